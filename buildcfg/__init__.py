@@ -1,0 +1,9 @@
+"""Predict what the dynamic loader will do with a set of ELF files.
+
+The names in `__all__` are the Python API. Every submodule is private and may change.
+"""
+
+from buildcfg.errors import BuildcfgError
+from buildcfg.report import Finding, InspectedObject, Report, Severity
+
+__all__ = ["BuildcfgError", "Finding", "InspectedObject", "Report", "Severity"]

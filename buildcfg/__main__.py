@@ -1,0 +1,5 @@
+import sys
+
+from buildcfg.cli import main
+
+sys.exit(main())

@@ -1,0 +1,61 @@
+"""The `buildcfg` command: picks the subcommand, and is the one boundary for errors."""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from buildcfg.errors import BuildcfgError
+from buildcfg.report.wording import printable
+
+# Each is a module here with `main(arguments) -> int`, imported only when it runs.
+# A command with no description is called by generated files, not by people.
+_COMMANDS: dict[str, str | None] = {
+    "inspect": "predict how programs, libraries, wheels and imports will load",
+    "explain": "say what a finding's code means, and how to cure it",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        if not words or words[0] not in _COMMANDS:
+            return _without_command(words)
+        module = importlib.import_module(f"buildcfg.cli.{words[0].replace('-', '_')}")
+        status: int = module.main(words[1:])
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # Python flushes again as it exits, and would complain a second time.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (BuildcfgError, OSError) as problem:
+        lines = "\n".join(printable(line) for line in str(problem).split("\n"))
+        print(f"buildcfg: error: {lines}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def _without_command(words: list[str]) -> int:
+    import difflib
+    from importlib.metadata import version
+
+    public = {name: about for name, about in _COMMANDS.items() if about}
+    parser = argparse.ArgumentParser(
+        prog="buildcfg",
+        description="Makes a native build work, or says exactly why it cannot.",
+        epilog="commands:\n" + "\n".join(f"  {name:10} {about}" for name, about in public.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"buildcfg {version('buildcfg')}")
+    parser.add_argument("command", metavar="COMMAND", help="`buildcfg COMMAND --help` says more")
+    if not words:
+        parser.print_help(sys.stderr)
+        return 2
+    command = parser.parse_args(words[:1]).command
+    nearest = difflib.get_close_matches(command, public, n=1)
+    advice = f"did you mean {nearest[0]}?" if nearest else f"choose from {', '.join(public)}"
+    raise BuildcfgError(f"unknown command {command!r}; {advice}")

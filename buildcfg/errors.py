@@ -1,0 +1,5 @@
+"""The one error that users see as a message instead of a traceback."""
+
+
+class BuildcfgError(Exception):
+    """Bad usage, or the tool could not do its job. The command line exits with status 2."""

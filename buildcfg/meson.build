@@ -1,0 +1,10 @@
+python = import('python').find_installation(pure: false)
+package_folder = python.get_install_dir() / 'buildcfg'
+
+install_subdir(
+  '.',
+  install_dir: package_folder,
+  install_tag: 'python-runtime',
+  exclude_directories: ['__pycache__'],
+)
+install_subdir('../toolchains', install_dir: package_folder, install_tag: 'python-runtime')

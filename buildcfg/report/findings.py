@@ -1,0 +1,41 @@
+"""The records that every renderer and the Python API share."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Severity(StrEnum):
+    ERROR = "error"  # the files prove it
+    WARNING = "warning"  # the files suggest it
+    NOTE = "note"  # worth knowing, and normal in healthy software
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One cause of failure, however many symbols or files it touches."""
+
+    code: str
+    severity: Severity
+    summary: str  # a lower-case headline that stands alone
+    objects: tuple[str, ...] = ()  # paths of the files involved, the one to look at first
+    symbols: tuple[str, ...] = ()  # as the files spell them, so mangled
+    evidence: tuple[str, ...] = ()  # facts, one a line
+    fix: tuple[str, ...] = ()  # what to do, the best cure first
+
+
+@dataclass(frozen=True)
+class InspectedObject:
+    path: str
+    needed_by: str | None  # None: named by the user
+    found_by: str  # the loader's rule that led to the file
+
+
+@dataclass(frozen=True)
+class Report:
+    objects: tuple[InspectedObject, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    unchecked: tuple[str, ...] = ()
+
+    @property
+    def errors(self) -> tuple[Finding, ...]:
+        return tuple(f for f in self.findings if f.severity is Severity.ERROR)

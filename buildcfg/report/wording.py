@@ -1,0 +1,24 @@
+"""Small pieces of English that findings share."""
+
+from collections.abc import Iterable
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listing(words: Iterable[str], most: int = 4) -> str:
+    """Join words as in "a, b and c", or "a, b and 7 more"; repeats are dropped."""
+    shown = list(dict.fromkeys(words))
+    if len(shown) > most:
+        shown[most - 1 :] = [f"{len(shown) - most + 1} more"]
+    if len(shown) < 2:
+        return "".join(shown)
+    return f"{', '.join(shown[:-1])} and {shown[-1]}"
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that a name in a file cannot drive the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
