@@ -5,6 +5,9 @@ install_subdir(
   '.',
   install_dir: package_folder,
   install_tag: 'python-runtime',
-  exclude_directories: ['__pycache__'],
+  exclude_directories: ['__pycache__', 'elf/native', 'names/native'],
 )
 install_subdir('../toolchains', install_dir: package_folder, install_tag: 'python-runtime')
+
+subdir('elf/native')
+subdir('names/native')

@@ -1,0 +1,25 @@
+"""What a check is given besides the load."""
+
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+from buildcfg.installed.surroundings import Surroundings
+from buildcfg.loader import Process
+
+State = TypeVar("State")
+
+
+class Context:
+    """Lives as long as its process, so a check pays only for what each load adds."""
+
+    def __init__(self, process: Process, surroundings: Surroundings) -> None:
+        self.process = process
+        self.surroundings = surroundings
+        self.unchecked: list[str] = []  # each line completes "not checked: "
+        self._states: dict[object, object] = {}
+
+    def state(self, make: "Callable[[Context], State]") -> State:
+        """What `make` gives for this process: made once, and shared by the checks that ask."""
+        if make not in self._states:
+            self._states[make] = make(self)
+        return cast(State, self._states[make])

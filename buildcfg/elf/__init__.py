@@ -1,0 +1,34 @@
+"""What one ELF file says. Nothing here knows about other files."""
+
+from buildcfg.elf.file import ElfFile
+from buildcfg.elf.header import (
+    ElfError,
+    ForeignElf,
+    Misaligned,
+    NotElf,
+    NotLoadable,
+    Segment,
+    Truncated,
+    machine_name,
+)
+from buildcfg.elf.symbols import FUNCTIONS, VARIABLES, Outcome, Symbol, SymbolTable, Use
+from buildcfg.elf.versions import Version
+
+__all__ = [
+    "FUNCTIONS",
+    "VARIABLES",
+    "ElfError",
+    "ElfFile",
+    "ForeignElf",
+    "Misaligned",
+    "NotElf",
+    "NotLoadable",
+    "Outcome",
+    "Segment",
+    "Symbol",
+    "SymbolTable",
+    "Truncated",
+    "Use",
+    "Version",
+    "machine_name",
+]

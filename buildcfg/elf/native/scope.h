@@ -1,0 +1,44 @@
+// An ordered list of symbol tables, searched as the loader does: the first definition wins.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "symbol_table.h"
+
+namespace buildcfg {
+
+struct Definition {
+  static constexpr int32_t kUser = -1;  // the file that holds the reference
+
+  int32_t position;  // in the scope, or kUser
+  const SymbolTable* table;
+  uint32_t symbol;
+};
+
+class Scope {
+ public:
+  explicit Scope(std::vector<const SymbolTable*> tables);
+
+  std::optional<Definition> resolve(const SymbolTable& user, const Reference& reference);
+
+ private:
+  struct Slot {
+    uint32_t hash = 0;  // with bit 0 set; 0 marks an empty slot
+    uint32_t position = 0;
+  };
+
+  std::optional<Definition> search(const SymbolTable& user, const Query& query, bool skip_user);
+  void build_index();
+  Slot& slot_for(uint32_t hash);
+
+  std::vector<const SymbolTable*> tables_;
+  // Asking each table in turn costs tables times references. Once that has cost as much as an
+  // index would, one is built: for each hash, the first table that has it.
+  std::vector<Slot> index_;
+  uint64_t symbols_ = 0;
+  uint64_t tables_asked_ = 0;
+};
+
+}  // namespace buildcfg

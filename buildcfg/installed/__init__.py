@@ -1,0 +1,1 @@
+"""What else is on the machine: spare libraries, the packages that own files, and Python."""

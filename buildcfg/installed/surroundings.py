@@ -1,0 +1,40 @@
+"""What lies around the inspected files. Checks turn to it only to explain a fault."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from buildcfg.loader import Machine
+
+if TYPE_CHECKING:
+    from buildcfg.installed.libraries import LibraryIndex
+    from buildcfg.installed.packages import Packages
+    from buildcfg.installed.python import Interpreter
+
+
+class Surroundings:
+    def __init__(
+        self,
+        machine: Machine,
+        search: Sequence[str] = (),
+        python: Interpreter | None = None,
+    ) -> None:
+        self.machine = machine
+        self.search = tuple(os.path.abspath(folder) for folder in search)
+        self.python = python
+        self.wheels: dict[str, str] = {}  # the folder that each was unpacked in, and its own path
+
+    @cached_property
+    def libraries(self) -> LibraryIndex:
+        from buildcfg.installed.libraries import LibraryIndex
+
+        return LibraryIndex(self)
+
+    @cached_property
+    def packages(self) -> Packages:
+        from buildcfg.installed.packages import Packages
+
+        return Packages(self.machine.files)

@@ -1,0 +1,6 @@
+"""Demangling, and how two symbol names differ. Nothing here knows about ELF."""
+
+from buildcfg.names.dialects import Dialect, dialect_of, readable
+from buildcfg.names.structure import Name, demangle, parse
+
+__all__ = ["Dialect", "Name", "demangle", "dialect_of", "parse", "readable"]
