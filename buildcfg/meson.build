@@ -5,9 +5,10 @@ install_subdir(
   '.',
   install_dir: package_folder,
   install_tag: 'python-runtime',
-  exclude_directories: ['__pycache__', 'elf/native', 'names/native'],
+  exclude_directories: ['__pycache__', 'elf/native', 'names/native', 'startup/native'],
 )
 install_subdir('../toolchains', install_dir: package_folder, install_tag: 'python-runtime')
 
 subdir('elf/native')
 subdir('names/native')
+subdir('startup/native')

@@ -15,7 +15,11 @@ _LOADER_CHECKS: tuple[str, ...] = (
 )
 
 # What goes wrong although everything loads. These see only loads that the loader accepts.
-_DEEP_CHECKS: tuple[str, ...] = ()
+_DEEP_CHECKS: tuple[str, ...] = (
+    "duplicate_registration",
+    "duplicate_static_object",
+    "duplicate_binding",
+)
 
 
 def check_load(context: Context, load: Load, *, quick: bool = False) -> list[Finding]:

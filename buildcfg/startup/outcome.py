@@ -1,0 +1,66 @@
+"""How interpreting one function ended."""
+
+import re
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Reason(StrEnum):
+    RETURNED = "returned"
+    # The program would die.
+    ABORT = "abort"
+    EXIT = "exit"
+    BAD_ACCESS = "bad memory access"
+    BAD_FREE = "invalid free"
+    DOUBLE_FREE = "double free"
+    TRAP = "trap"
+    # We cannot tell what the program would do.
+    UNKNOWN_INSTRUCTION = "unknown instruction"
+    STEP_LIMIT = "step limit"
+    MEMORY_LIMIT = "memory limit"
+    NESTING_LIMIT = "nesting limit"
+    WAITS = "waits for another thread or process"
+
+
+_FATAL = frozenset(
+    {Reason.ABORT, Reason.EXIT, Reason.BAD_ACCESS, Reason.BAD_FREE, Reason.DOUBLE_FREE, Reason.TRAP}
+)
+
+
+class Match(NamedTuple):
+    """Two strings that the code compared and found equal."""
+
+    text: str
+    owners: frozenset[int]  # the images that hold them, or whose initialisers allocated them
+    step: int
+
+
+class Question(NamedTuple):
+    """Something that the code asked of the outside world, and got a made-up refusal."""
+
+    about: str
+    step: int
+
+
+class Outcome(NamedTuple):
+    reason: Reason
+    steps: int
+    questions: tuple[Question, ...] = ()  # those before its first output
+    strings: tuple[bytes, ...] = ()  # text that it handled: any of it may be a key
+    # The rest is filled in only where the function did not return.
+    address: int = 0
+    output: str = ""
+    matches: tuple[Match, ...] = ()
+
+    @property
+    def returned(self) -> bool:
+        return self.reason is Reason.RETURNED
+
+    @property
+    def fatal(self) -> bool:
+        return self.reason in _FATAL
+
+    def same_failure(self, other: "Outcome") -> bool:
+        """Messages may hold times and addresses, which differ from run to run."""
+        ours, theirs = (re.sub(r"0x[0-9a-f]+|\d+", "", o.output) for o in (self, other))
+        return (self.reason, self.address, ours) == (other.reason, other.address, theirs)
