@@ -3,7 +3,18 @@
 The names in `__all__` are the Python API. Every submodule is private and may change.
 """
 
+from buildcfg.api import inspect
 from buildcfg.errors import BuildcfgError
+from buildcfg.inputs.request import Dlopen, Import
 from buildcfg.report import Finding, InspectedObject, Report, Severity
 
-__all__ = ["BuildcfgError", "Finding", "InspectedObject", "Report", "Severity"]
+__all__ = [
+    "BuildcfgError",
+    "Dlopen",
+    "Finding",
+    "Import",
+    "InspectedObject",
+    "Report",
+    "Severity",
+    "inspect",
+]

@@ -16,6 +16,8 @@ class Context:
         self.process = process
         self.surroundings = surroundings
         self.unchecked: list[str] = []  # each line completes "not checked: "
+        # True once Python code has run that could load libraries in ways that we cannot see.
+        self.guessing = False
         self._states: dict[object, object] = {}
 
     def state(self, make: "Callable[[Context], State]") -> State:

@@ -33,6 +33,7 @@ class Outcome:
     FOREIGN = 8
     UNIQUE = 16  # an STB_GNU_UNIQUE definition, in any file
     BOUND = OWN | FOREIGN | UNIQUE
+    ANY = UNRESOLVED | ABSENT_WEAK | BOUND
 
 
 class Symbol(NamedTuple):

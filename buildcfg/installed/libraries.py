@@ -66,6 +66,9 @@ class LibraryIndex:
         surroundings = self._surroundings
         for folder in surroundings.search:
             yield self._listing(folder, _MOST_ENTRIES_NAMED)
+        for folder in surroundings.scanned:
+            if user.path.startswith(folder) and not self._is_shared(folder, process):
+                yield self._listing(folder, _MOST_ENTRIES_NAMED)
         members = dict.fromkeys([*user.chain()[::-1], process.program])
         for member in members:
             for place in process.search.own_places(member):
@@ -75,8 +78,8 @@ class LibraryIndex:
                 yield self._listing(os.path.join(process.search.working_folder, folder), 0)
         python_folders = surroundings.python.package_folders if surroundings.python else ()
         for member in members:
-            if folder := package_folder(member.path) or "":
-                yield self._listing(folder, _MOST_ENTRIES_NAMED)
+            if packages := package_folder(member.path):
+                yield self._listing(packages, _MOST_ENTRIES_NAMED)
             else:
                 yield from self._beside(member, process)
         for folder in python_folders:

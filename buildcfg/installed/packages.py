@@ -40,7 +40,7 @@ class Packages:
 
     def _read_folder(self, folder: str) -> dict[str, Package]:
         """The files that the package records in `folder` name, without Python's own sources."""
-        owners = {}
+        owners: dict[str, Package] = {}
         for record in sorted(glob.glob(f"{glob.escape(folder)}/*.dist-info/RECORD")):
             stem = os.path.basename(os.path.dirname(record)).removesuffix(".dist-info")
             name, _, version = stem.partition("-")

@@ -11,6 +11,7 @@ from buildcfg.loader import Machine
 
 if TYPE_CHECKING:
     from buildcfg.installed.libraries import LibraryIndex
+    from buildcfg.installed.manylinux import Target
     from buildcfg.installed.packages import Packages
     from buildcfg.installed.python import Interpreter
 
@@ -21,11 +22,17 @@ class Surroundings:
         machine: Machine,
         search: Sequence[str] = (),
         python: Interpreter | None = None,
+        target: Target | None = None,
     ) -> None:
         self.machine = machine
         self.search = tuple(os.path.abspath(folder) for folder in search)
         self.python = python
-        self.wheels: dict[str, str] = {}  # the folder that each was unpacked in, and its own path
+        self.target = target  # judge the system's libraries by this, not by what is installed
+        self.scanned: tuple[str, ...] = ()  # the folders being inspected as a whole
+        self.partial: tuple[str, ...] = ()  # those that hold a wheel without its requirements
+
+    def in_scan(self, path: str) -> bool:
+        return path.startswith(tuple(os.path.join(folder, "") for folder in self.scanned))
 
     @cached_property
     def libraries(self) -> LibraryIndex:

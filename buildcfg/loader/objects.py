@@ -53,6 +53,10 @@ class LoadedObject:
         return os.path.basename(self.path)
 
     @property
+    def found_by(self) -> str:
+        return "LD_PRELOAD" if self.preloaded else str(self.place.rule)
+
+    @property
     def dependencies(self) -> list[LoadedObject]:
         return list(dict.fromkeys(self.providers.values()))
 
@@ -167,6 +171,7 @@ class Load:
     missing: list[MissingLibrary] = field(default_factory=list)
     ignored_preloads: list[MissingLibrary] = field(default_factory=list)
     missing_versions: list[MissingVersion] = field(default_factory=list)
+    unversioned: list[MissingVersion] = field(default_factory=list)  # the provider has none at all
     # False while a library is missing: it might have defined anything.
     bound: bool = False
     unresolved: list[Binding] = field(default_factory=list)

@@ -116,6 +116,12 @@ class Process:
         provider, index = self._unique.get(found.symbol.name, binding[3:])
         return binding._replace(provider=provider, provider_index=index)
 
+    def calls_supplied_later(self) -> set[str]:
+        """Lazy calls that start-up left open, and that a library opened globally now answers."""
+        scope = Scope(self.global_scope)
+        open_calls = self.loads[0].unresolved_calls
+        return {b.wanted.name for b in open_calls if scope.resolve(*b[:3]).provider}
+
     def _record_unique_symbols(self) -> None:
         for load in self.loads[self._loads_in_unique :]:
             if load.failed and not load.is_startup:
@@ -260,10 +266,11 @@ class Process:
         for version in user.file.version_needs:
             library = version.library or ""
             provider = user.providers.get(library) or self._by_name.get(library)
-            # A library with no versions at all gets only a complaint from the loader.
-            defined = provider.file.defined_versions if provider else None
-            if provider and defined and version.name not in defined and not version.weak:
-                load.missing_versions.append(MissingVersion(user, provider, version))
+            if provider and version.name not in provider.file.defined_versions and not version.weak:
+                # A library with no versions at all gets only a complaint from the loader.
+                refused = bool(provider.file.defined_versions)
+                record = load.missing_versions if refused else load.unversioned
+                record.append(MissingVersion(user, provider, version))
 
     def _place_tls(self, load: Load) -> None:
         if self.hostless:

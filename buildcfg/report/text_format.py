@@ -20,9 +20,11 @@ def render_finding(finding: Finding, *, colour: bool = False, verbose: bool = Fa
     return "\n".join(lines) + "\n"
 
 
-def render(report: Report, *, colour: bool = False, verbose: bool = False) -> str:
-    """Notes and the tail of what went unchecked are only counted, unless `verbose`."""
-    shown = [f for f in report.findings if verbose or f.severity is not Severity.NOTE]
+def render(
+    report: Report, *, colour: bool = False, verbose: bool = False, notes: bool = False
+) -> str:
+    """Notes and the tail of what went unchecked are only counted, unless asked for."""
+    shown = [f for f in report.findings if verbose or notes or f.severity is not Severity.NOTE]
     blocks = [render_finding(f, colour=colour, verbose=verbose) for f in shown]
     unchecked = report.unchecked if verbose else report.unchecked[:_UNCHECKED_SHOWN]
     closing = [f"not checked: {printable(line)}" for line in unchecked]

@@ -1,0 +1,47 @@
+"""The Python API. It imports the inspector only when called, so that other commands start fast."""
+
+import os
+from collections.abc import Iterable, Mapping
+
+from buildcfg.inputs.request import Dlopen, Import, Request
+from buildcfg.report import Report
+
+StrPath = str | os.PathLike[str]
+
+
+def inspect(
+    paths: StrPath | Iterable[StrPath] = (),
+    *,
+    loads: Iterable[Dlopen | Import] = (),
+    python: StrPath | None = None,
+    env: Mapping[str, str] | None = None,
+    search: StrPath | Iterable[StrPath] = (),
+    quick: bool = False,
+    ignore: str | Iterable[str] = (),
+    sysroot: StrPath | None = None,
+    target: str | None = None,
+) -> Report:
+    """Do what `buildcfg inspect` does, and return the report.
+
+    `loads` happen in order after start-up, and `env` is added to this process's environment.
+    Raises BuildcfgError where the command would exit with status 2.
+    """
+    from buildcfg.inspection import run_inspection
+
+    request = Request(
+        paths=_strings(paths),
+        loads=tuple(loads),
+        python=os.fspath(python) if python else None,
+        environment={**os.environ, **(env or {})},
+        search=_strings(search),
+        quick=quick,
+        ignore=_strings(ignore),
+        sysroot=os.fspath(sysroot) if sysroot else None,
+        target=target,
+    )
+    return run_inspection(request)
+
+
+def _strings(given: StrPath | Iterable[StrPath]) -> tuple[str, ...]:
+    several = [given] if isinstance(given, str | os.PathLike) else given
+    return tuple(os.fspath(one) for one in several)

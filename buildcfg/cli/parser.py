@@ -1,0 +1,24 @@
+"""argparse with short errors that suggest the nearest flag."""
+
+import argparse
+from typing import Any, NoReturn
+
+from buildcfg.errors import BuildcfgError
+
+_UNKNOWN = "unrecognized arguments: "
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        # A flag added later must not change what an abbreviation in a script means.
+        super().__init__(allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        import difflib
+
+        advice = f"see {self.prog} --help"
+        if message.startswith(_UNKNOWN):
+            flag = message.removeprefix(_UNKNOWN).partition(" ")[0].partition("=")[0]
+            if nearest := difflib.get_close_matches(flag, self._option_string_actions, n=1):
+                advice = f"did you mean {nearest[0]}?"
+        raise BuildcfgError(f"{message}; {advice}")

@@ -1,0 +1,1 @@
+"""From what the user named (files, folders, wheels, modules) to processes and their loads."""
