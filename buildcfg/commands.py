@@ -1,8 +1,16 @@
 """The only place that starts a subprocess."""
 
+import contextlib
+import os
+import shlex
+import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+
+_SECONDS_BETWEEN_LOOKS = 0.05
 
 
 @dataclass(frozen=True)
@@ -11,22 +19,132 @@ class Result:
     stdout: str
     stderr: str
 
+    @property
+    def ok(self) -> bool:
+        return self.status == 0
+
+
+class Log:
+    """A transcript that threads share. With no path, it keeps nothing."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        self._lines = 0
+        if path:
+            path.write_text("")
+
+    def write(self, text: str) -> int:
+        """Append a paragraph, and return the number of its first line."""
+        paragraph = text.rstrip("\n") + "\n\n"
+        with self._lock:
+            if self._path:
+                with self._path.open("a", encoding="utf-8", errors="replace") as stream:
+                    stream.write(paragraph)
+            first = self._lines + 1
+            self._lines += paragraph.count("\n")
+        return first
+
+
+class Runner:
+    """Runs commands from any thread, and can end all of them at once."""
+
+    def __init__(self, log: Log | None = None) -> None:
+        self.log = log or Log()
+        self._lock = threading.Lock()
+        self._running: set[subprocess.Popen[str]] = set()
+        self._stopped = False
+
+    def run(
+        self,
+        command: Sequence[str],
+        *,
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+        timeout: float = 60,
+        log_stdout: bool = True,
+    ) -> Result:
+        result = self._capture(command, env, cwd, timeout)
+        output = (result.stdout if log_stdout else "") + result.stderr
+        if output and not output.endswith("\n"):
+            output += "\n"
+        self.log.write(f"$ {shlex.join(command)}\n{output}exit status: {result.status}")
+        return result
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+            for process in self._running:
+                _kill_group(process)
+
+    def _capture(
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str] | None,
+        cwd: Path | None,
+        timeout: float,
+    ) -> Result:
+        with self._lock:
+            if self._stopped:
+                return Result(None, "", "interrupted")
+            try:
+                # Its own group, so that a time limit also ends what a compiler driver started.
+                process = subprocess.Popen(
+                    command,
+                    env=env,
+                    cwd=cwd,
+                    process_group=0,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
+                    encoding="utf-8",
+                    errors="replace",
+                )
+            except OSError as problem:
+                return Result(None, "", problem.strerror or str(problem))
+            self._running.add(process)
+        with process:
+            try:
+                stdout, stderr = process.communicate(timeout=timeout)
+                return Result(process.returncode, stdout, stderr)
+            except subprocess.TimeoutExpired:
+                return Result(None, "", f"no answer within {timeout:g} s")
+            finally:
+                with self._lock:
+                    self._running.discard(process)
+                if process.returncode is None:
+                    _kill_group(process)
+
+
+def _kill_group(process: subprocess.Popen[str]) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+
 
 def run(
     command: Sequence[str], *, env: Mapping[str, str] | None = None, timeout: float = 60
 ) -> Result:
-    try:
-        done = subprocess.run(
-            command,
-            env=env,
-            timeout=timeout,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
-    except subprocess.TimeoutExpired:
-        return Result(None, "", f"no answer within {timeout:g} s")
-    except OSError as problem:
-        return Result(None, "", problem.strerror or str(problem))
-    return Result(done.returncode, done.stdout, done.stderr)
+    return Runner().run(command, env=env, timeout=timeout)
+
+
+def run_attached(
+    command: Sequence[str],
+    *,
+    env: Mapping[str, str] | None = None,
+    keep_going: Callable[[int], bool] | None = None,
+) -> int | None:
+    """Run a command on the user's terminal, with no time limit, and return its exit status.
+
+    `keep_going` is called with its process id several times a second. If that returns False,
+    the command is asked to end, and the result is None.
+    """
+    with subprocess.Popen(command, env=env) as process:
+        try:
+            if keep_going is None:
+                return process.wait()
+            while keep_going(process.pid):
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    return process.wait(_SECONDS_BETWEEN_LOOKS)
+            return None
+        finally:
+            process.terminate()

@@ -13,6 +13,8 @@ from buildcfg.report.wording import printable
 # Each is a module here with `main(arguments) -> int`, imported only when it runs.
 # A command with no description is called by generated files, not by people.
 _COMMANDS: dict[str, str | None] = {
+    "configure": "choose a compiler and libraries that work together, and write a Makefile",
+    "make": None,
     "inspect": "predict how programs, libraries, wheels and imports will load",
     "explain": "say what a finding's code means, and how to cure it",
 }

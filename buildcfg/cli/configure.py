@@ -1,0 +1,98 @@
+"""`buildcfg configure`, which is also what ./configure runs."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+from buildcfg.cli.terminal import wants_colour
+from buildcfg.configuration import Refusal, configure
+from buildcfg.generate.records import summary
+from buildcfg.probe import packages
+from buildcfg.report.text_format import render_finding
+from buildcfg.report.wording import printable
+from buildcfg.request.model import Request
+from buildcfg.request.project import FILE_NAME, Project, read_project
+from buildcfg.request.reading import read_request, source_folder
+from buildcfg.request.usage import usage
+from buildcfg.solve.outcomes import Configuration
+
+
+def main(arguments: list[str]) -> int:
+    here = Path.cwd()
+    # A project's ./configure names itself, so that advice can be typed as it stands.
+    script = os.environ.get("BUILDCFG_SCRIPT")
+    source = source_folder(arguments, here, (here / script).resolve().parent if script else None)
+    if {"-h", "--help"} & {word.partition("=")[0] for word in arguments}:
+        has_project = (source / FILE_NAME).is_file()
+        print(usage(read_project(source) if has_project else Project(source)))
+        return 0
+    if {"-V", "--version"} & set(arguments):
+        from importlib.metadata import version
+
+        print(f"buildcfg {version('buildcfg')}")
+        return 0
+    program = [script] if script else ["buildcfg", "configure"]
+    request = read_request(read_project(source), arguments, os.environ, here, program)
+    for warning in request.warnings:
+        _tell(f"warning: {warning}")
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    if script:
+        again = ["/bin/sh", script]
+        exports = {name: os.environ[name] for name in ("BUILDCFG",) if name in os.environ}
+    else:
+        again, exports = [sys.executable, "-P", "-m", "buildcfg", "configure"], {}
+    outcome = configure(request, again, exports)
+    if isinstance(outcome, Refusal) and _install(request, outcome):
+        outcome = configure(request, again, exports)
+    if isinstance(outcome, Refusal):
+        _show_refusal(request, outcome)
+        return 1
+    _show_configuration(outcome)
+    return 0
+
+
+def _tell(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+def _install(request: Request, refusal: Refusal) -> bool:
+    if not (request.value("install-missing") and refusal.missing_packages):
+        return False
+    if not packages.can_install():
+        _tell("warning: --install-missing needs apt, and either root or sudo")
+        return False
+    _tell(f"installing {' '.join(refusal.missing_packages)}")
+    if packages.install(refusal.missing_packages):
+        return True
+    _tell("warning: apt could not install them")
+    return False
+
+
+def _show_refusal(request: Request, refusal: Refusal) -> None:
+    for finding in refusal.findings:
+        print(render_finding(finding, colour=wants_colour(sys.stderr)), file=sys.stderr)
+    if refusal.missing_packages:
+        _tell(f"to install what is missing: {packages.install_command(refusal.missing_packages)}")
+        if packages.can_install() and not request.value("install-missing"):
+            _tell("or run configure again with --install-missing")
+    kept = (request.build_folder / "Makefile").exists()
+    state = "the earlier configuration stands" if kept else "no build files were written"
+    _tell(f"{state}; {os.path.relpath(request.build_folder / 'config.log')} has every probe")
+
+
+def _show_configuration(configuration: Configuration) -> None:
+    request = configuration.request
+    lines = [f"note: {note}" for note in configuration.notes]
+    lines += [f"not checked: {line}" for line in configuration.unchecked]
+    if not request.value("quiet"):
+        rows = summary(configuration)
+        first, second = (max(len(row[column]) for row in rows) for column in (0, 1))
+        table = [
+            f"{what:{first}}  {which:{second}}  {where}".rstrip() for what, which, where in rows
+        ]
+        folder = os.path.relpath(request.build_folder)
+        lines = [*table, *lines, "now run: make -j" + (f" -C {folder}" if folder != "." else "")]
+    for line in lines:
+        print(printable(line))

@@ -1,0 +1,1 @@
+"""Configuration -> Meson's machine file, the .pc files, the Makefile and config.*."""

@@ -1,0 +1,1 @@
+"""What the generated Makefile runs: a capped Ninja, then staging, tests and inspection."""

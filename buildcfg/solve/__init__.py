@@ -1,0 +1,1 @@
+"""Request + what probes found -> a Configuration, or the Conflict. It only asks questions."""
