@@ -50,7 +50,8 @@ def configure(
                 attempt = partial(_solve_and_try, system=system)
             if isinstance(outcome, Conflict):
                 log.write(f"refused: {outcome.cause.reason}\nlooking for command lines that work")
-                return Refusal(explain(request, outcome, attempt), _packages(request, outcome))
+                findings = explain(request, outcome, attempt, system.unsearched_prefixes())
+                return Refusal(findings, _packages(request, outcome))
         if rejection := write_folder(outcome, Runner(log), command, exports):
             conflict = Conflict.of(rejection)
             return Refusal(explain(request, conflict, lambda _: conflict), ())

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from buildcfg.inspection import inspect
+from buildcfg import inspect
 from buildcfg.loader import Process
 from buildcfg.probe import loading
 from buildcfg.probe.cuda import device_standard
@@ -19,6 +19,7 @@ from buildcfg.probe.libraries import examine
 from buildcfg.probe.programs import Built, compile_unit, link_program, run_program
 from buildcfg.probe.results import Library, Rejection, numbers
 from buildcfg.probe.workshop import Workshop, complaint, file_name
+from buildcfg.request.project import CUDA_LIBRARIES
 from buildcfg.request.settings import FLAG_VARIABLES
 from buildcfg.solve.libraries import two_runtimes
 from buildcfg.solve.outcomes import Configuration, Conflict
@@ -35,6 +36,29 @@ _BLAS_NAMES = ("cblas_dgemm", "cblas_sgemm", "dgemm_", "sgemm_")
 
 
 def run_trial(workshop: Workshop, configuration: Configuration) -> Configuration | Conflict:
+    """An optional library that spoils the set is left out, like one that fails alone."""
+    outcome = _try(workshop, configuration)
+    if isinstance(outcome, Configuration):
+        return outcome
+    for name in reversed(list(configuration.libraries)):
+        if not configuration.request.need(name).required:
+            smaller = _try(workshop, _without(configuration, name, outcome.cause))
+            if isinstance(smaller, Configuration):
+                return smaller
+    return outcome
+
+
+def _without(configuration: Configuration, name: str, why: Rejection) -> Configuration:
+    gone = (name, *CUDA_LIBRARIES) if name == "cuda" else (name,)
+    return replace(
+        configuration,
+        cuda=None if name == "cuda" else configuration.cuda,
+        libraries={key: each for key, each in configuration.libraries.items() if key not in gone},
+        rejections={**configuration.rejections, name: (why,)},
+    )
+
+
+def _try(workshop: Workshop, configuration: Configuration) -> Configuration | Conflict:
     workshop.log.write("the final trial")
     program = _build(workshop, configuration)
     if isinstance(program, Rejection):

@@ -14,6 +14,8 @@ from buildcfg.report.wording import printable
 # A command with no description is called by generated files, not by people.
 _COMMANDS: dict[str, str | None] = {
     "configure": "choose a compiler and libraries that work together, and write a Makefile",
+    "probe": "show every compiler and library found, and what can go with what",
+    "init": "write buildcfg.toml and ./configure for a Meson project",
     "make": None,
     "inspect": "predict how programs, libraries, wheels and imports will load",
     "explain": "say what a finding's code means, and how to cure it",

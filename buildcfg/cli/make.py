@@ -6,10 +6,9 @@ import shutil
 import sys
 from pathlib import Path
 
-from buildcfg import commands
+from buildcfg import commands, inspect
 from buildcfg.cli.terminal import wants_colour
 from buildcfg.errors import BuildcfgError
-from buildcfg.inspection import inspect
 from buildcfg.make import jobs, outputs
 from buildcfg.make.plan import INSPECTED, PRIVATE_FOLDER, TARGETS, Plan, locked
 from buildcfg.report import text_format

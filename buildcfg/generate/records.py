@@ -1,11 +1,10 @@
 """config.json, for scripts; and the summary, for people."""
 
 import json
-from dataclasses import asdict
 from typing import Any
 
 from buildcfg.generate.meson_files import NOTICE, install_folders
-from buildcfg.probe.results import Library, Rejection
+from buildcfg.probe.results import Library, Rejection, Toolchain
 from buildcfg.request.model import Need
 from buildcfg.request.settings import COMMAND_LINE
 from buildcfg.solve.outcomes import Configuration
@@ -30,17 +29,7 @@ def config_json(configuration: Configuration, folder: str) -> str:
         "host": request.host or None,
         "install": install_folders(request),
         "options": {name: request.enabled(name) for name in request.project.options},
-        "compiler": {
-            "path": toolchain.compiler.path,
-            "family": toolchain.family,
-            "version": toolchain.version,
-            "target": toolchain.target,
-            "standard_library": toolchain.standard_library,
-            "new_string_abi": toolchain.new_string_abi,
-            "compile_flags": toolchain.compile_flags,
-            "link_flags": toolchain.link_flags,
-            "launcher": configuration.launcher,
-        },
+        "compiler": {**toolchain_json(toolchain), "launcher": configuration.launcher},
         "cuda": cuda
         and {
             "nvcc": cuda.toolkit.nvcc,
@@ -63,11 +52,18 @@ def config_json(configuration: Configuration, folder: str) -> str:
     return json.dumps(document, indent=2, default=str) + "\n"
 
 
+def toolchain_json(toolchain: Toolchain) -> dict[str, Any]:
+    shown = ("family", "version", "target", "standard_library", "new_string_abi")
+    return {
+        "path": toolchain.compiler.path,
+        **{key: getattr(toolchain, key) for key in (*shown, "compile_flags", "link_flags")},
+    }
+
+
 def library_json(library: Library) -> dict[str, Any]:
-    fields = asdict(library.candidate)
     shown = ("provider", "title", "variant", "prefix", "origin", "header", "files", "programs")
     return {
-        **{key: fields[key] for key in shown},
+        **{key: getattr(library.candidate, key) for key in shown},
         "version": library.version,
         "compile_flags": library.candidate.compile_flags,
         "link_flags": library.candidate.all_link_flags,
@@ -105,7 +101,7 @@ def _row(configuration: Configuration, need: Need) -> tuple[str, str]:
         if need.name == "cuda" and configuration.cuda:
             details.insert(0, " ".join(f"sm_{n}" for n in configuration.cuda.architectures))
         if need.name == "openmp":
-            return candidate.title, candidate.variant
+            return candidate.title, " ".join(library.openmp_runtimes)
         detail = "; ".join(filter(None, details))
         where = f"{candidate.prefix}{f' ({detail})' if detail else ''}"
         return f"{candidate.title} {library.version}".strip(), where

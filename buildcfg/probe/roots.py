@@ -125,6 +125,14 @@ def roots(request: Request, name: str, toolchain: Toolchain) -> list[Root]:
     ]
 
 
+def conda_environments() -> list[Path]:
+    """Those that conda and mamba have registered. Unless active, none is used unasked."""
+    registry = Path.home() / ".conda/environments.txt"
+    if not os.access(registry, os.R_OK):
+        return []
+    return list(existing(map(Path, filter(None, os.fsdecode(registry.read_bytes()).splitlines()))))
+
+
 def _flag_roots(request: Request, system: list[Root], multiarch: str) -> Iterator[Root]:
     """What CPPFLAGS=-I... and LDFLAGS=-L... show, alone or with the system's other half."""
     includes = existing(

@@ -11,6 +11,7 @@ from buildcfg.probe.layout import Search
 from buildcfg.probe.libraries import try_all
 from buildcfg.probe.packages import how_to_get
 from buildcfg.probe.results import Compiler, Library, Rejection, Toolchain, Toolkit
+from buildcfg.probe.roots import conda_environments
 from buildcfg.probe.workshop import Workshop
 from buildcfg.request.model import Request
 from buildcfg.request.project import BLAS_PROVIDERS, Dependency
@@ -57,6 +58,9 @@ class System:
         question = [str(toolchain.compiler.path), *toolchain.compile_flags]
         libc = self.workshop.run([*question, "-print-file-name=libc.so.6"]).stdout.strip()
         return str(qemu), "-L", str(Path(libc).resolve().parent.parent)
+
+    def unsearched_prefixes(self) -> list[Path]:
+        return conda_environments()
 
     def toolkits(self, request: Request) -> list[Toolkit | Rejection]:
         found = cuda.find_toolkits(self.workshop, request)

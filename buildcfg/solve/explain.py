@@ -2,7 +2,8 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from buildcfg.probe.results import Rejection
 from buildcfg.report import Finding, Severity
@@ -19,9 +20,14 @@ _MOST_OTHER_CANDIDATES = 4
 _TAKES_NEXT_WORD = ("-I", "-L", "-isystem")
 
 
-def explain(request: Request, conflict: Conflict, attempt: Attempt) -> list[Finding]:
-    """Every command line offered has been through `attempt`, and came out whole."""
-    ways = [f"this works: {line}" for line in _ways_out(request, conflict, attempt)]
+def explain(
+    request: Request, conflict: Conflict, attempt: Attempt, spare: Sequence[Path] = ()
+) -> list[Finding]:
+    """Every command line offered has been through `attempt`, and came out whole.
+
+    `spare` are prefixes that were not searched, and may hold what is lacking.
+    """
+    ways = [f"this works: {line}" for line in _ways_out(request, conflict, attempt, spare)]
     return [
         Finding(
             failure.cause.code,
@@ -72,12 +78,14 @@ def _evidence(request: Request, conflict: Conflict, failure: Failure) -> Iterato
         yield f"no other compiler here helps: {', '.join(conflict.also_tried)}"
 
 
-def _edits(request: Request, failure: Failure) -> Iterator[Edit]:
+def _edits(request: Request, failure: Failure, spare: Sequence[Path]) -> Iterator[Edit]:
     """Changes that might cure one failure, the smallest first."""
     for rejection in failure.rejections:
         if cleaned := _blamed_flags(request, rejection):
             yield cleaned
         yield from rejection.edits
+    if failure.name and "CXX" not in failure.cause.keys:
+        yield from ({f"with-{failure.name}": str(prefix)} for prefix in spare)
     for key in _blamed_keys(request, failure):
         name = key.removeprefix("with-")
         if request.folder(name):
@@ -88,8 +96,10 @@ def _edits(request: Request, failure: Failure) -> Iterator[Edit]:
         yield {**given_up, f"with-{failure.name}": "no"}
 
 
-def _ways_out(request: Request, conflict: Conflict, attempt: Attempt) -> list[str]:
-    choices = [list(_edits(request, failure)) for failure in conflict.failures]
+def _ways_out(
+    request: Request, conflict: Conflict, attempt: Attempt, spare: Sequence[Path]
+) -> list[str]:
+    choices = [list(_edits(request, failure, spare)) for failure in conflict.failures]
     edits = [edit for each in choices for edit in each]
     # Where no one change is enough: one for each failure, then every choice withdrawn.
     firsts = {key: value for each in choices for edit in each[:1] for key, value in edit.items()}

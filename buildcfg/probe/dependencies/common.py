@@ -1,11 +1,10 @@
 """Libraries that need little more than a declaration."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from buildcfg.probe.dependencies.recipe import Recipe, release_in_file_name
 from buildcfg.probe.layout import Search
-from buildcfg.probe.results import Candidate, Library, Rejection, numbers
+from buildcfg.probe.results import Candidate, Rejection, numbers
 from buildcfg.probe.roots import Root
 from buildcfg.request.project import Dependency
 
@@ -82,7 +81,6 @@ class OpenMp(Recipe):
     name = "openmp"
     title = "OpenMP"
     headers = ("omp.h",)
-    header_version = ("_OPENMP",)
     body = """\
   int threads = 0;
 #pragma omp parallel num_threads(2) reduction(+ : threads)
@@ -90,19 +88,13 @@ class OpenMp(Recipe):
   report("threads", threads + 0 * omp_get_max_threads());"""
 
     def roots(self, search: Search) -> list[Root]:
-        return [Root(search.toolchain.compiler.path, "the compiler's", (), (), ())]
+        return [Root(search.toolchain.compiler.path, "the compiler", (), (), ())]
 
     def candidates(self, search: Search, root: Root) -> Iterator[Candidate | Rejection]:
         flags = ("-fopenmp",)
         yield Candidate(
             self.name, self.title, root.path, root.origin, compile_flags=flags, link_flags=flags
         )
-
-    def judge(
-        self, search: Search, library: Library, answers: Mapping[str, str]
-    ) -> Library | Rejection:
-        variant = ", ".join(sorted(library.openmp_runtimes))
-        return replace(library, candidate=replace(library.candidate, variant=variant))
 
 
 class Declared(Recipe):

@@ -1,8 +1,10 @@
 """Open MPI and MPICH. Their compiler wrappers are asked for flags, and never used to compile."""
 
+import os
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from buildcfg.probe.dependencies.recipe import Recipe
 from buildcfg.probe.layout import Flags, Search, assemble
@@ -44,7 +46,7 @@ class Mpi(Recipe):
         on_path = [
             root_at(folder.parent, "PATH", search.toolchain.multiarch)
             for folder in search_list(search.request, "PATH")
-            if (folder / "mpicc").is_file()
+            if folder not in (Path("/usr/bin"), Path("/bin")) and os.path.isfile(folder / "mpicc")
         ]
         return sorted([*on_path, *found], key=lambda root: root.origin in ("PATH", "system"))
 
