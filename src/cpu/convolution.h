@@ -1,0 +1,60 @@
+// The fast convolutions.
+#pragma once
+
+#include "cpu/simd.h"
+#include "cpu/workspace.h"
+#include "graph/window.h"
+
+namespace dlcore {
+
+// The sizes of a convolution from [batch, groups * channels, input...] to
+// [batch, groups * filters, output...], with weights [groups * filters, channels, kernel...].
+struct Convolution {
+  Window window;
+  int64_t batch;
+  int64_t groups;
+  int64_t channels;  // in each group
+  int64_t filters;   // in each group
+};
+
+// Channels first, in any number of dimensions, through the BLAS. Both add to their result.
+// The second is the first's adjoint: ConvTranspose, and the gradient for the input.
+void convolve_im2col(const Convolution& conv, const float* input, const float* weights,
+                     float* output, Workspace& workspace);
+void convolve_col2im(const Convolution& conv, const float* output, const float* weights,
+                     float* input, Workspace& workspace);
+
+// The rest is for two dimensions, channels last, with weights rearranged once at load time.
+// A matrix of weights [depth, filters] is cut into panels of filters, padded with zeros:
+// [panels, depth, panel width].
+
+// Who multiplies. Our kernel reads narrow panels as one stream and finishes each sum in registers.
+// The BLAS takes the whole matrix as one panel, and copies it into a form of its own on every call.
+enum class Multiplier { kKernel, kBlas };
+
+int64_t round_to_panels(int64_t filters);
+int64_t panel_width(Multiplier multiplier, int64_t filters);
+void multiply(Multiplier multiplier, const PanelProduct& product);
+
+struct PackedOperands {
+  const float* input;
+  const float* weights;
+  Multiplier multiplier;
+  Epilogue epilogue;
+  float* output;
+};
+
+Tensor pack_direct(const Tensor& weights, int64_t groups, int64_t panel);
+void convolve_direct(const Convolution& conv, const PackedOperands& operands, Workspace& workspace);
+
+// One channel and one filter in each group.
+Tensor pack_depthwise(const Tensor& weights);
+void convolve_depthwise(const Convolution& conv, const PackedOperands& operands,
+                        Workspace& workspace);
+
+// A dense 3x3 kernel at stride 1, in output tiles of 2x2 or 4x4.
+Tensor pack_winograd(const Tensor& weights, int64_t tile, int64_t panel);
+void convolve_winograd(const Convolution& conv, int64_t tile, const PackedOperands& operands,
+                       Workspace& workspace);
+
+}  // namespace dlcore

@@ -1,0 +1,214 @@
+// Direct convolution, channels last. Each output pixel's inputs are a few runs of memory at fixed
+// offsets from its corner, so the kernel reads them where they lie and no column matrix is built.
+#include <algorithm>
+
+#include "cpu/blas.h"
+#include "cpu/convolution.h"
+
+namespace dlcore {
+namespace {
+
+// The input with its padding written out, where the window needs any.
+class PaddedInput {
+ public:
+  PaddedInput(const Convolution& conv, const float* input, Workspace& workspace)
+      : y_(conv.window.axes[0]),
+        x_(conv.window.axes[1]),
+        channels_(conv.groups * conv.channels),
+        height_(extent(y_)),
+        width_(extent(x_)),
+        data_(input) {
+    if (height_ == y_.input && width_ == x_.input) return;
+    copy_ = workspace.buffers.floats({conv.batch, height_, width_, channels_});
+    data_ = copy_.floats();
+    const int64_t row_size = width_ * channels_;
+    const int64_t filled = x_.input * channels_;
+    workspace.threads.for_ranges(conv.batch * height_, row_size, [&](int64_t first, int64_t end) {
+      for (int64_t row = first; row < end; ++row) {
+        float* to = copy_.floats() + row * row_size;
+        float* const row_end = to + row_size;
+        const int64_t y = row % height_ - y_.pad_before;
+        if (y >= 0 && y < y_.input) {
+          to = std::fill_n(to, x_.pad_before * channels_, 0.0F);
+          to = std::copy_n(input + (row / height_ * y_.input + y) * filled, filled, to);
+        }
+        std::fill(to, row_end, 0.0F);
+      }
+    });
+  }
+
+  // The corner of the first window of an output row; rows are counted through the batch.
+  const float* row_start(int64_t row) const {
+    return data_ + (row / y_.output * height_ + row % y_.output * y_.stride) * width_ * channels_;
+  }
+  int64_t pixel_stride() const { return x_.stride * channels_; }
+
+  // From the corner to each tap, or with `whole_rows` to the first of each kernel row.
+  Ints tap_offsets(bool whole_rows) const {
+    Ints offsets;
+    for (int64_t y = 0; y < y_.kernel; ++y) {
+      for (int64_t x = 0; x < (whole_rows ? 1 : x_.kernel); ++x) {
+        offsets.push_back((y * y_.dilation * width_ + x * x_.dilation) * channels_);
+      }
+    }
+    return offsets;
+  }
+
+ private:
+  static int64_t extent(const Window::Axis& axis) {
+    return std::max(axis.pad_before + axis.input, (axis.output - 1) * axis.stride + axis.span());
+  }
+
+  Window::Axis y_, x_;
+  int64_t channels_, height_, width_;
+  const float* data_;
+  Tensor copy_;
+};
+
+// How the product [pixels, depth] x [depth, filters] is cut into tasks.
+struct Blocking {
+  static constexpr int64_t kMostRows = 256;
+
+  Blocking(Multiplier multiplier, int64_t pixels, int64_t depth, int64_t taps, int64_t filters,
+           int64_t threads) {
+    const int64_t tile = simd().tile_rows;
+    const int64_t tiles = ceil_div(pixels, tile);
+    if (multiplier == Multiplier::kBlas) {
+      row_blocks = std::min(tiles, ceil_div(tiles, kMostRows / tile * threads) * threads);
+      return;
+    }
+    const int64_t panels = ceil_div(filters, simd().panel);
+    // Weights that fit the second-level cache can be read again for every few rows, and the output
+    // is then written in order. Larger ones should pass by once for as many rows as stay cached.
+    constexpr int64_t kCachedFloats = 40 << 10;
+    const bool small = depth * filters <= kCachedFloats;
+    const int64_t wanted = small ? 4 * tile : kCachedFloats * 3 / 2 * taps / depth;
+    row_blocks = ceil_div(tiles, std::clamp<int64_t>(wanted / tile, 4, kMostRows / tile));
+    const int64_t enough_tasks = threads == 1 ? 1 : 8 * threads;
+    column_blocks = std::min(panels, ceil_div(enough_tasks, row_blocks));
+  }
+
+  int64_t row_blocks;
+  int64_t column_blocks = 1;
+};
+
+void multiply_with_blas(const PanelProduct& p) {
+  const int64_t depth = p.segments * p.run;
+  Matrix rows = {p.rows[0] + p.offsets[0], p.row_count > 1 ? p.rows[1] - p.rows[0] : depth};
+  bool is_matrix = p.segments == 1 && rows.stride >= depth;
+  for (int64_t i = 1; i < p.row_count; ++i) is_matrix &= p.rows[i] - p.rows[i - 1] == rows.stride;
+  Tensor gathered;
+  if (!is_matrix) {
+    gathered = Tensor::uninitialized(DLCORE_FLOAT32, {p.row_count, depth});
+    rows = {gathered.floats(), depth};
+    float* to = gathered.floats();
+    for (int64_t i = 0; i < p.row_count; ++i) {
+      for (int64_t s = 0; s < p.segments; ++s)
+        to = std::copy_n(p.rows[i] + p.offsets[s], p.run, to);
+    }
+  }
+  const Matrix weights = {p.weights, round_to_panels(p.columns)};
+  multiply(Product{p.row_count, p.columns, depth, rows, weights, p.output, p.output_stride});
+  if (p.epilogue.bias == nullptr) return;
+  const std::vector<float> ones(p.columns, 1);
+  for (int64_t i = 0; i < p.row_count; ++i) {
+    float* row = p.output + i * p.output_stride;
+    simd().affine(row, ones.data(), 1, p.columns, shifted(p.epilogue, i * p.output_stride, 0), row);
+  }
+}
+
+}  // namespace
+
+int64_t round_to_panels(int64_t filters) { return ceil_div(filters, simd().panel) * simd().panel; }
+
+int64_t panel_width(Multiplier multiplier, int64_t filters) {
+  return multiplier == Multiplier::kBlas ? round_to_panels(filters) : simd().panel;
+}
+
+void multiply(Multiplier multiplier, const PanelProduct& product) {
+  multiplier == Multiplier::kBlas ? multiply_with_blas(product) : simd().multiply(product);
+}
+
+Tensor pack_direct(const Tensor& weights, int64_t groups, int64_t panel) {
+  const int64_t filters = weights.shape[0] / groups;
+  const int64_t channels = weights.shape[1];
+  const int64_t taps = product(weights.shape, 2, 4);
+  const int64_t panels = ceil_div(filters, panel);
+  Tensor packed = Tensor::zeros(DLCORE_FLOAT32, {groups, panels, taps * channels, panel});
+  const float* from = weights.floats();
+  for (int64_t group = 0; group < groups; ++group) {
+    for (int64_t filter = 0; filter < filters; ++filter) {
+      float* to = packed.floats() + (group * panels + filter / panel) * taps * channels * panel +
+                  filter % panel;
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        for (int64_t tap = 0; tap < taps; ++tap) to[(tap * channels + channel) * panel] = *from++;
+      }
+    }
+  }
+  return packed;
+}
+
+void convolve_direct(const Convolution& conv, const PackedOperands& operands,
+                     Workspace& workspace) {
+  const SimdKernels& kernels = simd();
+  const PaddedInput padded(conv, operands.input, workspace);
+  const Window::Axis& x = conv.window.axes[1];
+  const bool whole_rows = conv.groups == 1 && x.dilation == 1;
+  const Ints offsets = padded.tap_offsets(whole_rows);
+  const int64_t run = conv.channels * (whole_rows ? x.kernel : 1);
+  const int64_t depth = length(offsets) * run;
+  const int64_t pixels = conv.batch * conv.window.output_count();
+  const int64_t tiles = ceil_div(pixels, kernels.tile_rows);
+  const int64_t panels = ceil_div(conv.filters, kernels.panel);
+  const int64_t stride = conv.groups * conv.filters;
+  const Blocking blocking(operands.multiplier, pixels, depth, depth / conv.channels, conv.filters,
+                          workspace.threads.size());
+  const int64_t row_tasks = conv.groups * blocking.column_blocks;
+
+  workspace.threads.for_each(blocking.row_blocks * row_tasks, [&](int64_t task, int64_t) {
+    const auto row_at = [&](int64_t block) {
+      return std::min(pixels, tiles * block / blocking.row_blocks * kernels.tile_rows);
+    };
+    const auto column_at = [&](int64_t block) {
+      return std::min(conv.filters, panels * block / blocking.column_blocks * kernels.panel);
+    };
+    const int64_t group = task % row_tasks / blocking.column_blocks;
+    const int64_t first = row_at(task / row_tasks);
+    const int64_t count = row_at(task / row_tasks + 1) - first;
+    const int64_t column = column_at(task % blocking.column_blocks);
+    const int64_t columns = column_at(task % blocking.column_blocks + 1) - column;
+
+    const float* rows[Blocking::kMostRows];
+    for (int64_t i = 0, line = first / x.output, at = first % x.output; i < count; ++line, at = 0) {
+      const float* start = padded.row_start(line) + group * conv.channels;
+      while (at < x.output && i < count) rows[i++] = start + at++ * padded.pixel_stride();
+    }
+    const int64_t channel = group * conv.filters + column;
+    const int64_t offset = first * stride + channel;
+    multiply(operands.multiplier,
+             {rows, count, offsets.data(), length(offsets), run,
+              operands.weights + (group * panels * kernels.panel + column) * depth, columns,
+              operands.output + offset, stride, shifted(operands.epilogue, offset, channel)});
+  });
+}
+
+Tensor pack_depthwise(const Tensor& weights) { return transposed(weights, {1, 2, 3, 0}); }
+
+void convolve_depthwise(const Convolution& conv, const PackedOperands& operands,
+                        Workspace& workspace) {
+  const PaddedInput padded(conv, operands.input, workspace);
+  const Ints offsets = padded.tap_offsets(false);
+  const int64_t width = conv.window.axes[1].output;
+  const int64_t rows = conv.batch * conv.window.axes[0].output;
+  const int64_t row_size = width * conv.groups;
+  workspace.threads.for_ranges(rows, 4 * row_size, [&](int64_t first, int64_t end) {
+    for (int64_t row = first; row < end; ++row) {
+      simd().depthwise({padded.row_start(row), padded.pixel_stride(), offsets.data(),
+                        length(offsets), operands.weights, width, conv.groups,
+                        operands.output + row * row_size,
+                        shifted(operands.epilogue, row * row_size, 0)});
+    }
+  });
+}
+
+}  // namespace dlcore

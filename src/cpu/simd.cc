@@ -1,0 +1,40 @@
+#include "cpu/simd.h"
+
+#include <cstdlib>
+
+#include "graph/error.h"
+
+namespace dlcore {
+namespace {
+
+const SimdKernels& choose() {
+  const char* setting = std::getenv("DLCORE_CPU");
+  const std::string cap = setting != nullptr && *setting != '\0' ? setting : "avx512";
+  if (cap != "baseline" && cap != "avx2" && cap != "avx512") {
+    fail(DLCORE_INVALID_ARGUMENT, "DLCORE_CPU is '", cap, "', not baseline, avx2 or avx512");
+  }
+#ifdef __x86_64__
+  __builtin_cpu_init();
+  if (cap == "avx512" && __builtin_cpu_supports("avx512f")) return kAvx512Kernels;
+  if (cap != "baseline" && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    return kAvx2Kernels;
+  }
+#endif
+  return kBaselineKernels;
+}
+
+}  // namespace
+
+const SimdKernels& simd() {
+  static const SimdKernels& chosen = choose();
+  return chosen;
+}
+
+Epilogue shifted(const Epilogue& epilogue, int64_t offset, int64_t channel) {
+  Epilogue result = epilogue;
+  if (result.bias != nullptr) result.bias += channel;
+  if (result.residual != nullptr) result.residual += offset;
+  return result;
+}
+
+}  // namespace dlcore

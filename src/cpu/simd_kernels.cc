@@ -1,0 +1,365 @@
+// Written once with the compiler's vector types. The build defines SIMD_KERNELS (the table's name),
+// SIMD_NAME, SIMD_LANES (floats in a register) and SIMD_ROWS (rows whose sums fit the registers).
+#include "cpu/simd.h"
+
+// Sums stay in registers only if their loops are unrolled, whatever the optimisation level.
+#define UNROLLED _Pragma("GCC unroll 16")
+#define INLINE inline __attribute__((always_inline))
+
+namespace dlcore {
+namespace {
+
+constexpr int64_t kLanes = SIMD_LANES;
+constexpr int64_t kPanel = 2 * kLanes;
+constexpr int kRows = SIMD_ROWS;
+
+using Vector = float __attribute__((vector_size(kLanes * sizeof(float))));
+using IntVector = int32_t __attribute__((vector_size(kLanes * sizeof(float))));
+
+INLINE int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+INLINE Vector splat(float value) { return value - Vector{}; }
+
+// Whole and Part reach a full vector of memory or only its first lanes.
+struct Whole {
+  static INLINE Vector load(const float* from) {
+    Vector value;
+    __builtin_memcpy(&value, from, sizeof value);
+    return value;
+  }
+  static INLINE void store(float* to, Vector value) { __builtin_memcpy(to, &value, sizeof value); }
+};
+
+struct Part {
+  int64_t lanes;
+
+  __attribute__((noinline)) Vector load(const float* from) const {
+    Vector value = {};
+    __builtin_memcpy(&value, from, lanes * sizeof(float));
+    return value;
+  }
+  __attribute__((noinline)) void store(float* to, Vector value) const {
+    __builtin_memcpy(to, &value, lanes * sizeof(float));
+  }
+};
+
+// Calls `body(first element, Whole or Part)` across `count` elements.
+template <class Body>
+INLINE void for_vectors(int64_t count, const Body& body) {
+  int64_t first = 0;
+  for (; first + kLanes <= count; first += kLanes) body(first, Whole{});
+  if (first < count) body(first, Part{count - first});
+}
+
+// A NaN passes through.
+INLINE Vector clamped(Vector value, Vector low, Vector high) {
+  value = low > value ? low : value;
+  return high < value ? high : value;
+}
+
+// An Epilogue for one vector of channels, held in registers.
+template <class Access>
+class Finisher {
+ public:
+  INLINE Finisher(const Epilogue& epilogue, int64_t channel, float* output, Access access)
+      : bias_(access.load(epilogue.bias + channel)),
+        low_(splat(epilogue.low)),
+        high_(splat(epilogue.high)),
+        residual_(epilogue.residual == nullptr ? nullptr : epilogue.residual + channel),
+        output_(output + channel),
+        access_(access) {}
+
+  INLINE void store(int64_t offset, Vector sum) const {
+    sum += bias_;
+    if (residual_ != nullptr) sum += access_.load(residual_ + offset);
+    access_.store(output_ + offset, clamped(sum, low_, high_));
+  }
+
+ private:
+  Vector bias_, low_, high_;
+  const float* residual_;
+  float* output_;
+  Access access_;
+};
+
+// The weights that come after the current panel. Each tile of rows fetches its share of them, so
+// that they have left main memory by the time the first tile needs them.
+struct Lookahead {
+  uintptr_t address;
+  uintptr_t step;
+};
+
+template <int kCount>
+void multiply_tile(const PanelProduct& p, int64_t row, int64_t column, const float* weights,
+                   Lookahead ahead) {
+  Vector sums[2][kCount];
+  UNROLLED for (int r = 0; r < kCount; ++r) sums[0][r] = sums[1][r] = Vector{};
+  const float* rows[kCount];
+  UNROLLED for (int r = 0; r < kCount; ++r) rows[r] = p.rows[row + r];
+  for (int64_t segment = 0; segment < p.segments; ++segment) {
+    const int64_t end = p.offsets[segment] + p.run;
+    _Pragma("GCC unroll 2") for (int64_t i = p.offsets[segment]; i < end; ++i) {
+      const Vector left = Whole::load(weights);
+      const Vector right = Whole::load(weights + kLanes);
+      weights += kPanel;
+      __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
+      ahead.address += ahead.step;
+      UNROLLED for (int r = 0; r < kCount; ++r) {
+        const Vector input = splat(rows[r][i]);
+        sums[0][r] += input * left;
+        sums[1][r] += input * right;
+      }
+    }
+  }
+  const int64_t stride = p.output_stride;
+  if (p.epilogue.bias == nullptr) {  // Winograd's rows have room for whole panels
+    float* output = p.output + row * stride + column;
+    UNROLLED for (int r = 0; r < kCount; ++r) {
+      Whole::store(output + r * stride, sums[0][r]);
+      Whole::store(output + r * stride + kLanes, sums[1][r]);
+    }
+    return;
+  }
+  UNROLLED for (int half = 0; half < 2; ++half) {
+    const int64_t channel = column + half * kLanes;
+    if (channel + kLanes <= p.columns) {
+      const Finisher finisher(p.epilogue, channel, p.output, Whole{});
+      UNROLLED for (int r = 0; r < kCount; ++r) finisher.store((row + r) * stride, sums[half][r]);
+    } else if (channel < p.columns) {
+      Vector rest[kCount];  // a copy, so that `sums` never needs an address
+      UNROLLED for (int r = 0; r < kCount; ++r) rest[r] = sums[half][r];
+      const Finisher finisher(p.epilogue, channel, p.output, Part{p.columns - channel});
+      for (int r = 0; r < kCount; ++r) finisher.store((row + r) * stride, rest[r]);
+    }
+  }
+}
+
+template <int kMost>
+INLINE void multiply_rows(int64_t count, const PanelProduct& p, int64_t row, int64_t column,
+                          const float* weights, Lookahead ahead) {
+  if (count == kMost) return multiply_tile<kMost>(p, row, column, weights, ahead);
+  if constexpr (kMost > 1) multiply_rows<kMost - 1>(count, p, row, column, weights, ahead);
+}
+
+void multiply(const PanelProduct& p) {
+  const int64_t depth = p.segments * p.run;
+  // Tiles of nearly equal height: a very short one could not keep the multipliers busy.
+  const int64_t tiles = (p.row_count + kRows - 1) / kRows;
+  const int64_t height = p.row_count / tiles;
+  const int64_t taller = p.row_count % tiles;
+  const uintptr_t step = (kPanel * sizeof(float) + tiles - 1) / tiles;
+  for (int64_t column = 0; column < p.columns; column += kPanel) {
+    const float* weights = p.weights + column * depth;
+    Lookahead ahead = {reinterpret_cast<uintptr_t>(weights + kPanel * depth), step};
+    for (int64_t tile = 0, row = 0; tile < tiles; ++tile) {
+      const int64_t count = height + (tile < taller ? 1 : 0);
+      multiply_rows<kRows>(count, p, row, column, weights, ahead);
+      row += count;
+      ahead.address += step * depth;
+    }
+  }
+}
+
+template <int kCount>
+void depthwise_pixels(const DepthwiseRow& row, int64_t pixel) {
+  const int64_t stride = row.input_stride;
+  const int64_t channels = row.channels;
+  for_vectors(channels, [&](int64_t channel, auto access) {
+    Vector sums[kCount];
+    UNROLLED for (int i = 0; i < kCount; ++i) sums[i] = Vector{};
+    for (int64_t tap = 0; tap < row.taps; ++tap) {
+      const Vector weight = access.load(row.weights + tap * channels + channel);
+      const float* input = row.input + pixel * stride + row.offsets[tap] + channel;
+      UNROLLED for (int i = 0; i < kCount; ++i) sums[i] += weight * access.load(input + i * stride);
+    }
+    const Finisher finisher(row.epilogue, channel, row.output, access);
+    UNROLLED for (int i = 0; i < kCount; ++i) finisher.store((pixel + i) * channels, sums[i]);
+  });
+}
+
+void depthwise(const DepthwiseRow& row) {
+  constexpr int kPixels = 7;  // image widths are mostly multiples of it
+  int64_t pixel = 0;
+  for (; pixel + kPixels <= row.pixels; pixel += kPixels) depthwise_pixels<kPixels>(row, pixel);
+  for (; pixel + 2 <= row.pixels; pixel += 2) depthwise_pixels<2>(row, pixel);
+  if (pixel < row.pixels) depthwise_pixels<1>(row, pixel);
+}
+
+// Winograd's one-dimensional transforms; winograd.cc has the matching one for the filter.
+template <int kTile>
+struct Transform;
+
+template <>
+struct Transform<2> {
+  static INLINE void input(const Vector (&d)[4], Vector (&v)[4]) {
+    v[0] = d[0] - d[2];
+    v[1] = d[1] + d[2];
+    v[2] = d[2] - d[1];
+    v[3] = d[3] - d[1];
+  }
+  static INLINE void output(const Vector (&m)[4], Vector (&y)[2]) {
+    y[0] = m[0] + m[1] + m[2];
+    y[1] = m[1] - m[2] + m[3];
+  }
+};
+
+template <>
+struct Transform<4> {
+  static constexpr float kA = kWinogradNear;
+  static constexpr float kB = kWinogradFar;
+  static constexpr float kAA = kA * kA;
+  static constexpr float kBB = kB * kB;
+
+  static INLINE void input(const Vector (&d)[6], Vector (&v)[6]) {
+    const Vector near_even = d[4] - kBB * d[2];
+    const Vector near_odd = d[3] - kBB * d[1];
+    const Vector far_even = d[4] - kAA * d[2];
+    const Vector far_odd = d[3] - kAA * d[1];
+    v[0] = d[4] - (kAA + kBB) * d[2] + (kAA * kBB) * d[0];
+    v[1] = near_even + kA * near_odd;
+    v[2] = near_even - kA * near_odd;
+    v[3] = far_even + kB * far_odd;
+    v[4] = far_even - kB * far_odd;
+    v[5] = d[5] - (kAA + kBB) * d[3] + (kAA * kBB) * d[1];
+  }
+  static INLINE void output(const Vector (&m)[6], Vector (&y)[4]) {
+    const Vector near_even = m[1] + m[2];
+    const Vector near_odd = m[1] - m[2];
+    const Vector far_even = m[3] + m[4];
+    const Vector far_odd = m[3] - m[4];
+    y[0] = m[0] + near_even + far_even;
+    y[1] = kA * near_odd + kB * far_odd;
+    y[2] = kAA * near_even + kBB * far_even;
+    y[3] = m[5] + (kAA * kA) * near_odd + (kBB * kB) * far_odd;
+  }
+};
+
+template <int kTile>
+void winograd_input(const float* const* pixels, int64_t channels, float* points,
+                    int64_t point_stride) {
+  constexpr int kSide = kTile + 2;
+  for_vectors(channels, [=](int64_t channel, auto access) {
+    Vector halfway[kSide][kSide];
+    Vector line[kSide];
+    for (int x = 0; x < kSide; ++x) {
+      UNROLLED for (int y = 0; y < kSide; ++y) line[y] =
+          access.load(pixels[y * kSide + x] + channel);
+      Transform<kTile>::input(line, halfway[x]);
+    }
+    float* point = points + channel;
+    for (int y = 0; y < kSide; ++y) {
+      Vector done[kSide];
+      UNROLLED for (int x = 0; x < kSide; ++x) line[x] = halfway[x][y];
+      Transform<kTile>::input(line, done);
+      UNROLLED for (int x = 0; x < kSide; ++x, point += point_stride) Whole::store(point, done[x]);
+    }
+  });
+}
+
+template <int kTile>
+void winograd_output(const float* points, int64_t point_stride, const OutputTile& where) {
+  constexpr int kSide = kTile + 2;
+  const OutputTile tile = where;  // a copy that no store can alias
+  for_vectors(tile.channels, [&](int64_t channel, auto access) {
+    Vector halfway[kSide][kTile];
+    Vector line[kSide];
+    for (int x = 0; x < kSide; ++x) {
+      UNROLLED for (int y = 0; y < kSide; ++y) {
+        line[y] = Whole::load(points + (y * kSide + x) * point_stride + channel);
+      }
+      Transform<kTile>::output(line, halfway[x]);
+    }
+    const Finisher finisher(tile.epilogue, channel, tile.output, access);
+    for (int y = 0; y < tile.rows; ++y) {
+      Vector done[kTile];
+      UNROLLED for (int x = 0; x < kSide; ++x) line[x] = halfway[x][y];
+      Transform<kTile>::output(line, done);
+      UNROLLED for (int x = 0; x < kTile; ++x) {
+        if (x < tile.columns) finisher.store(y * tile.row_stride + x * tile.channels, done[x]);
+      }
+    }
+  });
+}
+
+template <bool kMaximum, class Value>
+INLINE Value merged(Value so_far, Value next) {
+  if constexpr (kMaximum) return next > so_far ? next : so_far;
+  return so_far + next;
+}
+
+template <bool kMaximum>
+void combine(const float* input, int64_t taps, int64_t stride, int64_t count, float scale,
+             float* output) {
+  constexpr float kStart = kMaximum ? -__FLT_MAX__ : 0;
+  constexpr int kGroup = 4;
+  int64_t i = 0;
+  for (; i + kGroup * kLanes <= count; i += kGroup * kLanes) {
+    Vector values[kGroup];
+    UNROLLED for (Vector& value : values) value = splat(kStart);
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      UNROLLED for (int v = 0; v < kGroup; ++v) {
+        values[v] = merged<kMaximum>(values[v], Whole::load(input + tap * stride + i + v * kLanes));
+      }
+    }
+    UNROLLED for (int v = 0; v < kGroup; ++v)
+        Whole::store(output + i + v * kLanes, values[v] * scale);
+  }
+  for (; i + kLanes <= count; i += kLanes) {
+    Vector value = splat(kStart);
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      value = merged<kMaximum>(value, Whole::load(input + tap * stride + i));
+    }
+    Whole::store(output + i, value * scale);
+  }
+  for (; i < count; ++i) {
+    float value = kStart;
+    for (int64_t tap = 0; tap < taps; ++tap)
+      value = merged<kMaximum>(value, input[tap * stride + i]);
+    output[i] = value * scale;
+  }
+}
+
+void affine(const float* input, const float* scale, int64_t pixels, int64_t channels,
+            const Epilogue& given, float* output) {
+  const Epilogue epilogue = given;  // a copy that no store can alias
+  for (int64_t offset = 0; offset < pixels * channels; offset += channels) {
+    for_vectors(channels, [&](int64_t channel, auto access) {
+      Finisher(epilogue, channel, output, access)
+          .store(offset, access.load(input + offset + channel) * access.load(scale + channel));
+    });
+  }
+}
+
+// e^x = 2^n * e^r with |r| <= ln(2) / 2, where seven terms of the series reach float precision.
+INLINE Vector exponential(Vector x) {
+  constexpr float kRounder = 0x1.8p23F;  // adding it leaves the nearest integer in the low bits
+  x = clamped(x, splat(-87), splat(88));
+  const Vector rounded = x * 1.44269504F + kRounder;
+  const Vector n = rounded - kRounder;
+  const Vector r = x - n * 0.693359375F + n * 2.12194440e-4F;  // ln(2), in two exact steps
+  Vector series = splat(1);
+  UNROLLED for (int k = 7; k > 0; --k) series = 1 + series * r * (1 / static_cast<float>(k));
+  const IntVector power = ((reinterpret_cast<IntVector>(rounded) + 127) & 0xff) << 23;
+  return series * reinterpret_cast<Vector>(power);
+}
+
+void sigmoid(const float* input, int64_t count, float* output) {
+  for_vectors(count, [=](int64_t i, auto access) {
+    access.store(output + i, 1 / (1 + exponential(-access.load(input + i))));
+  });
+}
+
+}  // namespace
+
+constexpr SimdKernels SIMD_KERNELS = {SIMD_NAME,
+                                      kPanel,
+                                      kRows,
+                                      multiply,
+                                      depthwise,
+                                      {winograd_input<2>, winograd_input<4>},
+                                      {winograd_output<2>, winograd_output<4>},
+                                      combine<true>,
+                                      combine<false>,
+                                      affine,
+                                      sigmoid};
+
+}  // namespace dlcore

@@ -1,0 +1,94 @@
+// Lowering a Caffe network to ONNX operators, a layer at a time.
+//
+// A Caffe network takes inputs of any size, so no layer's lowering may depend on sizes. It knows
+// only its parameters, its weights and the ranks of its inputs.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "formats/prototxt.h"
+#include "graph/graph.h"
+
+namespace dlcore {
+
+// The blobs of each layer in a .caffemodel, by the layer's name.
+using CaffeWeights = std::map<std::string, std::vector<Tensor>>;
+CaffeWeights read_caffe_weights(const std::string& path);
+
+struct Blob {
+  ValueId value;
+  int64_t rank;
+};
+
+// One layer of a prototxt, while it is being lowered.
+class Layer {
+ public:
+  // `weights` is null when the caller has none for this layer.
+  Layer(const Field& text, const char* type, std::vector<Blob> bottoms,
+        const std::vector<Tensor>* weights, Graph& graph);
+
+  const Field& text() const { return text_; }
+  bool is(std::string_view type) const { return type == type_; }
+
+  const std::vector<Blob>& bottoms() const { return bottoms_; }
+  ValueId x() const { return bottoms_[0].value; }
+  int64_t rank() const { return bottoms_[0].rank; }
+  // An axis of the first bottom, from a parameter that may count from the end.
+  int64_t axis(const Field& parameters, const char* name = "axis", int64_t fallback = 1) const;
+
+  // The next blob of weights, in a shape where one size may be -1 for "whatever it has". Without
+  // weights it is a placeholder, so that faults in the prototxt itself are found first.
+  Tensor weights(const Shape& shape);
+  // The next blob, with the shape that it was stored in.
+  Tensor stored_weights();
+  size_t weights_taken() const { return weights_taken_; }
+
+  ValueId constant(Tensor tensor) { return graph_.add_value(std::move(tensor)); }
+  ValueId number(float value) { return constant(Tensor::scalar(value)); }
+  ValueId list(const Ints& values) { return constant(Tensor::of(values)); }
+  ValueId emit(const char* op, std::vector<ValueId> inputs, std::vector<Attribute> attributes = {});
+  std::vector<ValueId> emit_many(const char* op, std::vector<ValueId> inputs, size_t outputs,
+                                 std::vector<Attribute> attributes);
+  // Gives the node just emitted the meaning that its operator had in opset 6.
+  void as_opset_6() { graph_.nodes.back().opset = 6; }
+  // scale * value + shift, leaving out the steps that change nothing.
+  ValueId affine(ValueId value, float scale, float shift);
+  // Makes the next top an input of the graph.
+  ValueId add_input(const Shape& shape);
+
+  const std::vector<std::string>& top_names() const { return top_names_; }
+  const std::vector<Blob>& tops() const { return tops_; }
+  void add_top(ValueId value, int64_t rank);
+  void add_top(ValueId value) { add_top(value, rank()); }
+
+  const std::string& label() const { return label_; }
+
+ private:
+  const Field& text_;
+  const char* type_;
+  std::string label_;
+  std::vector<Blob> bottoms_;
+  std::vector<std::string> top_names_;
+  std::vector<Blob> tops_;
+  const std::vector<Tensor>* weights_;
+  size_t weights_taken_ = 0;
+  Graph& graph_;
+};
+
+struct LayerType {
+  const char* name;
+  int least_bottoms;
+  int most_bottoms;
+  void (*lower)(Layer&);
+};
+
+// Layers with weights or windows, and all the others.
+std::vector<LayerType> caffe_model_layers();
+std::vector<LayerType> caffe_plain_layers();
+
+// Accepts the fields that say how training initialises weights.
+void skip_fillers(const Field& parameters, std::initializer_list<std::string_view> names);
+
+}  // namespace dlcore

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+namespace dlcore {
+
+// A regular file, open for reading.
+class File {
+ public:
+  explicit File(std::string path);
+  ~File();
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+
+  const std::string& path() const { return path_; }
+  int descriptor() const { return descriptor_; }
+  int64_t size() const { return size_; }
+
+  void read(int64_t offset, int64_t count, void* to) const;
+  // At most `count` bytes from the start.
+  std::string head(int64_t count) const;
+
+ private:
+  std::string path_;
+  int descriptor_;
+  int64_t size_ = 0;
+};
+
+// Afterwards the file holds all of `parts`, or what it held before.
+void write_atomically(const std::string& path, std::initializer_list<std::string_view> parts);
+
+// The real path of a file that a model names, which must lie in or below the model's folder.
+std::string resolve_beside(const std::string& model_path, const std::string& location);
+
+}  // namespace dlcore

@@ -1,0 +1,299 @@
+// ONNX files to graphs.
+#include <algorithm>
+#include <charconv>
+#include <climits>
+#include <cstring>
+#include <queue>
+#include <set>
+#include <unordered_map>
+
+#include "formats/file.h"
+#include "formats/formats.h"
+#include "onnx.pb.h"
+#include "ops/operator.h"
+
+namespace dlcore {
+namespace {
+
+template <class Message>
+bool parse(const File& file, Message& message) {
+  if (file.size() >= INT_MAX) {
+    fail(DLCORE_UNSUPPORTED, "protobuf reads at most 2 GiB; save the weights as external data");
+  }
+  return message.ParseFromFileDescriptor(file.descriptor());
+}
+
+int64_t parse_size(const std::string& text) {
+  int64_t value = -1;
+  const char* end = text.data() + text.size();
+  require(std::from_chars(text.data(), end, value).ptr == end && value >= 0, "'", text,
+          "' is not an offset or a length");
+  return value;
+}
+
+void read_external(const onnx::Tensor& proto, const std::string& model_path, Tensor& tensor) {
+  std::string location;
+  int64_t offset = 0;
+  int64_t bytes = tensor.bytes();
+  for (const onnx::Tensor::Entry& entry : proto.external_data()) {
+    if (entry.key() == "location") location = entry.value();
+    if (entry.key() == "offset") offset = parse_size(entry.value());
+    if (entry.key() == "length") bytes = parse_size(entry.value());
+  }
+  require(bytes == tensor.bytes(), "shape ", tensor.shape, " needs ", tensor.bytes(),
+          " bytes, but its external data has ", bytes);
+  const File file(resolve_beside(model_path, location));
+  require(offset <= file.size() - bytes, "its data runs past the end of '", location, "'");
+  tensor.storage = allocate(bytes);
+  file.read(offset, bytes, tensor.data<void>());
+}
+
+// Types narrower than their field are in the low bits of each entry.
+template <class Field>
+void read_entries(const Field& entries, Tensor& tensor) {
+  require(entries.size() == tensor.count(), "shape ", tensor.shape, " needs ", tensor.count(),
+          " values, but it has ", entries.size());
+  tensor.storage = allocate(tensor.bytes());
+  const int64_t size = type_size(tensor.type);
+  for (int i = 0; i < entries.size(); ++i) {
+    std::memcpy(tensor.data<char>() + i * size, entries.data() + i, size);
+  }
+}
+
+// Empties `proto` as it goes, so that the weights are never in memory twice.
+Tensor take_tensor(onnx::Tensor& stored, const std::string& model_path) {
+  onnx::Tensor proto;
+  proto.Swap(&stored);
+  Tensor tensor = {
+      type_from_onnx(proto.data_type()), {proto.dims().begin(), proto.dims().end()}, {}};
+  element_count(tensor.shape);
+  constexpr int kExternal = 1;
+  if (proto.data_location() == kExternal) {
+    read_external(proto, model_path, tensor);
+  } else if (proto.has_raw_data()) {
+    require(length(proto.raw_data()) == tensor.bytes(), "shape ", tensor.shape, " needs ",
+            tensor.bytes(), " bytes, but it has ", proto.raw_data().size());
+    const std::shared_ptr<std::string> bytes(proto.release_raw_data());
+    tensor.storage = {bytes, bytes->data()};
+    if (reinterpret_cast<uintptr_t>(bytes->data()) % alignof(double) != 0) {
+      tensor = Tensor::copy_of(tensor.type, tensor.shape, bytes->data());
+    }
+  } else if (tensor.type == DLCORE_FLOAT32) {
+    read_entries(proto.float_data(), tensor);
+  } else if (tensor.type == DLCORE_FLOAT64) {
+    read_entries(proto.double_data(), tensor);
+  } else if (tensor.type == DLCORE_INT64) {
+    read_entries(proto.int64_data(), tensor);
+  } else if (tensor.type == DLCORE_UINT32 || tensor.type == DLCORE_UINT64) {
+    read_entries(proto.uint64_data(), tensor);
+  } else {
+    read_entries(proto.int32_data(), tensor);
+  }
+  return tensor;
+}
+
+bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+void find_missing_operators(const onnx::Graph& graph, std::set<std::string>& missing) {
+  for (const onnx::Node& node : graph.node()) {
+    if (!is_standard(node.domain())) {
+      missing.insert(node.domain() + "." + node.op_type());
+    } else if (find_onnx_operator(node.op_type()) == nullptr) {
+      missing.insert(node.op_type());
+    }
+    for (const onnx::Attribute& attribute : node.attribute()) {
+      if (attribute.has_g()) find_missing_operators(attribute.g(), missing);
+    }
+  }
+}
+
+void require_operators(const onnx::Graph& graph) {
+  std::set<std::string> missing;
+  find_missing_operators(graph, missing);
+  if (missing.empty()) return;
+  std::string names;
+  for (const std::string& name : missing) names += (names.empty() ? "" : ", ") + name;
+  fail(DLCORE_UNSUPPORTED, "the model needs ", missing.size(),
+       missing.size() == 1 ? " operator" : " operators", " that this build lacks: ", names,
+       " (`dlcore info` lists those that it has)");
+}
+
+// Keeps the file's order wherever that is already one in which the nodes can run.
+std::vector<Node> in_running_order(std::vector<Node> nodes, size_t value_count) {
+  std::vector<bool> computed(value_count);
+  for (const Node& node : nodes) {
+    for (ValueId id : node.outputs) {
+      if (id != kAbsent) computed[id] = true;
+    }
+  }
+  std::vector<Ints> readers(value_count);
+  Ints waiting(nodes.size(), 0);
+  std::priority_queue<int64_t, Ints, std::greater<>> ready;
+  for (int64_t position = 0; position < length(nodes); ++position) {
+    for (ValueId id : nodes[position].inputs) {
+      if (id == kAbsent || !computed[id]) continue;
+      readers[id].push_back(position);
+      ++waiting[position];
+    }
+    if (waiting[position] == 0) ready.push(position);
+  }
+  std::vector<Node> ordered;
+  while (!ready.empty()) {
+    ordered.push_back(std::move(nodes[ready.top()]));
+    ready.pop();
+    for (ValueId id : ordered.back().outputs) {
+      if (id == kAbsent) continue;
+      for (int64_t reader : readers[id]) {
+        if (--waiting[reader] == 0) ready.push(reader);
+      }
+    }
+  }
+  for (size_t position = 0; position < nodes.size(); ++position) {
+    if (waiting[position] == 0) continue;
+    fail(DLCORE_INVALID_MODEL, "the graph has a cycle, so ", nodes[position].label,
+         " can never run");
+  }
+  return ordered;
+}
+
+class GraphReader {
+ public:
+  GraphReader(const std::string& path, int64_t opset) : path_(path), opset_(opset) {}
+
+  Graph read(onnx::Graph& proto) {
+    if (!proto.sparse_initializer().empty())
+      fail(DLCORE_UNSUPPORTED, "sparse weights are not supported");
+    for (onnx::Tensor& stored : *proto.mutable_initializer()) {
+      const std::string name = stored.name();
+      define(name, within("weights '" + name + "'", [&] { return take_tensor(stored, path_); }));
+    }
+    for (const onnx::ValueInfo& input : proto.input()) {
+      // Old files list the weights among the inputs.
+      const auto known = ids_.find(input.name());
+      if (known != ids_.end() && graph_.is_constant(known->second)) continue;
+      graph_.inputs.push_back(within("input '" + input.name() + "'", [&] {
+        if (!input.type().has_tensor_type()) fail(DLCORE_UNSUPPORTED, "it is not a tensor");
+        return make_port(input, define(input.name()));
+      }));
+    }
+    for (const onnx::Node& node : proto.node()) {
+      for (const std::string& name : node.output()) {
+        if (!name.empty()) define(name);
+      }
+    }
+    std::vector<Node> nodes;
+    for (onnx::Node& node : *proto.mutable_node()) nodes.push_back(read_node(node));
+    graph_.nodes = in_running_order(std::move(nodes), graph_.values.size());
+    for (const onnx::ValueInfo& output : proto.output()) {
+      graph_.outputs.push_back(within("output '" + output.name() + "'",
+                                      [&] { return make_port(output, find(output.name())); }));
+    }
+    require(!graph_.outputs.empty(), "the graph has no outputs");
+    return std::move(graph_);
+  }
+
+ private:
+  ValueId define(const std::string& name, Tensor tensor = {}) {
+    const ValueId id = graph_.add_value(std::move(tensor));
+    require(ids_.emplace(name, id).second, "'", name, "' is defined twice");
+    return id;
+  }
+
+  ValueId find(const std::string& name) const {
+    const auto found = ids_.find(name);
+    require(found != ids_.end(), "nothing defines '", name, "'");
+    return found->second;
+  }
+
+  static Port make_port(const onnx::ValueInfo& info, ValueId id) {
+    const onnx::ValueInfo::TensorType& declared = info.type().tensor_type();
+    Port port = {info.name(), id, DLCORE_NO_TYPE, std::nullopt};
+    if (declared.elem_type() != 0) port.type = type_from_onnx(declared.elem_type());
+    if (!declared.has_shape()) return port;
+    Shape shape;
+    Shape fixed;
+    for (const onnx::ValueInfo::Dimension& dimension : declared.shape().dim()) {
+      const bool is_free = !dimension.has_dim_value() || dimension.dim_value() < 0;
+      shape.push_back(is_free ? -1 : dimension.dim_value());
+      fixed.push_back(is_free ? 1 : dimension.dim_value());
+    }
+    element_count(fixed);
+    port.shape = shape;
+    return port;
+  }
+
+  Attribute read_attribute(onnx::Attribute& proto) const {
+    enum Kind { kFloat = 1, kInt = 2, kFloats = 6, kInts = 7 };
+    // Writers that use proto3 leave out a value of zero, and the oldest leave out the kind.
+    const std::string& name = proto.name();
+    if (proto.has_f() || proto.type() == kFloat) return {name, proto.f()};
+    if (proto.has_i() || proto.type() == kInt) return {name, int64_t{proto.i()}};
+    if (proto.has_t()) return {name, take_tensor(*proto.mutable_t(), path_)};
+    if (!proto.floats().empty() || proto.type() == kFloats) {
+      return {name, Tensor::of(std::vector<float>(proto.floats().begin(), proto.floats().end()))};
+    }
+    if (!proto.ints().empty() || proto.type() == kInts) {
+      return {name, Ints(proto.ints().begin(), proto.ints().end())};
+    }
+    return {name, proto.s()};
+  }
+
+  Node read_node(onnx::Node& proto) const {
+    const std::string& name =
+        proto.name().empty() && !proto.output().empty() ? proto.output(0) : proto.name();
+    Node node = make_node(proto.op_type(), proto.op_type() + " '" + name + "'", {}, {});
+    node.opset = opset_;
+    within(node.label, [&] {
+      const auto resolve = [&](const auto& names, std::vector<ValueId>& ids) {
+        for (const std::string& each : names) ids.push_back(each.empty() ? kAbsent : find(each));
+        while (!ids.empty() && ids.back() == kAbsent && !node.is("Split")) ids.pop_back();
+      };
+      resolve(proto.input(), node.inputs);
+      resolve(proto.output(), node.outputs);
+      for (onnx::Attribute& attribute : *proto.mutable_attribute()) {
+        node.attributes.push_back(read_attribute(attribute));
+      }
+      check_signature(node);
+    });
+    return node;
+  }
+
+  const std::string& path_;
+  int64_t opset_;
+  Graph graph_;
+  std::unordered_map<std::string, ValueId> ids_;
+};
+
+}  // namespace
+
+const char* protobuf_version() {
+  constexpr int kVersion = GOOGLE_PROTOBUF_VERSION;
+  static const std::string text =
+      join({kVersion / 1000000, ".", kVersion / 1000 % 1000, ".", kVersion % 1000});
+  return text.c_str();
+}
+
+Graph read_onnx(const File& file) {
+  onnx::Model model;
+  require(parse(file, model) && model.has_graph(),
+          "not an ONNX model, or a damaged or incomplete one");
+  require_operators(model.graph());
+  int64_t opset = model.ir_version() < 3 ? 1 : 0;
+  for (const onnx::OperatorSet& entry : model.opset_import()) {
+    if (is_standard(entry.domain())) opset = entry.version();
+  }
+  require(opset > 0, "the model names no ONNX opset; the file may be incomplete");
+  Graph graph = GraphReader(file.path(), opset).read(*model.mutable_graph());
+  for (const Port& port : graph.inputs) {
+    require(port.type != DLCORE_NO_TYPE, "input '", port.name, "' has no element type");
+  }
+  return graph;
+}
+
+Tensor read_onnx_tensor(const File& file) {
+  onnx::Tensor proto;
+  require(parse(file, proto) && proto.data_type() != 0, "neither a .npy file nor an ONNX tensor");
+  return take_tensor(proto, file.path());
+}
+
+}  // namespace dlcore

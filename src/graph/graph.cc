@@ -1,0 +1,100 @@
+#include "graph/graph.h"
+
+#include "ops/operator.h"
+
+namespace dlcore {
+
+Attribute::Attribute(std::string name, Tensor tensor)
+    : name(std::move(name)), tensor(std::move(tensor)) {}
+Attribute::Attribute(std::string name, std::string text)
+    : name(std::move(name)), text(std::move(text)) {}
+Attribute::Attribute(std::string name, const Ints& values)
+    : Attribute(std::move(name), Tensor::of(values)) {}
+Attribute::Attribute(std::string name, int64_t value)
+    : Attribute(std::move(name), Tensor::copy_of(DLCORE_INT64, {}, &value)) {}
+Attribute::Attribute(std::string name, int value) : Attribute(std::move(name), int64_t{value}) {}
+Attribute::Attribute(std::string name, float value)
+    : Attribute(std::move(name), Tensor::scalar(value)) {}
+
+bool Node::is(std::string_view operator_name) const { return op->name == operator_name; }
+
+const Attribute* Node::find(std::string_view name) const {
+  for (const Attribute& attribute : attributes) {
+    if (attribute.name == name) return &attribute;
+  }
+  return nullptr;
+}
+
+const Tensor& Node::tensor(const char* name) const {
+  const Attribute* attribute = find(name);
+  require(attribute != nullptr, "attribute ", name, " is missing");
+  require(attribute->tensor.storage != nullptr, "attribute ", name, " must hold numbers");
+  return attribute->tensor;
+}
+
+int64_t Node::integer(const char* name) const {
+  const Tensor& value = tensor(name);
+  require(value.type == DLCORE_INT64 && value.count() == 1, "attribute ", name,
+          " must be one integer");
+  return *value.data<int64_t>();
+}
+
+int64_t Node::integer(const char* name, int64_t fallback) const {
+  return has(name) ? integer(name) : fallback;
+}
+
+bool Node::flag(const char* name, bool fallback) const { return integer(name, fallback) != 0; }
+
+float Node::real(const char* name, float fallback) const {
+  if (!has(name)) return fallback;
+  const Tensor& value = tensor(name);
+  require(value.count() == 1, "attribute ", name, " must be one number");
+  return *converted(value, DLCORE_FLOAT32).floats();
+}
+
+Ints Node::integers(const char* name, Ints fallback) const {
+  if (!has(name)) return fallback;
+  const Tensor& values = tensor(name);
+  require(values.type == DLCORE_INT64, "attribute ", name, " must hold integers");
+  return values.to_ints();
+}
+
+std::string_view Node::choice(const char* name,
+                              std::initializer_list<std::string_view> choices) const {
+  const Attribute* attribute = find(name);
+  if (attribute == nullptr) return *choices.begin();
+  for (std::string_view choice : choices) {
+    if (attribute->text == choice) return choice;
+  }
+  std::string known;
+  for (std::string_view choice : choices) known.append(known.empty() ? "" : ", ").append(choice);
+  fail(DLCORE_UNSUPPORTED, name, " is '", attribute->text, "', not one of: ", known);
+}
+
+void Node::set(Attribute attribute) {
+  for (Attribute& existing : attributes) {
+    if (existing.name == attribute.name) {
+      existing = std::move(attribute);
+      return;
+    }
+  }
+  attributes.push_back(std::move(attribute));
+}
+
+ValueId Graph::add_value(Tensor tensor) {
+  values.push_back(std::move(tensor));
+  return length(values) - 1;
+}
+
+Ints Graph::count_uses() const {
+  Ints uses(values.size(), 0);
+  for (const Node& node : nodes) {
+    for (ValueId id : node.inputs) {
+      if (id != kAbsent) ++uses[id];
+    }
+  }
+  for (const Port& port : outputs) ++uses[port.value];
+  return uses;
+}
+
+}  // namespace dlcore

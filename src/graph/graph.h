@@ -1,0 +1,78 @@
+// A network as plain data: ONNX operators over numbered values. Both file formats lower to this.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/tensor.h"
+
+namespace dlcore {
+
+struct Operator;
+
+using ValueId = int64_t;
+constexpr ValueId kAbsent = -1;  // an optional input or output that is left out
+
+// Numbers and lists of numbers are tensors too, so an attribute is a tensor or a text.
+struct Attribute {
+  std::string name;
+  Tensor tensor;
+  std::string text;
+
+  Attribute(std::string name, Tensor tensor);
+  Attribute(std::string name, std::string text);
+  Attribute(std::string name, const Ints& values);
+  Attribute(std::string name, int64_t value);
+  Attribute(std::string name, int value);
+  Attribute(std::string name, float value);
+};
+
+struct Node {
+  const Operator* op = nullptr;
+  int64_t opset = 0;  // the version of ONNX whose meaning the node has
+  std::string label;  // how messages name it
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  std::vector<Attribute> attributes;
+
+  bool is(std::string_view operator_name) const;
+  ValueId input(size_t index) const { return index < inputs.size() ? inputs[index] : kAbsent; }
+
+  const Attribute* find(std::string_view name) const;
+  bool has(std::string_view name) const { return find(name) != nullptr; }
+  // Without a fallback, the attribute is required.
+  const Tensor& tensor(const char* name) const;
+  int64_t integer(const char* name) const;
+  int64_t integer(const char* name, int64_t fallback) const;
+  bool flag(const char* name, bool fallback = false) const;
+  float real(const char* name, float fallback) const;
+  Ints integers(const char* name, Ints fallback = {}) const;
+  // The text of an attribute, which must be one of `choices`; the first is the default.
+  std::string_view choice(const char* name, std::initializer_list<std::string_view> choices) const;
+  void set(Attribute attribute);
+};
+
+struct Port {
+  std::string name;
+  ValueId value = kAbsent;
+  Type type = DLCORE_NO_TYPE;
+  std::optional<Shape> shape;  // none: any rank; a size of -1 is free
+  bool resizable = false;      // Caffe: the shape is only the usual one, and others may be fed
+};
+
+struct Graph {
+  // A constant's elements; for other values, the type and shape that the declared inputs give them.
+  std::vector<Tensor> values;
+  std::vector<Node> nodes;  // each after those that it reads
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+
+  ValueId add_value(Tensor tensor = {});
+  bool is_constant(ValueId id) const { return id != kAbsent && values[id].storage != nullptr; }
+  // How many node inputs and graph outputs name each value.
+  Ints count_uses() const;
+};
+
+}  // namespace dlcore

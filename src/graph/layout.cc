@@ -1,0 +1,207 @@
+// With channels last, a pixel's channels are one run of memory: every kernel vectorises over them,
+// however small the image. A value becomes channels last at a convolution and stays so through the
+// operators that can take it; a Transpose appears wherever a reader needs the other order.
+#include <algorithm>
+#include <utility>
+
+#include "cpu/convolution.h"
+#include "graph/passes.h"
+#include "ops/operator.h"
+
+namespace dlcore {
+namespace {
+
+Ints to_last() { return {0, 2, 3, 1}; }
+Ints to_first() { return {0, 3, 1, 2}; }
+
+// 4 or 2, or 0 for direct convolution. `output` is empty when its size is free.
+int64_t choose_winograd_tile(const Node& node, const Shape& weights, const Shape& output) {
+  const Ints ones = {1, 1};
+  // Below these widths, the transforms cost more than the smaller product saves.
+  if (weights[2] != 3 || weights[3] != 3 || weights[0] < 16 || weights[1] < 16 ||
+      node.integer("group", 1) != 1 || node.integers("strides", ones) != ones ||
+      node.integers("dilations", ones) != ones) {
+    return 0;
+  }
+  // With few tiles, reading the enlarged weights takes longer than multiplying by them.
+  constexpr int64_t kEnoughTiles = 12;
+  if (output.empty()) return weights[0] * weights[1] <= int64_t{256} * 256 ? 4 : 2;
+  for (int64_t tile : {4, 2}) {
+    if (ceil_div(output[2], tile) * ceil_div(output[3], tile) >= kEnoughTiles) return tile;
+  }
+  return 0;
+}
+
+class LayoutRewriter {
+ public:
+  LayoutRewriter(Graph& graph, Multiplier multiplier)
+      : graph_(graph),
+        multiplier_(multiplier),
+        uses_(graph.count_uses()),
+        twin_(graph.values.size(), kAbsent),
+        only_twin_(graph.values.size()) {}
+
+  void rewrite() {
+    for (Node& node : std::exchange(graph_.nodes, {})) {
+      label_ = node.label;
+      if (within(label_, [&] { return convert(node); })) {
+        for (ValueId& id : node.outputs) {
+          if (id == kAbsent) continue;
+          only_twin_[id] = true;
+          id = twin_[id] = graph_.add_value();
+        }
+      } else {
+        for (ValueId id : node.inputs) restore(id);
+      }
+      graph_.nodes.push_back(std::move(node));
+    }
+    for (const Port& port : graph_.outputs) restore(port.value);
+  }
+
+ private:
+  bool has_twin(ValueId id) const { return id != kAbsent && twin_[id] != kAbsent; }
+
+  ValueId twin_of(ValueId id) {
+    if (!has_twin(id)) {
+      twin_[id] = graph_.add_value();
+      graph_.nodes.push_back(
+          make_node("Transpose", label_, {id}, {twin_[id]}, {{"perm", to_last()}}));
+    }
+    return twin_[id];
+  }
+
+  void restore(ValueId id) {
+    if (id == kAbsent || !only_twin_[id]) return;
+    graph_.nodes.push_back(
+        make_node("Transpose", label_, {twin_[id]}, {id}, {{"perm", to_first()}}));
+    only_twin_[id] = false;
+  }
+
+  static void change_operator(Node& node, std::string_view name) {
+    node.op = make_node(name, "", {}, {}).op;
+  }
+
+  // Makes `node` read and write channels last if it can; otherwise leaves it as it is.
+  bool convert(Node& node) {
+    if (node.is("Conv")) return convert_convolution(node);
+    if (std::none_of(node.inputs.begin(), node.inputs.end(),
+                     [&](ValueId id) { return has_twin(id); })) {
+      return false;
+    }
+    if ((node.op->traits & kPointwise) != 0) return convert_pointwise(node);
+    if (node.is("Concat")) return convert_concat(node);
+    if (!has_twin(node.inputs[0])) return false;
+    if (node.is("Split")) {
+      move_axis(node, 0);
+    } else if (node.is("Resize") || node.is("Upsample")) {
+      move_resized_axes(node);
+    } else if (auto scaling = batch_norm_scaling(graph_, node)) {
+      change_operator(node, "ChannelsLastAffine");
+      node.inputs = {node.inputs[0], graph_.add_value(Tensor::of(scaling->scale)),
+                     graph_.add_value(Tensor::of(scaling->shift))};
+    } else if (!convert_pooling(node)) {
+      return false;
+    }
+    for (size_t i = 1; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] < length(twin_)) restore(node.inputs[i]);
+    }
+    node.inputs[0] = twin_[node.inputs[0]];
+    return true;
+  }
+
+  bool convert_convolution(Node& node) {
+    if (!is_plain_convolution(graph_, node) || graph_.values[node.inputs[1]].rank() != 4)
+      return false;
+    const Tensor weights = graph_.values[node.inputs[1]];
+    const int64_t groups = node.integer("group", 1);
+    const int64_t tile =
+        choose_winograd_tile(node, weights.shape, graph_.values[node.outputs[0]].shape);
+    const bool depthwise = groups > 1 && weights.shape[0] == groups && weights.shape[1] == 1;
+    const int64_t panel = panel_width(multiplier_, weights.shape[0] / groups);
+    const ValueId packed = graph_.add_value(tile != 0   ? pack_winograd(weights, tile, panel)
+                                            : depthwise ? pack_depthwise(weights)
+                                                        : pack_direct(weights, groups, panel));
+    const ValueId bias = node.input(2) != kAbsent
+                             ? node.inputs[2]
+                             : graph_.add_value(Tensor::zeros(DLCORE_FLOAT32, {weights.shape[0]}));
+    release(graph_, uses_, node.inputs[1]);
+    change_operator(node, "ChannelsLastConv");
+    node.inputs = {twin_of(node.inputs[0]), packed, bias};
+    node.set({"weight_shape", weights.shape});
+    node.set({"winograd_tile", tile});
+    node.set({"blas", int{multiplier_ == Multiplier::kBlas}});
+    node.set({"depthwise", int{depthwise}});
+    return true;
+  }
+
+  static bool convert_pooling(Node& node) {
+    const bool is_max = node.is("MaxPool") || node.is("GlobalMaxPool");
+    const bool global = node.is("GlobalMaxPool") || node.is("GlobalAveragePool");
+    if (!(is_max || global || node.is("AveragePool")) || node.outputs.size() != 1 ||
+        global == node.has("kernel_shape")) {
+      return false;
+    }
+    change_operator(node, is_max ? "ChannelsLastMaxPool" : "ChannelsLastAveragePool");
+    return true;
+  }
+
+  bool convert_pointwise(Node& node) {
+    std::vector<Tensor> constants(node.inputs.size());
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const ValueId id = node.inputs[i];
+      if (id == kAbsent || has_twin(id)) continue;
+      if (!graph_.is_constant(id) || graph_.values[id].type != DLCORE_FLOAT32) return false;
+      constants[i] = graph_.values[id];
+      if (i == 1) constants[i].shape = aligned_shape(node, 4, constants[i].shape);
+      if (constants[i].rank() > 4) return false;
+    }
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      ValueId& id = node.inputs[i];
+      if (has_twin(id)) {
+        id = twin_[id];
+      } else if (id != kAbsent) {
+        Shape& shape = constants[i].shape;
+        shape.insert(shape.begin(), 4 - shape.size(), 1);
+        id = graph_.add_value(transposed(constants[i], to_last()));
+      }
+    }
+    node.opset = std::max<int64_t>(node.opset, 7);  // the operands now line up without an axis
+    return true;
+  }
+
+  bool convert_concat(Node& node) {
+    if (!std::all_of(node.inputs.begin(), node.inputs.end(),
+                     [&](ValueId id) { return has_twin(id); })) {
+      return false;
+    }
+    for (ValueId& id : node.inputs) id = twin_[id];
+    move_axis(node, 1);
+    return true;
+  }
+
+  // Resize names the axes that its lists describe, so the lists themselves can stay as they are.
+  static void move_resized_axes(Node& node) {
+    node.set(
+        {"axes", permuted(to_first(), normalize_axes(node.integers("axes", {0, 1, 2, 3}), 4))});
+  }
+
+  static void move_axis(Node& node, int64_t fallback) {
+    node.set({"axis", to_first()[normalize_axis(node.integer("axis", fallback), 4)]});
+  }
+
+  Graph& graph_;
+  Multiplier multiplier_;
+  Ints uses_;
+  std::vector<ValueId> twin_;    // each value's channels-last form, once something makes it
+  std::vector<bool> only_twin_;  // nothing makes the value in its own order yet
+  std::string label_;
+};
+
+}  // namespace
+
+Graph to_channels_last(Graph graph, Multiplier multiplier) {
+  LayoutRewriter(graph, multiplier).rewrite();
+  return graph;
+}
+
+}  // namespace dlcore

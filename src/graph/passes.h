@@ -1,0 +1,47 @@
+// What happens to a graph between its file and its first run. model.cc has the order.
+// Each pass frees the weights that it replaces at once, so a model is never in memory twice.
+#pragma once
+
+#include "cpu/convolution.h"
+#include "graph/graph.h"
+
+namespace dlcore {
+
+// Drops the nodes and constants that no output needs.
+Graph remove_unused(Graph graph);
+
+// Drops Identity, and Dropout outside training.
+Graph remove_identities(Graph graph);
+
+// Checks every node whose inputs' shapes are known, and records its outputs' shapes.
+// Nodes whose outputs are the same on every run become constants.
+Graph infer_and_fold(Graph graph, bool reference);
+
+// Merges a constant scale and shift for each channel, such as a batch normalisation, into the
+// convolution or batch normalisation before it.
+Graph fold_channel_scaling(Graph graph);
+
+// Packs the weights of 2-D convolutions, and keeps the tensors between them channels last.
+Graph to_channels_last(Graph graph, Multiplier multiplier);
+
+// Lets channels-last operators add a residual and clamp while their results are in registers.
+Graph fuse_epilogues(Graph graph);
+
+// For the passes' own use.
+
+// y = x * scale + shift, along axis 1.
+struct ChannelScaling {
+  std::vector<float> scale;
+  std::vector<float> shift;
+};
+// What a batch normalisation with constant statistics does.
+std::optional<ChannelScaling> batch_norm_scaling(const Graph& graph, const Node& node);
+
+// Whether `node` is a Conv with constant float32 weights and bias that agree with each other.
+// Any other is left as it is, to run unoptimised or to report its own fault.
+bool is_plain_convolution(const Graph& graph, const Node& node);
+
+// Counts one use less, and frees a constant that has none left.
+void release(Graph& graph, Ints& uses, ValueId id);
+
+}  // namespace dlcore

@@ -1,0 +1,121 @@
+/* dlcore: run ONNX and Caffe networks. The manual is docs/c-api.md.
+ *
+ * A function that can fail returns a status and leaves its results null on failure.
+ * What a function stores through a `T**` argument is yours to release. What a function returns
+ * is borrowed, and lives as long as the handle that it came from. Queries on a null handle or
+ * past the end of a list return null or 0. Releasing null does nothing.
+ */
+#ifndef DLCORE_H
+#define DLCORE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define DLCORE_API __attribute__((visibility("default")))
+
+typedef enum dlcore_status {
+  DLCORE_OK = 0,
+  DLCORE_INVALID_ARGUMENT = 1, /* the call itself is wrong */
+  DLCORE_IO_ERROR = 2,         /* a file cannot be read or written */
+  DLCORE_INVALID_MODEL = 3,    /* the model is damaged or contradicts itself */
+  DLCORE_INVALID_TENSOR = 4,   /* a tensor is damaged or does not fit the model */
+  DLCORE_UNSUPPORTED = 5,      /* this build lacks an operator, a type or a module */
+  DLCORE_OUT_OF_MEMORY = 6,
+  DLCORE_INTERNAL_ERROR = 7
+} dlcore_status;
+
+/* Element types, numbered as in ONNX. */
+typedef enum dlcore_type {
+  DLCORE_NO_TYPE = 0,
+  DLCORE_FLOAT32 = 1,
+  DLCORE_UINT8 = 2,
+  DLCORE_INT8 = 3,
+  DLCORE_UINT16 = 4,
+  DLCORE_INT16 = 5,
+  DLCORE_INT32 = 6,
+  DLCORE_INT64 = 7,
+  DLCORE_BOOL = 9,
+  DLCORE_FLOAT16 = 10,
+  DLCORE_FLOAT64 = 11,
+  DLCORE_UINT32 = 12,
+  DLCORE_UINT64 = 13,
+  DLCORE_BFLOAT16 = 16
+} dlcore_type;
+
+/* Flags for dlcore_model_load. */
+enum {
+  DLCORE_LOAD_REFERENCE = 1, /* the graph as written, on the plain kernels that define the answer */
+  DLCORE_LOAD_BLAS = 2 /* the BLAS also multiplies for 2-D convolutions, in place of our kernels */
+};
+
+typedef struct dlcore_model dlcore_model;     /* immutable: threads may share it */
+typedef struct dlcore_port dlcore_port;       /* an input or output of a model */
+typedef struct dlcore_session dlcore_session; /* buffers and workers: one thread at a time */
+typedef struct dlcore_tensor dlcore_tensor;   /* dense, row-major */
+
+/* The message of this thread's last failure; valid until its next one. */
+DLCORE_API const char* dlcore_last_error(void);
+
+/* A fact about this build: "version", "blas", "protobuf", "cpu" or "images". */
+DLCORE_API const char* dlcore_property(const char* name);
+/* The ONNX operators and Caffe layer types that this build runs; null ends each list. */
+DLCORE_API const char* dlcore_onnx_operator(size_t index);
+DLCORE_API const char* dlcore_caffe_layer(size_t index);
+/* "float32", "int64", ... */
+DLCORE_API const char* dlcore_type_name(dlcore_type type);
+
+/* Loads an ONNX file (`weights_path` is null), or a Caffe prototxt with its .caffemodel. */
+DLCORE_API dlcore_status dlcore_model_load(const char* path, const char* weights_path,
+                                           uint32_t flags, dlcore_model** model);
+DLCORE_API size_t dlcore_model_input_count(const dlcore_model* model);
+DLCORE_API size_t dlcore_model_output_count(const dlcore_model* model);
+DLCORE_API const dlcore_port* dlcore_model_input(const dlcore_model* model, size_t index);
+DLCORE_API const dlcore_port* dlcore_model_output(const dlcore_model* model, size_t index);
+DLCORE_API void dlcore_model_release(dlcore_model* model);
+
+DLCORE_API const char* dlcore_port_name(const dlcore_port* port);
+DLCORE_API dlcore_type dlcore_port_type(const dlcore_port* port);
+/* A rank or a dimension is -1 when the model leaves it free. */
+DLCORE_API int dlcore_port_rank(const dlcore_port* port);
+DLCORE_API const int64_t* dlcore_port_dims(const dlcore_port* port);
+
+/* `threads` counts the caller; 0 means one for each usable CPU. A session keeps its model alive. */
+DLCORE_API dlcore_status dlcore_session_create(const dlcore_model* model, int threads,
+                                               dlcore_session** session);
+/* Takes every input and gives every output, in the model's order. The outputs are new tensors. */
+DLCORE_API dlcore_status dlcore_session_run(dlcore_session* session,
+                                            const dlcore_tensor* const* inputs, size_t input_count,
+                                            dlcore_tensor** outputs, size_t output_count);
+DLCORE_API void dlcore_session_release(dlcore_session* session);
+
+/* Copies `data`; null gives zeros. */
+DLCORE_API dlcore_status dlcore_tensor_create(dlcore_type type, const int64_t* dims, int rank,
+                                              const void* data, dlcore_tensor** tensor);
+/* Reads a NumPy .npy file or an ONNX TensorProto. */
+DLCORE_API dlcore_status dlcore_tensor_load(const char* path, dlcore_tensor** tensor);
+/* Decodes an image to float32 [1, channels, height, width] in 0..255: grey for 1 channel, RGB for
+ * 3. It is resized bilinearly; a height or width of 0 keeps the image's own. */
+DLCORE_API dlcore_status dlcore_tensor_load_image(const char* path, int channels, int height,
+                                                  int width, dlcore_tensor** tensor);
+/* Writes a .npy file, atomically. */
+DLCORE_API dlcore_status dlcore_tensor_save(const dlcore_tensor* tensor, const char* path);
+/* A copy with another element type, converted as by ONNX's Cast. */
+DLCORE_API dlcore_status dlcore_tensor_convert(const dlcore_tensor* tensor, dlcore_type type,
+                                               dlcore_tensor** converted);
+DLCORE_API dlcore_type dlcore_tensor_type(const dlcore_tensor* tensor);
+DLCORE_API int dlcore_tensor_rank(const dlcore_tensor* tensor);
+DLCORE_API const int64_t* dlcore_tensor_dims(const dlcore_tensor* tensor);
+DLCORE_API size_t dlcore_tensor_element_count(const dlcore_tensor* tensor);
+/* The elements, which you may change between runs. */
+DLCORE_API void* dlcore_tensor_data(dlcore_tensor* tensor);
+DLCORE_API void dlcore_tensor_release(dlcore_tensor* tensor);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

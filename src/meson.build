@@ -1,0 +1,160 @@
+# dlcore. The buildcfg-* dependencies and protoc are the ones that ./configure chose.
+cpp = meson.get_compiler('cpp')
+blas = dependency('buildcfg-blas', method: 'pkg-config')
+protobuf = dependency('buildcfg-protobuf', method: 'pkg-config')
+opencv = dependency('buildcfg-opencv', method: 'pkg-config', required: false)
+threads = dependency('threads')
+dl = cpp.find_library('dl', required: false)
+
+public_headers = include_directories('include')
+headers = [public_headers, include_directories('.')]
+
+schemas = []
+foreach name : ['onnx', 'caffe_weights']
+  schemas += custom_target(
+    input: 'formats' / name + '.proto',
+    output: [name + '.pb.cc', name + '.pb.h'],
+    command: [
+      find_program('protoc'),
+      '--proto_path=' + meson.current_source_dir() / 'formats',
+      '--cpp_out=lite:@OUTDIR@',
+      meson.current_source_dir() / 'formats' / '@PLAINNAME@',
+    ],
+  )
+endforeach
+
+# Name, floats in a register, rows of sums that fit the registers, and compiler flags.
+if host_machine.cpu_family() == 'x86_64'
+  instruction_sets = {
+    'kBaselineKernels': ['sse2', 4, 4, []],
+    'kAvx2Kernels': ['avx2', 8, 6, ['-mavx2', '-mfma']],
+    'kAvx512Kernels': ['avx512', 16, 12, ['-mavx512f']],
+  }
+else
+  instruction_sets = {'kBaselineKernels': ['generic', 4, 8, []]}
+endif
+kernels = []
+foreach table, facts : instruction_sets
+  kernels += static_library(
+    'kernels-' + facts[0],
+    'cpu/simd_kernels.cc',
+    cpp_args: [
+      '-DSIMD_KERNELS=' + table,
+      '-DSIMD_NAME="@0@"'.format(facts[0]),
+      '-DSIMD_LANES=@0@'.format(facts[1]),
+      '-DSIMD_ROWS=@0@'.format(facts[2]),
+      '-ffp-contract=fast',
+      facts[3],
+    ],
+    include_directories: headers,
+    gnu_symbol_visibility: 'hidden',
+    pic: true,
+  )
+endforeach
+
+exports = meson.current_source_dir() / 'api/exports.map'
+only_the_c_api = ['-Wl,--version-script=' + exports]
+
+libdlcore = shared_library(
+  'dlcore',
+  schemas,
+  files(
+    'api/api.cc',
+    'cpu/blas.cc',
+    'cpu/direct.cc',
+    'cpu/im2col.cc',
+    'cpu/pooling.cc',
+    'cpu/simd.cc',
+    'cpu/winograd.cc',
+    'cpu/workspace.cc',
+    'formats/caffe.cc',
+    'formats/caffe_model_layers.cc',
+    'formats/caffe_plain_layers.cc',
+    'formats/caffe_weights.cc',
+    'formats/file.cc',
+    'formats/npy.cc',
+    'formats/onnx.cc',
+    'formats/prototxt.cc',
+    'graph/convert.cc',
+    'graph/error.cc',
+    'graph/fuse.cc',
+    'graph/graph.cc',
+    'graph/layout.cc',
+    'graph/model.cc',
+    'graph/simplify.cc',
+    'graph/tensor.cc',
+    'graph/window.cc',
+    'ops/binary.cc',
+    'ops/channels_last.cc',
+    'ops/convolution.cc',
+    'ops/movement.cc',
+    'ops/normalize.cc',
+    'ops/operator.cc',
+    'ops/pooling.cc',
+    'ops/product.cc',
+    'ops/reduce.cc',
+    'ops/resize.cc',
+    'ops/shape.cc',
+    'ops/unary.cc',
+    'readers/image.cc',
+  ),
+  cpp_args: [
+    '-DDLCORE_VERSION="@0@"'.format(meson.project_version()),
+    '-DDLCORE_OPENCV_VERSION="@0@"'.format(opencv.found() ? opencv.version() : ''),
+    # Nothing reads errno or the floating-point flags, and keeping them stops loops vectorising.
+    '-fno-math-errno',
+    '-fno-trapping-math',
+  ],
+  include_directories: headers,
+  dependencies: [blas, protobuf, threads, dl],
+  link_with: kernels,
+  link_args: only_the_c_api,
+  link_depends: exports,
+  gnu_symbol_visibility: 'inlineshidden',
+  soversion: 0,
+  install: true,
+)
+
+if opencv.found()
+  shared_module(
+    'image',
+    'readers/image_module.cc',
+    name_prefix: '',
+    include_directories: headers,
+    dependencies: opencv.as_system(),
+    link_args: only_the_c_api,
+    link_depends: exports,
+    gnu_symbol_visibility: 'inlineshidden',
+    install: true,
+    install_dir: get_option('libdir') / 'dlcore',
+  )
+endif
+
+executable(
+  'dlcore',
+  files('cli/info.cc', 'cli/main.cc', 'cli/run.cc'),
+  include_directories: headers,
+  link_with: libdlcore,
+  install: true,
+  install_rpath: '$ORIGIN/..' / get_option('libdir'),
+)
+
+install_headers('include/dlcore.h')
+
+# Written from flags and not from the target, whose dependencies have private names.
+import('pkgconfig').generate(
+  name: 'dlcore',
+  description: 'Runs ONNX and Caffe networks',
+  libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-ldlcore'],
+)
+
+test(
+  'fast kernels match the reference',
+  executable(
+    'self-check',
+    '../tests/core/self_check.cc',
+    include_directories: public_headers,
+    link_with: libdlcore,
+  ),
+  timeout: 300,
+)

@@ -1,0 +1,281 @@
+// Arithmetic, comparison and selection, with NumPy's broadcasting.
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <type_traits>
+
+#include "ops/operator.h"
+
+namespace dlcore {
+namespace {
+
+// Computes `count` results; each input either steps along with them or stays on one element.
+using RowKernel = void (*)(const void* a, bool a_steps, const void* b, bool b_steps, void* result,
+                           int64_t count);
+
+// Walks the result in rows that are as long as the two layouts allow.
+void combine(const Tensor& a, const Tensor& b, const Tensor& result, RowKernel kernel,
+             ThreadPool& threads) {
+  struct Axis {
+    int64_t size, a_stride, b_stride;
+  };
+  const Ints a_strides = broadcast_strides(a.shape, result.shape);
+  const Ints b_strides = broadcast_strides(b.shape, result.shape);
+  std::vector<Axis> axes = {{1, 0, 0}};
+  for (int64_t i = 0; i < result.rank(); ++i) {
+    Axis axis = {result.shape[i], a_strides[i], b_strides[i]};
+    if (axis.size == 1) continue;
+    if (axes.back().a_stride == axis.a_stride * axis.size &&
+        axes.back().b_stride == axis.b_stride * axis.size) {
+      axis.size *= axes.back().size;
+      axes.pop_back();
+    }
+    axes.push_back(axis);
+  }
+  const Axis row = axes.back();
+  const int64_t input_size = type_size(a.type);
+  const int64_t result_size = type_size(result.type);
+  threads.for_ranges(result.count(), 1, [&](int64_t first, int64_t end) {
+    while (first < end) {
+      int64_t a_offset = 0;
+      int64_t b_offset = 0;
+      int64_t rest = first;
+      for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+        a_offset += rest % axis->size * axis->a_stride;
+        b_offset += rest % axis->size * axis->b_stride;
+        rest /= axis->size;
+      }
+      const int64_t count = std::min(end - first, row.size - first % row.size);
+      kernel(a.data<char>() + a_offset * input_size, row.a_stride != 0,
+             b.data<char>() + b_offset * input_size, row.b_stride != 0,
+             result.data<char>() + first * result_size, count);
+      first += count;
+    }
+  });
+}
+
+template <class Function, class T>
+void row_kernel(const void* a_data, bool a_steps, const void* b_data, bool b_steps, void* result,
+                int64_t count) {
+  using Result = decltype(Function::of(T{}, T{}));
+  const T* a = static_cast<const T*>(a_data);
+  const T* b = static_cast<const T*>(b_data);
+  auto* y = static_cast<std::conditional_t<std::is_same_v<Result, bool>, int64_t, T>*>(result);
+  const T a_first = *a;
+  const T b_first = *b;
+  if (a_steps && b_steps) {
+    for (int64_t i = 0; i < count; ++i) y[i] = Function::of(a[i], b[i]);
+  } else if (a_steps) {
+    for (int64_t i = 0; i < count; ++i) y[i] = Function::of(a[i], b_first);
+  } else {
+    for (int64_t i = 0; i < count; ++i) y[i] = Function::of(a_first, b[i]);
+  }
+}
+
+template <class Function>
+RowKernel row_kernel_for(Type type) {
+  if (type == DLCORE_FLOAT32) return row_kernel<Function, float>;
+  return type == DLCORE_FLOAT64 ? row_kernel<Function, double> : row_kernel<Function, int64_t>;
+}
+
+// Integers wrap around instead of overflowing.
+template <class T>
+auto wrapping(T value) {
+  if constexpr (std::is_integral_v<T>) {
+    return static_cast<uint64_t>(value);
+  } else {
+    return value;
+  }
+}
+
+// clang-format off
+struct Add { template <class T> static T of(T a, T b) { return T(wrapping(a) + wrapping(b)); } };
+struct Sub { template <class T> static T of(T a, T b) { return T(wrapping(a) - wrapping(b)); } };
+struct Mul { template <class T> static T of(T a, T b) { return T(wrapping(a) * wrapping(b)); } };
+struct Max { template <class T> static T of(T a, T b) { return a < b || std::isnan(b) ? b : a; } };
+struct Min { template <class T> static T of(T a, T b) { return b < a || std::isnan(b) ? b : a; } };
+struct PRelu { template <class T> static T of(T x, T a) { return Mul::of(x, x < 0 ? a : T{1}); } };
+struct Equal { template <class T> static bool of(T a, T b) { return a == b; } };
+struct Less { template <class T> static bool of(T a, T b) { return a < b; } };
+struct Greater { template <class T> static bool of(T a, T b) { return a > b; } };
+struct LessOrEqual { template <class T> static bool of(T a, T b) { return a <= b; } };
+struct GreaterOrEqual { template <class T> static bool of(T a, T b) { return a >= b; } };
+struct And { template <class T> static bool of(T a, T b) { return a != 0 && b != 0; } };
+struct Or { template <class T> static bool of(T a, T b) { return a != 0 || b != 0; } };
+struct Xor { template <class T> static bool of(T a, T b) { return (a != 0) != (b != 0); } };
+// clang-format on
+
+struct Div {
+  template <class T>
+  static T of(T a, T b) {
+    if constexpr (std::is_integral_v<T>) {
+      require(b != 0, "integer division by zero");
+      if (b == -1) return Sub::of<T>(0, a);
+    }
+    return a / b;
+  }
+};
+
+// The remainder with the dividend's sign.
+struct Remainder {
+  template <class T>
+  static T of(T a, T b) {
+    if constexpr (std::is_integral_v<T>) {
+      return Sub::of(a, Mul::of(Div::of(a, b), b));
+    } else {
+      return std::fmod(a, b);
+    }
+  }
+};
+
+// The remainder with the divisor's sign.
+struct Modulo {
+  template <class T>
+  static T of(T a, T b) {
+    const T rest = Remainder::of(a, b);
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+  }
+};
+
+struct Pow {
+  template <class T>
+  static T of(T base, T exponent) {
+    if constexpr (std::is_integral_v<T>) {
+      if (exponent < 0 && base != 1 && base != -1) return 0;
+      T result = 1;
+      for (auto bits = wrapping(exponent); bits != 0; bits /= 2, base = Mul::of(base, base)) {
+        if (bits % 2 != 0) result = Mul::of(result, base);
+      }
+      return result;
+    } else {
+      return exponent == 2 ? base * base : std::pow(base, exponent);
+    }
+  }
+};
+
+Tensor second_operand(const Call& call) {
+  const Tensor& b = call.in(1);
+  return {b.type, aligned_shape(call.node, call.in(0).rank(), b.shape), b.storage};
+}
+
+void power_shapes(Call& call) {
+  call.produce(call.in(0).type, broadcast(call.in(0).shape, second_operand(call).shape));
+}
+
+void arithmetic_shapes(Call& call) {
+  call.require_same_type(0, 2);
+  power_shapes(call);
+}
+
+void comparison_shapes(Call& call) {
+  arithmetic_shapes(call);
+  call.outputs[0].type = DLCORE_BOOL;
+}
+
+template <class Function>
+void binary(Call& call) {
+  combine(call.in(0), second_operand(call), call.out(), row_kernel_for<Function>(call.in(0).type),
+          call.workspace.threads);
+}
+
+void mod(Call& call) { call.node.flag("fmod") ? binary<Remainder>(call) : binary<Modulo>(call); }
+
+void power(Call& call) {
+  const Tensor& base = call.in(0);
+  if (base.type == call.in(1).type) return binary<Pow>(call);
+  const Tensor result = call.workspace.buffers.take(DLCORE_FLOAT64, call.out().shape);
+  combine(converted(base, result.type), converted(second_operand(call), result.type), result,
+          row_kernel<Pow, double>, call.workspace.threads);
+  convert(result, call.out());
+}
+
+Shape common_shape(const Call& call) {
+  Shape shape;
+  for (const Tensor* input : call.inputs) shape = broadcast(shape, input->shape);
+  return shape;
+}
+
+void variadic_shapes(Call& call) {
+  call.require_same_type(0, call.inputs.size());
+  call.produce(call.in(0).type, common_shape(call));
+}
+
+template <class Function>
+void variadic(Call& call) {
+  Tensor so_far = expanded(call.in(0), call.out().shape, call.workspace.buffers);
+  if (call.inputs.size() == 1) convert(so_far, call.out());
+  for (size_t i = 1; i < call.inputs.size(); ++i) {
+    combine(so_far, call.in(i), call.out(), row_kernel_for<Function>(so_far.type),
+            call.workspace.threads);
+    so_far = call.out();
+  }
+}
+
+void mean(Call& call) {
+  variadic<Add>(call);
+  const Tensor& sum = call.out();
+  const Tensor count = converted(Tensor::of(Ints{length(call.inputs)}).reshaped({}), sum.type);
+  combine(sum, count, sum, row_kernel_for<Div>(sum.type), call.workspace.threads);
+}
+
+void where_shapes(Call& call) {
+  require(call.in(0).type == DLCORE_BOOL, "its condition must be bool");
+  call.require_same_type(1, 3);
+  call.produce(call.in(1).type, common_shape(call));
+}
+
+void where(Call& call) {
+  const Tensor& result = call.out();
+  BufferPool& buffers = call.workspace.buffers;
+  const Tensor condition = expanded(call.in(0), result.shape, buffers);
+  const Tensor chosen = expanded(call.in(1), result.shape, buffers);
+  copy_strided(call.in(2), 0, broadcast_strides(call.in(2).shape, result.shape), result);
+  const int64_t size = type_size(result.type);
+  for (int64_t i = 0, count = result.count(); i < count; ++i) {
+    if (condition.data<uint8_t>()[i] == 0) continue;
+    std::memcpy(result.data<char>() + i * size, chosen.data<char>() + i * size, size);
+  }
+}
+
+constexpr Operator of_two(const char* name, Operator::Step shapes, Operator::Step kernel,
+                          const char* attributes = "axis broadcast") {
+  return {name,   {2, 2}, attributes, Kernels::kArithmetic,
+          shapes, kernel, nullptr,    kInPlace | kPointwise};
+}
+
+constexpr Operator comparison(const char* name, Operator::Step kernel) {
+  return {name, {2, 2}, "axis broadcast", Kernels::kArithmetic, comparison_shapes, kernel};
+}
+
+constexpr Operator of_many(const char* name, Operator::Step kernel) {
+  return {name, {1, kMany}, "", Kernels::kArithmetic, variadic_shapes, kernel, nullptr, kPointwise};
+}
+
+constexpr Operator kTable[] = {
+    of_two("Add", arithmetic_shapes, binary<Add>),
+    of_two("Sub", arithmetic_shapes, binary<Sub>),
+    of_two("Mul", arithmetic_shapes, binary<Mul>),
+    of_two("Div", arithmetic_shapes, binary<Div>),
+    of_two("Mod", arithmetic_shapes, mod, "fmod"),
+    of_two("Pow", power_shapes, power),
+    of_two("PRelu", arithmetic_shapes, binary<PRelu>, ""),
+    comparison("Equal", binary<Equal>),
+    comparison("Less", binary<Less>),
+    comparison("Greater", binary<Greater>),
+    comparison("LessOrEqual", binary<LessOrEqual>),
+    comparison("GreaterOrEqual", binary<GreaterOrEqual>),
+    comparison("And", binary<And>),
+    comparison("Or", binary<Or>),
+    comparison("Xor", binary<Xor>),
+    of_many("Sum", variadic<Add>),
+    of_many("Max", variadic<Max>),
+    of_many("Min", variadic<Min>),
+    of_many("Mean", mean),
+    {"Where", {3, 3}, "", Kernels::kAnyType, where_shapes, where},
+};
+
+}  // namespace
+
+constexpr OperatorFamily kBinaryOperators = kTable;
+
+}  // namespace dlcore

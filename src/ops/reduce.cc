@@ -1,0 +1,191 @@
+// Reductions over axes. The axes to reduce are moved last, so that each result reads one row.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <type_traits>
+
+#include "ops/operator.h"
+
+namespace dlcore {
+namespace {
+
+bool is_index_reduction(const Node& node) { return node.is("ArgMax") || node.is("ArgMin"); }
+
+std::vector<bool> reduced_axes(const Call& call) {
+  const int64_t rank = call.in(0).rank();
+  const Ints axes = is_index_reduction(call.node) ? Ints{call.node.integer("axis", 0)}
+                                                  : call.integers(1, "axes").value_or(Ints{});
+  std::vector<bool> reduced(rank, axes.empty() && !call.node.flag("noop_with_empty_axes"));
+  for (int64_t axis : axes) reduced[normalize_axis(axis, rank)] = true;
+  return reduced;
+}
+
+void reduction_shapes(Call& call) {
+  const std::vector<bool> reduced = reduced_axes(call);
+  const bool keep = call.node.flag("keepdims", true);
+  Shape shape;
+  for (size_t axis = 0; axis < reduced.size(); ++axis) {
+    if (!reduced[axis] || keep) shape.push_back(reduced[axis] ? 1 : call.in(0).shape[axis]);
+  }
+  call.produce(is_index_reduction(call.node) ? DLCORE_INT64 : call.in(0).type, shape);
+}
+
+// The input as [results, elements of each], in `type`.
+Tensor as_rows(const Call& call, Type type) {
+  const std::vector<bool> reduced = reduced_axes(call);
+  Ints order;
+  for (bool last : {false, true}) {
+    for (int64_t axis = 0; axis < length(reduced); ++axis) {
+      if (reduced[axis] == last) order.push_back(axis);
+    }
+  }
+  const Tensor& x = call.in(0);
+  const Tensor moved = std::is_sorted(order.begin(), order.end()) ? x : transposed(x, order);
+  const int64_t results = call.out().count();
+  return converted(moved, type).reshaped({results, x.count() / results});
+}
+
+// Floats accumulate in double, and integers wrap in 64 bits.
+template <class T>
+using Total = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
+
+struct Sum {
+  template <class T>
+  static T of(const T* row, int64_t count) {
+    Total<T> total = 0;
+    for (int64_t i = 0; i < count; ++i) total += static_cast<Total<T>>(row[i]);
+    return static_cast<T>(total);
+  }
+};
+
+struct Prod {
+  template <class T>
+  static T of(const T* row, int64_t count) {
+    Total<T> total = 1;
+    for (int64_t i = 0; i < count; ++i) total *= static_cast<Total<T>>(row[i]);
+    return static_cast<T>(total);
+  }
+};
+
+struct Mean {
+  template <class T>
+  static T of(const T* row, int64_t count) {
+    if (std::is_integral_v<T> && count == 0) return 0;
+    return Sum::of(row, count) / static_cast<T>(count);
+  }
+};
+
+template <bool kLargest>
+struct Extreme {
+  template <class T>
+  static T of(const T* row, int64_t count) {
+    using Limits = std::numeric_limits<T>;
+    T best = Limits::has_infinity ? Limits::infinity() : Limits::max();
+    if (kLargest) best = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+    for (int64_t i = 0; i < count; ++i) {
+      if ((kLargest ? row[i] > best : row[i] < best) || std::isnan(row[i])) best = row[i];
+    }
+    return best;
+  }
+};
+
+template <class Function>
+void reduce(Call& call) {
+  const Tensor rows = as_rows(call, call.in(0).type);
+  const int64_t count = rows.shape[1];
+  with_arithmetic_type(rows.type, [&](auto zero) {
+    using T = decltype(zero);
+    for (int64_t i = 0; i < rows.shape[0]; ++i) {
+      call.out().data<T>()[i] = Function::of(rows.data<T>() + i * count, count);
+    }
+  });
+}
+
+double l1_norm(const double* row, int64_t count) {
+  double total = 0;
+  for (int64_t i = 0; i < count; ++i) total += std::fabs(row[i]);
+  return total;
+}
+
+double sum_square(const double* row, int64_t count) {
+  double total = 0;
+  for (int64_t i = 0; i < count; ++i) total += row[i] * row[i];
+  return total;
+}
+
+double l2_norm(const double* row, int64_t count) { return std::sqrt(sum_square(row, count)); }
+double log_sum(const double* row, int64_t count) { return std::log(Sum::of(row, count)); }
+
+double log_sum_exp(const double* row, int64_t count) {
+  const double largest = Extreme<true>::of(row, count);
+  if (std::isinf(largest)) return largest;
+  double total = 0;
+  for (int64_t i = 0; i < count; ++i) total += std::exp(row[i] - largest);
+  return largest + std::log(total);
+}
+
+template <double (*kFunction)(const double*, int64_t)>
+void reduce_in_double(Call& call) {
+  const Tensor rows = as_rows(call, DLCORE_FLOAT64);
+  const Tensor results = Tensor::uninitialized(DLCORE_FLOAT64, call.out().shape);
+  for (int64_t i = 0; i < rows.shape[0]; ++i) {
+    results.data<double>()[i] = kFunction(rows.data<double>() + i * rows.shape[1], rows.shape[1]);
+  }
+  convert(results, call.out());
+}
+
+void index_of_extreme(Call& call) {
+  const Tensor rows = as_rows(call, call.in(0).type);
+  const int64_t count = rows.shape[1];
+  require(count > 0, "its axis is empty");
+  const bool largest = call.node.is("ArgMax");
+  const bool last = call.node.flag("select_last_index");
+  with_arithmetic_type(rows.type, [&](auto zero) {
+    for (int64_t i = 0; i < rows.shape[0]; ++i) {
+      const auto* row = rows.data<decltype(zero)>() + i * count;
+      int64_t best = 0;
+      for (int64_t j = 1; j < count; ++j) {
+        if ((largest ? row[j] > row[best] : row[j] < row[best]) || (last && row[j] == row[best])) {
+          best = j;
+        }
+      }
+      call.out().data<int64_t>()[i] = best;
+    }
+  });
+}
+
+constexpr Operator reduction(const char* name, Operator::Step kernel) {
+  return {
+      name,  {1, 2}, "axes keepdims noop_with_empty_axes", Kernels::kArithmetic, reduction_shapes,
+      kernel};
+}
+
+constexpr Operator index_reduction(const char* name) {
+  return {name,
+          {1, 1},
+          "axis keepdims select_last_index",
+          Kernels::kArithmetic,
+          reduction_shapes,
+          index_of_extreme};
+}
+
+constexpr Operator kTable[] = {
+    reduction("ReduceSum", reduce<Sum>),
+    reduction("ReduceProd", reduce<Prod>),
+    reduction("ReduceMean", reduce<Mean>),
+    reduction("ReduceMax", reduce<Extreme<true>>),
+    reduction("ReduceMin", reduce<Extreme<false>>),
+    reduction("ReduceL1", reduce_in_double<l1_norm>),
+    reduction("ReduceL2", reduce_in_double<l2_norm>),
+    reduction("ReduceSumSquare", reduce_in_double<sum_square>),
+    reduction("ReduceLogSum", reduce_in_double<log_sum>),
+    reduction("ReduceLogSumExp", reduce_in_double<log_sum_exp>),
+    index_reduction("ArgMax"),
+    index_reduction("ArgMin"),
+};
+
+}  // namespace
+
+constexpr OperatorFamily kReductions = kTable;
+
+}  // namespace dlcore

@@ -1,0 +1,151 @@
+// Operators that make tensors, report shapes, or relabel elements without moving them.
+#include <algorithm>
+#include <cmath>
+
+#include "ops/operator.h"
+
+namespace dlcore {
+namespace {
+
+void reshape_shapes(Call& call) {
+  const Tensor& x = call.in(0);
+  const std::optional<Ints> given = call.integers(1, "shape");
+  require(given.has_value(), "its shape is missing");
+  Shape shape = *given;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != 0 || call.node.flag("allowzero")) continue;
+    require(axis < x.shape.size(), "cannot reshape ", x.shape, " to ", *given);
+    shape[axis] = x.shape[axis];
+  }
+  const auto rest = std::find(shape.begin(), shape.end(), -1);
+  if (rest != shape.end()) {
+    *rest = 1;
+    *rest = x.count() / std::max<int64_t>(element_count(shape), 1);
+  }
+  require(element_count(shape) == x.count(), "cannot reshape ", x.shape, " to ", *given);
+  call.produce(x.type, shape);
+}
+
+void flatten_shapes(Call& call) {
+  const Tensor& x = call.in(0);
+  int64_t axis = call.node.integer("axis", 1);
+  if (axis != x.rank()) axis = normalize_axis(axis, x.rank());
+  call.produce(x.type, {product(x.shape, 0, axis), product(x.shape, axis, x.rank())});
+}
+
+void squeeze_shapes(Call& call) {
+  const Tensor& x = call.in(0);
+  const Ints axes = normalize_axes(call.integers(1, "axes").value_or(Ints{}), x.rank());
+  Shape shape;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    const bool named = std::find(axes.begin(), axes.end(), axis) != axes.end();
+    require(!named || x.shape[axis] == 1, "axis ", axis, " of ", x.shape, " is not of size 1");
+    if (axes.empty() ? x.shape[axis] != 1 : !named) shape.push_back(x.shape[axis]);
+  }
+  call.produce(x.type, shape);
+}
+
+void unsqueeze_shapes(Call& call) {
+  const std::optional<Ints> given = call.integers(1, "axes");
+  require(given && length(*given) <= kMaxRank, "it needs a list of at most ", kMaxRank, " axes");
+  Shape shape = call.in(0).shape;
+  Ints axes = normalize_axes(*given, length(shape) + length(*given));
+  std::sort(axes.begin(), axes.end());
+  for (int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
+  call.produce(call.in(0).type, shape);
+}
+
+// Operators whose small result is cheaper to make twice than to describe twice.
+template <Tensor (*kMake)(const Call&)>
+void declare(Call& call) {
+  const Tensor made = kMake(call);
+  call.produce(made.type, made.shape);
+}
+
+template <Tensor (*kMake)(const Call&)>
+void make(Call& call) {
+  call.outputs[0] = kMake(call);
+}
+
+Tensor shape_of(const Call& call) {
+  const Shape& shape = call.in(0).shape;
+  const int64_t rank = length(shape);
+  const auto bound = [&](const char* name, int64_t fallback) {
+    const int64_t axis = call.node.integer(name, fallback);
+    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
+  const int64_t start = bound("start", 0);
+  return Tensor::of(
+      Ints(shape.begin() + start, shape.begin() + std::max(start, bound("end", rank))));
+}
+
+Tensor size_of(const Call& call) { return Tensor::of(Ints{call.in(0).count()}).reshaped({}); }
+
+Tensor constant(const Call& call) {
+  require(call.node.attributes.size() == 1, "it needs exactly one value");
+  return call.node.tensor(call.node.attributes[0].name.c_str());
+}
+
+Tensor fill_value(const Call& call) {
+  Tensor value = call.node.has("value") ? call.node.tensor("value") : Tensor::scalar(0);
+  require(value.count() == 1, "its value must be one number");
+  return value;
+}
+
+void fill_shapes(Call& call) { call.produce(fill_value(call).type, call.known(0).to_ints()); }
+
+void fill(Call& call) { copy_strided(fill_value(call), 0, Ints(call.out().rank(), 0), call.out()); }
+
+void range_shapes(Call& call) {
+  call.require_same_type(0, 3);
+  const double span = call.number(1, "limit", 0) - call.number(0, "start", 0);
+  const double count = std::ceil(span / call.number(2, "delta", 1));
+  require(count <= kMaxElements, "its range is endless or too long");
+  call.produce(call.in(0).type, {static_cast<int64_t>(std::max(count, 0.0))});
+}
+
+void range(Call& call) {
+  const double start = call.number(0, "start", 0);
+  const double delta = call.number(2, "delta", 1);
+  const Tensor values = call.workspace.buffers.take(DLCORE_FLOAT64, call.out().shape);
+  for (int64_t i = 0; i < values.shape[0]; ++i) {
+    values.data<double>()[i] = start + static_cast<double>(i) * delta;
+  }
+  convert(values, call.out());
+}
+
+void cast_shapes(Call& call) {
+  call.produce(call.has(1) ? call.in(1).type : type_from_onnx(call.node.integer("to")),
+               call.in(0).shape);
+}
+
+void cast(Call& call) { convert(call.in(0), call.out()); }
+
+constexpr Kernels kAny = Kernels::kAnyType;
+
+constexpr Operator kTable[] = {
+    {"Identity", {1, 1}, "", kAny, same_as_input, nullptr, nullptr, kPointwise},
+    {"Reshape", {1, 2}, "allowzero shape", kAny, reshape_shapes, nullptr},
+    {"Flatten", {1, 1}, "axis", kAny, flatten_shapes, nullptr},
+    {"Squeeze", {1, 2}, "axes", kAny, squeeze_shapes, nullptr},
+    {"Unsqueeze", {1, 2}, "axes", kAny, unsqueeze_shapes, nullptr},
+    {"Shape", {1, 1}, "start end", kAny, declare<shape_of>, make<shape_of>, nullptr, kShapeOnly},
+    {"Size", {1, 1}, "", kAny, declare<size_of>, make<size_of>, nullptr, kShapeOnly},
+    {"Constant",
+     {0, 0},
+     "value value_float value_floats value_int value_ints",
+     kAny,
+     declare<constant>,
+     make<constant>},
+    {"ConstantOfShape", {1, 1}, "value", kAny, fill_shapes, fill},
+    {"Range", {3, 3}, "stash_type", kAny, range_shapes, range},
+    // saturate and round_mode apply only to 8-bit floats, which are refused as types.
+    {"Cast", {1, 1}, "to saturate round_mode", kAny, cast_shapes, cast},
+    {"CastLike", {2, 2}, "saturate round_mode", kAny, cast_shapes, cast},
+};
+
+}  // namespace
+
+constexpr OperatorFamily kShapeOperators = kTable;
+
+}  // namespace dlcore
