@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 
 from buildcfg.checks import Context, check_load, with_packages
+from buildcfg.checks.rival_copies import RivalCopies
 from buildcfg.elf import ElfFile, NotElf
 from buildcfg.errors import BuildcfgError
 from buildcfg.inputs.request import Import, Request
@@ -27,6 +28,7 @@ def run_inspection(
         surroundings.scanned = tuple(roots.folders)
         surroundings.partial = tuple(roots.with_requirements)
         judged: set[ElfFile] = set()
+        rivals = RivalCopies()
         for root in track(roots.in_order()):
             if root.file in judged and not root.named:
                 continue
@@ -38,8 +40,11 @@ def run_inspection(
                 judged.add(member.file)
                 needed_by = member.needed_by.path if member.needed_by else None
                 collector.add_object(member.path, needed_by, member.found_by)
+            if not request.quick:
+                rivals.add(process)
             if observe:
                 observe(process)
+        collector.add_findings(with_packages(each, surroundings) for each in rivals.findings())
         _report_the_rest(roots, surroundings, collector)
         collector.unchecked += _blind_spots(request, roots)
         return collector.report(roots.wheels)

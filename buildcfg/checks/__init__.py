@@ -20,6 +20,13 @@ _LOADER_CHECKS: tuple[str, ...] = (
 
 # What goes wrong although everything loads. These see only loads that the loader accepts.
 _DEEP_CHECKS: tuple[str, ...] = (
+    "sizes",
+    "mixed_dialects",
+    "layouts",
+    "collisions",
+    "runtimes",
+    "singletons",
+    "type_identity",
     "duplicate_registration",
     "duplicate_static_object",
     "duplicate_binding",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from buildcfg.checks.causes import near_miss, never_defined, out_of_reach, python_api
-from buildcfg.checks.causes.case import Case, Cause, Diagnosis, Explained, exports
+from buildcfg.checks.causes.case import Case, Cause, Diagnosis, Explained
 from buildcfg.checks.context import Context
 from buildcfg.checks.copies import better_copy, explain_shadowing
 from buildcfg.checks.describe import build_of, route_to
@@ -75,7 +75,7 @@ def _finding(case: Case, diagnosis: Diagnosis, group: list[Explained], at_once: 
     evidence += diagnosis.evidence
     fix = list(diagnosis.fix)
     if culprit and culprit.needed_by and culprit is not user and not diagnosis.other_paths:
-        good = better_copy(case.context, user, culprit, lambda file: exports(file, first))
+        good = better_copy(case.context, user, culprit, lambda file: file.exports(first))
         if good:
             reasons, cures = explain_shadowing(case.context, user, culprit, good)
             evidence, fix = evidence + reasons, cures + fix

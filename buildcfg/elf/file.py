@@ -89,7 +89,7 @@ class ElfFile:
         handle = _native.open_table(
             self.data,
             self.machine,
-            bool(c.DT_SYMBOLIC in self.dynamic or self.flags & c.DF_SYMBOLIC),
+            self.is_symbolic,
             (self._table(c.DT_SYMTAB), 0),
             self._strings,
             self._table(c.DT_GNU_HASH),
@@ -151,13 +151,29 @@ class ElfFile:
         """The exported definition of `name`; of several versions, the default."""
         return max(self.symbols.named(name), key=lambda s: s.default_version, default=None)
 
-    def is_mutable(self, address: int) -> bool:
-        """Whether the program can still write there once the loader has finished."""
-        segment = self.segment_at(address)
+    def exports(self, wanted: Symbol) -> bool:
+        """Whether the file has another file's undefined symbol, in a version that would do."""
+        return any(
+            wanted.version in (None, found.version) or found.version is None
+            for found in self.symbols.named(wanted.name)
+            if found.binding != c.STB_LOCAL and (found.default_version or wanted.version)
+        )
+
+    @property
+    def mutable_ranges(self) -> list[tuple[int, int]]:
+        """First and last address of each part that stays writable once the loader has finished."""
         relro = self.segment(c.PT_GNU_RELRO)
-        if relro and 0 <= address - relro.address < relro.memory_size:
-            return False
-        return bool(segment and segment.flags & c.PF_W)
+        ranges = []
+        for segment in self.segments:
+            start, end = segment.address, segment.address + segment.memory_size
+            if relro and relro.address <= start < relro.address + relro.memory_size:
+                start = relro.address + relro.memory_size
+            if segment.type == c.PT_LOAD and segment.flags & c.PF_W and start < end:
+                ranges.append((start, end - 1))
+        return ranges
+
+    def is_mutable(self, address: int) -> bool:
+        return any(first <= address <= last for first, last in self.mutable_ranges)
 
     @cached_property
     def interpreter(self) -> str | None:
@@ -172,6 +188,11 @@ class ElfFile:
         # libc.so.6 has an interpreter too, but only a program has a slot for the debugger.
         marked = self.header.type == c.ET_EXEC or self.flags_1 & c.DF_1_PIE
         return bool(marked or (self.interpreter and c.DT_DEBUG in self.dynamic))
+
+    @property
+    def is_symbolic(self) -> bool:
+        """Linked with -Bsymbolic: its own definitions come before all others."""
+        return bool(c.DT_SYMBOLIC in self.dynamic or self.flags & c.DF_SYMBOLIC)
 
     @property
     def binds_now(self) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict, Unpack
 
 from buildcfg.elf import _native
 from buildcfg.elf import constants as c
@@ -10,6 +10,7 @@ from buildcfg.elf.versions import HIDDEN, NUMBER_MASK, Version
 
 FUNCTIONS = (c.STT_FUNC, c.STT_GNU_IFUNC)
 VARIABLES = (c.STT_OBJECT, c.STT_TLS)
+_HIGHEST_ADDRESS = (1 << 64) - 1
 
 
 class Use:
@@ -53,6 +54,15 @@ class Symbol(NamedTuple):
         return self.section != c.SHN_UNDEF
 
 
+class Selection(TypedDict, total=False):
+    defined: bool  # True unless given
+    types: Iterable[int]
+    bindings: Iterable[int]
+    prefix: str
+    containing: str
+    between: tuple[int, int]  # the lowest and the highest address
+
+
 class SymbolTable:
     def __init__(self, handle: "_native.Table", versions: Mapping[int, Version]) -> None:
         self.handle = handle
@@ -73,37 +83,19 @@ class SymbolTable:
         symbols = (self[index] for index in _native.find(self.handle, os.fsencode(name)))
         return [symbol for symbol in symbols if symbol.defined]
 
-    def indices(
-        self,
-        *,
-        defined: bool = True,
-        types: Iterable[int] = range(16),
-        bindings: Iterable[int] = range(16),
-        prefix: str = "",
-        containing: str = "",
-    ) -> list[int]:
+    def indices(self, **wanted: Unpack[Selection]) -> list[int]:
         return _native.select(
             self.handle,
-            defined,
-            sum(1 << kind for kind in types),
-            sum(1 << binding for binding in bindings),
-            os.fsencode(prefix),
-            os.fsencode(containing),
+            wanted.get("defined", True),
+            sum(1 << kind for kind in wanted.get("types", range(16))),
+            sum(1 << binding for binding in wanted.get("bindings", range(16))),
+            os.fsencode(wanted.get("prefix", "")),
+            os.fsencode(wanted.get("containing", "")),
+            wanted.get("between", (0, _HIGHEST_ADDRESS)),
         )
 
-    def select(
-        self,
-        *,
-        defined: bool = True,
-        types: Iterable[int] = range(16),
-        bindings: Iterable[int] = range(16),
-        prefix: str = "",
-        containing: str = "",
-    ) -> list[Symbol]:
-        found = self.indices(
-            defined=defined, types=types, bindings=bindings, prefix=prefix, containing=containing
-        )
-        return [self[index] for index in found]
+    def select(self, **wanted: Unpack[Selection]) -> list[Symbol]:
+        return [self[index] for index in self.indices(**wanted)]
 
     def mentioning(self, words: Iterable[str]) -> list[Symbol]:
         """Definitions named one of `words`, or with one as an identifier in a mangled name."""

@@ -65,12 +65,3 @@ class Case:
 
 
 Cause = Callable[[Case], Iterable[Explained]]
-
-
-def exports(file: ElfFile, wanted: Symbol) -> bool:
-    """Whether `file` has the symbol, in a version that would do."""
-    return any(
-        wanted.version in (None, found.version) or found.version is None
-        for found in file.symbols.named(wanted.name)
-        if found.binding != STB_LOCAL and (found.default_version or wanted.version)
-    )

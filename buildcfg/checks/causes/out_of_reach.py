@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from buildcfg.checks.causes.case import Case, Diagnosis, Explained, exports
+from buildcfg.checks.causes.case import Case, Diagnosis, Explained
 from buildcfg.checks.copies import better_copy, explain_shadowing
 from buildcfg.elf import ElfFile, Symbol
 from buildcfg.elf.constants import STB_LOCAL
@@ -34,7 +34,7 @@ def shadowed_copy(case: Case) -> Iterator[Explained]:
     context, user = case.context, case.user
 
     def helps(file: ElfFile) -> bool:
-        return any(exports(file, symbol) for symbol in case.open)
+        return any(file.exports(symbol) for symbol in case.open)
 
     for member in case.in_scope:
         if not case.open or member is user or member.needed_by is None:
@@ -129,4 +129,4 @@ def not_linked(case: Case) -> Iterator[Explained]:
 
 
 def _exported_by(case: Case, file: ElfFile, diagnosis: Diagnosis) -> list[Explained]:
-    return [Explained(symbol, diagnosis) for symbol in case.open if exports(file, symbol)]
+    return [Explained(symbol, diagnosis) for symbol in case.open if file.exports(symbol)]

@@ -120,13 +120,15 @@ PyObject* select_symbols(PyObject* arguments) {
   int defined = 0;
   unsigned types = 0;
   unsigned bindings = 0;
-  succeed(PyArg_ParseTuple(arguments, "OpIISS", &capsule, &defined, &types, &bindings,
-                           &prefix_bytes, &part_bytes));
+  uint64_t lowest = 0;
+  uint64_t highest = 0;
+  succeed(PyArg_ParseTuple(arguments, "OpIISS(kk)", &capsule, &defined, &types, &bindings,
+                           &prefix_bytes, &part_bytes, &lowest, &highest));
   const SymbolTable& table = table_of(capsule);
   const std::string_view prefix = bytes_of(prefix_bytes);
   const std::string_view part = bytes_of(part_bytes);
   return indices_where(table, [&](const Elf64_Sym& entry) {
-    if ((entry.st_shndx != SHN_UNDEF) != (defined != 0) ||
+    if ((entry.st_shndx != SHN_UNDEF) != (defined != 0) || entry.st_value < lowest || entry.st_value > highest ||
         (types >> ELF64_ST_TYPE(entry.st_info) & 1U) == 0 ||
         (bindings >> ELF64_ST_BIND(entry.st_info) & 1U) == 0) {
       return false;
