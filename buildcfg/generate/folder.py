@@ -113,7 +113,7 @@ def _identity(configuration: Configuration, files: Mapping[str, str], plan: Plan
     request = configuration.request
     ingredients = (
         files,
-        setup_options(request),
+        setup_options(configuration),
         [str(request.project.folder), plan.build_folder, plan.ninja],
         [stamp(path) for path in _compilers(configuration)],
         [request.value(name) for name in TOOL_VARIABLES if name not in ("PATH", "LD_LIBRARY_PATH")],
@@ -130,7 +130,13 @@ def _set_up(
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
     kind = "--cross-file" if request.host else "--native-file"
-    command = [*plan.meson, "setup", kind, str(folder / MACHINE_FILE), *setup_options(request)]
+    command = [
+        *plan.meson,
+        "setup",
+        kind,
+        str(folder / MACHINE_FILE),
+        *setup_options(configuration),
+    ]
     command += [str(folder / "build"), str(request.project.folder)]
     result = runner.run(command, env=plan.environment(), timeout=_MESON_TIME_LIMIT)
     if result.ok:

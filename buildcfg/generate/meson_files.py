@@ -40,15 +40,21 @@ def meson_inputs(configuration: Configuration) -> dict[str, str]:
     return files
 
 
-def setup_options(request: Request) -> list[str]:
+def setup_options(configuration: Configuration) -> list[str]:
     """The -D flags for `meson setup`, which reports one that the project does not have."""
+    request = configuration.request
+    unspellable = [
+        f"-D{key}={list(value) if isinstance(value, tuple) else value}"
+        for key, value in _built_in_options(configuration).items()
+        if not _can_spell(value)
+    ]
     options = [
         f"-D{option.meson_option}={str(request.enabled(option.name)).lower()}"
         for option in request.project.options.values()
         if option.meson_option
     ]
     typed = [f"{key}={s.value}" for key, s in request.settings.items() if key.startswith("-D")]
-    return [*options, *typed]
+    return [*unspellable, *options, *typed]
 
 
 def install_folders(request: Request) -> dict[str, str]:
@@ -70,10 +76,11 @@ def install_folders(request: Request) -> dict[str, str]:
 def _machine_file(configuration: Configuration) -> str:
     request = configuration.request
     properties: dict[str, Value] = {name: request.enabled(name) for name in request.project.options}
+    options = _built_in_options(configuration)
     sections: dict[str, Mapping[str, Value]] = {
         "binaries": _binaries(configuration),
         "properties": {"pkg_config_libdir": ["@DIRNAME@/pkgconfig"], **properties},
-        "built-in options": _built_in_options(configuration),
+        "built-in options": {key: value for key, value in options.items() if _can_spell(value)},
     }
     if request.host:
         cpu = request.cpu
@@ -139,19 +146,24 @@ def _built_in_options(configuration: Configuration) -> dict[str, Value]:
     return options
 
 
+def _can_spell(value: Value) -> bool:
+    """A machine file has no escapes. An apostrophe needs triple quotes, and those have limits."""
+    if isinstance(value, bool):
+        return True
+    texts = [str(value)] if isinstance(value, str | Path) else value
+    return not any("'" in text and re.search(r"\\|'$|'''", text) for text in texts)
+
+
 def _literal(value: Value) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if not isinstance(value, str | Path):
         return f"[{', '.join(map(_literal, value))}]"
     text = str(value)
-    if "'" not in text and "\\" not in text:
-        return f"'{text}'"
-    # A machine file has no escapes. Only in triple quotes may a quote stand, and never last.
-    pieces = re.split("(')", text)
-    if "\\" not in text and not text.endswith("'") and "'''" not in text:
-        return f"'''{text}'''"
-    return " + ".join("APOSTROPHE" if piece == "'" else f"'{piece}'" for piece in pieces)
+    if not _can_spell(text):
+        raise BuildcfgError(f"{text}: Meson's machine file cannot carry this apostrophe")
+    # @DIRNAME@ is replaced before the file is parsed, and may bring an apostrophe.
+    return f"'''{text}'''" if "'" in text or text.startswith("@DIRNAME@") else f"'{text}'"
 
 
 def _pkg_config_file(name: str, library: Library, variables: Mapping[str, str]) -> str:

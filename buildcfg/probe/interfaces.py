@@ -65,14 +65,20 @@ def _read(header: Path, found: _Declarations) -> None:
         code = re.sub(r"(?<![:\w])(string|list|vector|map)\b", r"std::\1", code)
     # What each open brace belongs to: a class by name, "" for a namespace, None for code.
     scopes: list[str | None] = [""]
+    # `struct { ... } x;` is read as the struct, and then as `NAME x;`.
+    heads: dict[str | None, str] = {}
+    closed = ""
     for text, end in re.findall(r"([^{};]*)([{};]|\Z)", code):
         scope = scopes[-1]
+        text, closed = f"{closed} {text}" if text.strip() else "", ""
         if end == "}":
             scopes = scopes[:-1] or [""]
+            closed = f"{heads[scope]} {scope}" if scope else ""
         elif scope is None:
             scopes += [None] * (end == "{")
         elif end == "{":
             scopes.append(_open_scope(text, scope, header, found))
+            heads[scopes[-1]] = "typedef" if "typedef" in text.split() else ""
         elif alias := _ALIAS.search(text):
             found.contents[alias[1] or alias[2]].append(text)
             found.homes.setdefault(alias[1] or alias[2], header)
@@ -86,7 +92,9 @@ def _read(header: Path, found: _Declarations) -> None:
 
 def _open_scope(text: str, outer: str, header: Path, found: _Declarations) -> str | None:
     head = _CLASS_HEAD.search(text)
-    if head and (names := [name for name in _NAME.findall(head[1]) if name != "final"]):
+    if head:
+        names = [name for name in _NAME.findall(head[1]) if name != "final"]
+        names = names or [f"unnamed_{len(found.contents)}"]
         found.contents[names[-1]].append(head[2] or "")
         found.homes.setdefault(names[-1], header)
         return str(names[-1])

@@ -92,15 +92,15 @@ class OpenBlas(Blas):
     def candidates(self, search: Search, root: Root) -> Iterator[Candidate | Rejection]:
         # Debian keeps a build for each kind of threads in a folder of its own.
         builds = [
-            (replace(root, pkg_config_folders=(folder,)), folder.parent.name.partition("-")[2])
+            (replace(root, pkg_config_folders=(folder,)), folder.parent.name)
             for library_folder in root.library_folders
             for folder in matching(library_folder, "openblas*-*/pkgconfig")
         ]
         names = ["openblas", "openblas64"]
         for name in names if self.dependency.integer_bits == 32 else reversed(names):
-            for place, threads in [(root, ""), *builds]:
-                variant = ", ".join(filter(None, (threads, "ILP64" * name.endswith("64"))))
-                libraries = () if threads else (name,)
+            for place, build in [(root, ""), *builds]:
+                variant = build or ("ILP64" if name.endswith("64") else "")
+                libraries = () if build else (name,)
                 if found := self.locate(search, place, name, libraries, variant):
                     yield found
 
