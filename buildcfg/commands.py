@@ -6,7 +6,7 @@ import shlex
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -148,3 +148,11 @@ def run_attached(
             return None
         finally:
             process.terminate()
+
+
+def spawn(command: Sequence[str], env: Mapping[str, str], blocked: Iterable[int]) -> int:
+    """Start a user's command as their shell would have, with our descriptors. Gives its id."""
+    ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
+    return os.posix_spawnp(
+        command[0], list(command), env, setsigmask=blocked, setsigdef=ignored_by_python
+    )

@@ -5,10 +5,11 @@ install_subdir(
   '.',
   install_dir: package_folder,
   install_tag: 'python-runtime',
-  exclude_directories: ['__pycache__', 'elf/native', 'names/native', 'startup/native'],
+  exclude_directories: ['__pycache__', 'elf/native', 'names/native', 'startup/native', 'watch/native'],
 )
 install_subdir('../toolchains', install_dir: package_folder, install_tag: 'python-runtime')
 
 subdir('elf/native')
 subdir('names/native')
 subdir('startup/native')
+subdir('watch/native')

@@ -18,6 +18,7 @@ _COMMANDS: dict[str, str | None] = {
     "init": "write buildcfg.toml and ./configure for a Meson project",
     "make": None,
     "inspect": "predict how programs, libraries, wheels and imports will load",
+    "run": "run a command, and check each library that it really loads",
     "explain": "say what a finding's code means, and how to cure it",
 }
 

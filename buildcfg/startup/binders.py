@@ -77,21 +77,22 @@ class _Code:
 
     @cached_property
     def _starts(self) -> list[int]:
-        """Of functions. Stripping leaves them in the unwinder's table."""
+        """Of functions, and then the end of the last. They are in the unwinder's table."""
         file = self._image.loaded.file
         segment = file.segment(c.PT_GNU_EH_FRAME)
         table = file.read(segment.address, segment.file_size) if segment else b""
         if segment is None or not table.startswith(_SORTED_TABLE):
             return []
-        origin = self._image.base + segment.address
-        return [origin + start for start, _ in struct.iter_unpack("<ii", table[12:])]
+        starts = [segment.address + start for start, _ in struct.iter_unpack("<ii", table[12:])]
+        if starts and (code := file.segment_at(starts[-1])):
+            starts.append(min(code.address + code.file_size, starts[-1] + _LONGEST_FUNCTION))
+        return [self._image.base + start for start in starts]
 
     def _function_at(self, address: int) -> range:
         after = bisect.bisect_left(self._starts, address)
-        if after == 0:
+        if not 0 < after < len(self._starts):
             return range(0)
-        start = self._starts[after - 1]
-        end = self._starts[after] if after < len(self._starts) else address
+        start, end = self._starts[after - 1 : after + 1]
         return range(start, min(end, start + _LONGEST_FUNCTION))
 
     def _operands_of(self, function: range) -> list[tuple[int, int, int]]:
@@ -103,7 +104,7 @@ class _Code:
         """Each function that names one of `targets`, and the place among its operands."""
         if not self._starts:
             return
-        code = (self._starts[0], self._starts[-1] + 1)
+        code = (self._starts[0], self._starts[-1])
         for end in self._guest.machine.mentions(*code, targets.start, targets.stop):
             function = self._function_at(end)
             operands = self._operands_of(function)

@@ -15,7 +15,7 @@ from buildcfg.startup.libc.world import Destructor
 from buildcfg.startup.outcome import Outcome
 
 _STEPS = 20_000_000
-_SURVEY_DEPTH = 4
+_SURVEY_DEPTH = 10  # unoptimised library code takes many calls to reach `free`
 
 
 class Twice(NamedTuple):

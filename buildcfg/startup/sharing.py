@@ -9,6 +9,7 @@ from buildcfg.elf import constants as c
 from buildcfg.startup.layout import Binding, Image, Layout
 
 _DT_PLTGOT = 3
+_STANDARD = ("_ZNSt", "_ZNKSt", "_ZNSs", "_ZSt", "_ZT", "_ZGVNSt", "_ZN9__gnu_cxx", "__cxa_")
 
 
 class Registry(NamedTuple):
@@ -25,7 +26,7 @@ def find_registry(
     shared: list[tuple[Image, int]] = []
     for address in sorted(first.keys() & second.keys()):
         image = layout.image_at(address)
-        if image and not image.is_runtime and _is_variable(image, address):
+        if image and not image.is_runtime and _could_be_registry(image, address):
             shared.append((image, address))
     # A registry on the heap shows only as a pointer that both read.
     shared = [(image, address) for image, address in shared if first[address]] or shared
@@ -41,8 +42,11 @@ def find_registry(
     return Registry(holder, variable, route)
 
 
-def _is_variable(image: Image, address: int) -> bool:
-    """As opposed to a slot that the loader fills."""
+def _could_be_registry(image: Image, address: int) -> bool:
+    """Not a slot that the loader fills, nor the state of a C++ runtime that was linked in."""
+    variable = image.variable_at(address)
+    if variable and variable.name.startswith(_STANDARD):
+        return False
     file = image.loaded.file
     offset = address - image.base
     slots = 8 * (3 + file.dynamic.get(c.DT_PLTRELSZ, 0) // 24)
@@ -57,7 +61,7 @@ def _relevance(binding: Binding, variable: Symbol | None) -> tuple[bool, ...]:
         variable is not None and symbol.value == variable.value,
         binding.called,
         # Any two C++ files share inline functions and templates; those explain nothing.
-        not symbol.name.startswith(("_ZNSt", "_ZNKSt", "_ZSt", "_ZT")),
+        not symbol.name.startswith(_STANDARD),
         "regist" in symbol.name.lower() or "add" in symbol.name.lower(),
         symbol.binding != c.STB_WEAK,
         binding.passes_over_own_copy,

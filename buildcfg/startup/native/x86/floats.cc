@@ -137,7 +137,9 @@ Handler float_handler(Instruction& in) {
     case 0x12E: case 0x12F: return doubles ? compare_to_flags<double> : compare_to_flags<float>;
     case 0x151: case 0x158: case 0x159: case 0x15C: case 0x15D: case 0x15E: case 0x15F:
       return doubles ? arithmetic<double> : arithmetic<float>;
-    case 0x1AE: return in.group() == 2 ? load_control : in.group() == 3 ? store_control : nullptr;
+    case 0x1AE:
+      if (!in.in_memory) return nullptr;
+      return in.group() == 2 ? load_control : in.group() == 3 ? store_control : nullptr;
     case 0x1C2: return doubles ? compare_to_mask<double> : compare_to_mask<float>;
     case 0x308: case 0x30A: return round<float>;
     case 0x309: case 0x30B: return round<double>;

@@ -310,6 +310,8 @@ void cpuid(Machine& m, In in) {
 void read_clock(Machine& m, In in) { set_halves<u32>(m, in, m.steps >> 32, m.steps); }
 void read_enabled_state(Machine& m, In in) { set_halves<u32>(m, in, 0, 3); }  // x87 and SSE
 
+bool is_fence(In in) { return !in.in_memory && in.prefix == kNoPrefix && in.group() >= 5; }
+
 Handler unary_group(In in) {
   const unsigned size = paired_size(in);
   if (in.group() < 2) return sized<Compute<kTest, kImmediate>>(size);
@@ -384,7 +386,7 @@ Handler integer_handler(Instruction& in) {
     case 0x105: return system_call;
     case 0x131: return read_clock;
     case 0x1A2: return cpuid;
-    case 0x1AE: return !in.in_memory && in.group() >= 5 ? nothing : nullptr;  // fences
+    case 0x1AE: return is_fence(in) ? nothing : nullptr;
     case 0x1AF: return sized<Multiply<kToRegister>>(in.size);
     case 0x1B0: case 0x1B1: return sized<CompareAndExchange>(paired);
     case 0x1B6: return sized<Extend<u8>>(in.size);
@@ -393,7 +395,8 @@ Handler integer_handler(Instruction& in) {
     case 0x1BF: return sized<Extend<i16>>(in.size);
     case 0x1C0: case 0x1C1: return sized<ExchangeAndAdd>(paired);
     case 0x1C3: return sized<Move<kToRm>>(in.size);  // movnti
-    case 0x1C7: return in.group() == 1 ? sized<CompareAndExchangePair>(in.size) : nullptr;
+    case 0x1C7:
+      return in.group() == 1 ? sized<CompareAndExchangePair>(in.size == 8 ? 8 : 4) : nullptr;
     default: return by_range(in);
   }
   // clang-format on

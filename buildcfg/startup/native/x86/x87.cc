@@ -189,6 +189,7 @@ Handler on_stack(In in) {
     case 0xD94: case 0xD95: case 0xD97: return without_operand;
     case 0xDB5: case 0xDB6: case 0xDF5: case 0xDF6: return compare;
     case 0xDD2: case 0xDD3: return copy_down;
+    case 0xDF4: return in.rm == rax ? store_status : nullptr;
     default: return nullptr;
   }
 }

@@ -1,0 +1,1 @@
+"""`buildcfg run`: an audit module in the watched processes, and the supervisor that it asks."""

@@ -1,0 +1,14 @@
+# The audit module must not need libc: a second copy would take static TLS from the program.
+freestanding = ['-ffreestanding', '-fno-builtin', '-fno-stack-protector', '-fno-sanitize=all']
+
+shared_module(
+  '_audit',
+  'audit.cc',
+  name_prefix: '',
+  cpp_args: [freestanding, '-fno-exceptions', '-fno-rtti'],
+  link_args: [freestanding, '-nostdlib', '-Wl,-z,defs'],
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+  install_dir: package_folder / 'watch',
+  install_tag: 'python-runtime',
+)

@@ -1,0 +1,40 @@
+"""Keeps auditing from breaking a program that has initial-exec thread-local data.
+
+To load an audit module, glibc sizes the static TLS block before it has seen the program's
+libraries. They must then fit in the small reserve that is meant for dlopen, so we enlarge that.
+"""
+
+import re
+
+from buildcfg.elf import Use
+from buildcfg.elf import constants as c
+from buildcfg.loader import Process
+
+_TUNABLE = "glibc.rtld.optional_static_tls"
+_SETTING = re.compile(rf"(?:^|:){re.escape(_TUNABLE)}=(0x[0-9a-fA-F]+|\d+)(?=:|$)")
+_DEFAULT_RESERVE = 512
+_ADDED_BY_AUDITING = 128
+_DF_STATIC_TLS = 0x10
+
+
+def startup_need(process: Process) -> int:
+    """How many bytes of the reserve the program's libraries take."""
+    startup = process.loads[0].objects
+    owners = {member for member in startup if member.file.flags & _DF_STATIC_TLS}
+    for user in startup:
+        bindings = user.scope.bind(user, uses=Use.STATIC_TLS | Use.TLS_DESCRIPTOR)
+        owners.update(binding.provider for binding in bindings if binding.provider)
+    # The loader makes room for these two by itself.
+    libraries = (m for m in owners if m is not process.program and m.file.soname != "libc.so.6")
+    blocks = (member.file.segment(c.PT_TLS) for member in libraries)
+    return sum(block.memory_size + block.align for block in blocks if block)
+
+
+def enlarged(tunables: str, need: int) -> str:
+    """GLIBC_TUNABLES, with room for `need` more bytes."""
+    if need <= _ADDED_BY_AUDITING:
+        return tunables
+    values = _SETTING.findall(tunables)
+    reserve = int(values[-1], 16 if "x" in values[-1] else 10) if values else _DEFAULT_RESERVE
+    others = _SETTING.sub("", tunables).strip(":")
+    return f"{others}{':' if others else ''}{_TUNABLE}={reserve + need}"
