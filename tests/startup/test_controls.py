@@ -26,7 +26,7 @@ def lab(tmp_path):
 def library(lab, name, body, flags=""):
     lab.write(f"{name}.c", PRELUDE + body)
     lab.sh(
-        f"gcc -O1 -w -s -fPIC -shared {name}.c -L. -ldevices -Wl,-rpath,$PWD {flags} -o lib{name}.so"
+        f"gcc -O1 -w -s -fPIC -shared {name}.c -L. -ldevices -Wl,-rpath,$PWD {flags} -olib{name}.so"
     )
 
 
@@ -106,6 +106,14 @@ def test_a_failure_that_hangs_on_a_file_is_only_a_warning(lab):
     (finding,) = lab.findings()
     assert finding.severity == "warning"
     assert "the file /etc/passwd" in text_of(finding)
+
+
+def test_part_of_a_string_is_not_taken_for_the_key(lab):
+    for name in ("one", "two"):
+        library(lab, name, 'AT_START(200) { if (getenv("TAKEN")) abort(); putenv("TAKEN=1"); }')
+    lab.link_program("one", "two")
+    (finding,) = lab.findings()
+    assert finding.summary.endswith("both register one key")
 
 
 @pytest.mark.parametrize(

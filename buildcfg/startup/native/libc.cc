@@ -47,7 +47,7 @@ u64 compare(Machine& m, u64 limit, bool ends_at_zero) {
       }
     }
   }
-  note_match(m, limit);
+  if (!ends_at_zero) note_match(m, limit);  // a common prefix, as in getenv, is no key
   return 0;
 }
 

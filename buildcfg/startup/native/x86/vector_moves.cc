@@ -264,7 +264,7 @@ Handler after_66(In in) {
     case 0x16E: return sized<FromInteger>(integer_size);
     case 0x16F: case 0x22A: return load_whole;
     case 0x170: case 0x304: return shuffle_fours<u32>;
-    case 0x17E: case 0x316: case 0x317: return sized<Extract>(integer_size);
+    case 0x17E: case 0x316: return sized<Extract>(integer_size);
     case 0x17F: case 0x1E7: return store_whole;
     case 0x1C4: return sized<Insert>(2);
     case 0x1C5: return extract_word;
@@ -295,6 +295,7 @@ Handler after_66(In in) {
     case 0x30F: return align_bytes;
     case 0x314: return sized<Extract>(1);
     case 0x315: return sized<Extract>(2);
+    case 0x317: return sized<Extract>(4);
     case 0x318: case 0x338: return insert_half;
     case 0x319: case 0x339: return extract_half;
     case 0x320: return sized<Insert>(1);
