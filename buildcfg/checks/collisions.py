@@ -7,7 +7,7 @@ from buildcfg.checks.boundaries import is_standard
 from buildcfg.checks.context import Context
 from buildcfg.checks.describe import per_file, route_to, short_names
 from buildcfg.checks.interposition import Displaced, displaced_in, is_runtime
-from buildcfg.elf import FUNCTIONS, ElfFile
+from buildcfg.elf import FUNCTIONS, VARIABLES, ElfFile
 from buildcfg.elf.constants import STB_GLOBAL
 from buildcfg.installed.libraries import family
 from buildcfg.loader import Load, LoadedObject
@@ -83,15 +83,17 @@ def _is_other_code(case: Displaced) -> bool:
 
 
 @per_file
-def _functions(file: ElfFile) -> frozenset[str]:
-    return frozenset(s.name for s in file.symbols.select(types=FUNCTIONS, bindings=[STB_GLOBAL]))
+def _exports(file: ElfFile) -> frozenset[str]:
+    return frozenset(
+        s.name for s in file.symbols.select(types=FUNCTIONS + VARIABLES, bindings=[STB_GLOBAL])
+    )
 
 
 def _are_related(one: ElfFile, other: ElfFile) -> bool:
-    smaller, larger = sorted((one, other), key=lambda file: len(file.data))
-    names = _functions(smaller)
+    smaller, larger = sorted((one, other), key=lambda file: len(file.symbols.indices()))
+    names = _exports(smaller)
     shared = sum(bool(larger.symbols.named(name)) for name in names)
-    return shared >= _RELATED_COUNT or shared >= max(_RELATED_LEAST, len(names) / 2)
+    return shared >= min(_RELATED_COUNT, max(_RELATED_LEAST, len(names) / 2), max(len(names), 2))
 
 
 def _common_evidence(

@@ -27,6 +27,7 @@ _CAUSES: tuple[Cause, ...] = (
     out_of_reach.not_linked,
     never_defined.no_key_function,
     near_miss.distant_relative,
+    near_miss.namesake,
     never_defined.missing_member,
     never_defined.unknown,
 )

@@ -10,6 +10,7 @@ _MAGIC = b"glibc-ld.so.cache1.1"
 _HEADER = struct.Struct("<20xI24x")
 _ENTRY = struct.Struct("<iII4xQ")
 _FLAGS = {EM_X86_64: 0x0303, EM_AARCH64: 0x0A03}
+_IN_HWCAPS_FOLDER = 1 << 62
 _LONGEST_PATH = 4096
 
 
@@ -34,6 +35,7 @@ def read_cache(data: bytes, machine: int) -> dict[str, list[CacheEntry]]:
 
     entries: dict[str, list[CacheEntry]] = {}
     for flags, name, path, features in _ENTRY.iter_unpack(data[_HEADER.size : end]):
-        if flags == _FLAGS[machine]:
+        # Seen with glibc 2.36: behind the older table, the loader uses no glibc-hwcaps entry.
+        if flags == _FLAGS[machine] and not (start and features & _IN_HWCAPS_FOLDER):
             entries.setdefault(string(name), []).append(CacheEntry(string(path), bool(features)))
     return entries

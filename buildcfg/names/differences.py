@@ -24,6 +24,7 @@ class Kind(IntEnum):
     LINKAGE = auto()  # extern "C" on one side only
     INSTANTIATION = auto()
     NAMESPACE = auto()
+    NESTED_LINKAGE = auto()  # LINKAGE inside a namespace, which is often a mere namesake
 
 
 class Difference(NamedTuple):
@@ -50,7 +51,8 @@ def compare(wanted: Name, found: Name) -> Difference | None:
     cxx, plain = (wanted, found) if wanted.is_cxx else (found, wanted)
     is_free = not cxx.special and not cxx.qualifiers and not re.match("[A-Z]", _innermost(cxx))
     if is_free and cxx.path[-1] == plain.mangled:
-        return Difference(Kind.LINKAGE, *(("C++", "C") if wanted.is_cxx else ("C", "C++")))
+        kind = Kind.NESTED_LINKAGE if cxx.owner else Kind.LINKAGE
+        return Difference(kind, *(("C++", "C") if wanted.is_cxx else ("C", "C++")))
     return None
 
 

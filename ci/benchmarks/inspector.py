@@ -66,7 +66,9 @@ def is_elf(path):
 def main():
     gdb = "/usr/bin/gdb"
     torch = Path(importlib.util.find_spec("torch").origin).parent / "lib/libtorch_python.so"
-    programs = sorted({p.resolve() for p in Path("/usr/bin").iterdir() if p.is_file() and is_elf(p)})
+    programs = sorted(
+        {p.resolve() for p in Path("/usr/bin").iterdir() if p.is_file() and is_elf(p)}
+    )
     each = ["sh", "-c", 'for file; do ldd -r "$file"; done', "sh", *programs]
     results = [
         compare("gdb", [*QUICK, gdb], ["ldd", "-r", gdb], 5),
@@ -79,7 +81,9 @@ def main():
             ("1,000,000 symbols against 100,000", (5, 200_000), (5, 20_000)),
             ("20,000 undefined against 2,000", (5, 4000, False), (5, 400, False)),
         ):
-            results.append(compare(title, generated(top, *large), generated(top, *small), 12, rounds=3))
+            results.append(
+                compare(title, generated(top, *large), generated(top, *small), 12, rounds=3)
+            )
     return 0 if all(results) else 1
 
 

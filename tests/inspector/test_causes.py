@@ -35,7 +35,9 @@ def test_string_abi(shop, declaration, call, old):
 
 def test_forty_symbols_with_one_cause_are_one_finding(shop):
     library = "".join(f"void step{n}(std::string) {{}}" for n in range(40))
-    plugin = "".join(f'void step{n}(std::string); void use{n}() {{ step{n}(""); }}' for n in range(40))
+    plugin = "".join(
+        f'void step{n}(std::string); void use{n}() {{ step{n}(""); }}' for n in range(40)
+    )
     finding = shop.expect(mismatch(shop, library, plugin, OLD), "cxx11-abi-mismatch", "error")
     assert len(finding.symbols) == 40
 
@@ -162,7 +164,9 @@ def test_a_program_that_does_not_export(shop):
     shop.library("plugin.so", NEEDS_HELPER)
     shop.host("helper.c")
     shop.fails("./host ./plugin.so")
-    shop.expect(shop.inspect("host", "./plugin.so"), "undefined-symbol", "error", "host with -rdynamic")
+    shop.expect(
+        shop.inspect("host", "./plugin.so"), "undefined-symbol", "error", "host with -rdynamic"
+    )
     shop.host("helper.c -rdynamic")
     shop.sh("./host ./plugin.so")
     assert shop.inspect("host", "./plugin.so").findings == ()
@@ -193,7 +197,9 @@ def test_a_good_copy_behind_a_bad_one(shop):
     shop.library("plugin.so", NEEDS_HELPER, "-Lnew -lhelper -Wl,--enable-new-dtags,-rpath,$PWD/new")
     shop.fails("./host ./plugin.so", LD_LIBRARY_PATH="old")
     report = shop.inspect("host", "./plugin.so", env={"LD_LIBRARY_PATH": "old"})
-    shop.expect(report, "undefined-symbol", "error", "new/libhelper.so has", "out of LD_LIBRARY_PATH")
+    shop.expect(
+        report, "undefined-symbol", "error", "new/libhelper.so has", "out of LD_LIBRARY_PATH"
+    )
 
 
 def test_a_lazy_call_is_fatal_only_when_made(shop):

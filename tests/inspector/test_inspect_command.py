@@ -27,7 +27,11 @@ def test_json_has_the_documented_shape(broken):
     report = json.loads(done.stdout)
     assert done.returncode == 1
     assert list(report) == ["schema", "objects", "findings", "unchecked"]
-    assert report["objects"][0] == {"path": os.path.abspath("app"), "needed_by": None, "found_by": "argument"}
+    assert report["objects"][0] == {
+        "path": os.path.abspath("app"),
+        "needed_by": None,
+        "found_by": "argument",
+    }
     keys = ["code", "severity", "summary", "objects", "symbols", "evidence", "fix"]
     assert [list(finding) for finding in report["findings"]] == [keys]
     assert report["findings"][0]["summary"] == broken.inspect("app").findings[0].summary
@@ -53,7 +57,9 @@ def test_loads_happen_in_the_order_written(shop):
 def test_tree_and_why(shop):
     source = "namespace net { int size(int) { return 0; } }"
     shop.library("libdeep.so", source, compiler="g++")
-    shop.library("libtop.so", source + "int top() { return net::size(1); }", f"-ldeep {HERE}", "g++")
+    shop.library(
+        "libtop.so", source + "int top() { return net::size(1); }", f"-ldeep {HERE}", "g++"
+    )
     shop.program("app", "int main() {}", "-ltop -Wl,--enable-new-dtags,-rpath,$PWD")
     text = shop.command("inspect", "app", "--tree", "--why", "net::size").stdout
     assert f"\n    libdeep.so => {shop.folder}/libdeep.so  [RUNPATH of libtop.so]\n" in text
@@ -117,7 +123,12 @@ def test_names_cannot_drive_the_terminal(shop):
     text = shop.command("inspect", "app", "--tree").stdout
     assert "\x1b" not in text
     assert r"lib\x1b[31m\n\udcffred.so" in text
-    assert name in json.loads(shop.command("inspect", "app", "--format=json").stdout)["findings"][0]["summary"]
+    assert (
+        name
+        in json.loads(shop.command("inspect", "app", "--format=json").stdout)["findings"][0][
+            "summary"
+        ]
+    )
 
 
 def test_a_long_scan_shows_progress_on_a_terminal(shop):
@@ -125,7 +136,9 @@ def test_a_long_scan_shows_progress_on_a_terminal(shop):
     shop.sh("for n in $(seq 30); do cp many/app many/app$n; done")
     ours, theirs = pty.openpty()
     command = [sys.executable, "-I", "-m", "buildcfg", "inspect", "many", "--quick"]
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=theirs, env=os.environ | {"TERM": "xterm"})
+    done = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=theirs, env=os.environ | {"TERM": "xterm"}
+    )
     os.close(theirs)
     assert b"inspecting" in os.read(ours, 1 << 16)
     assert done.stdout.endswith(b"no errors in 33 files\n")

@@ -8,7 +8,11 @@ OLD = "-D_GLIBCXX_USE_CXX11_ABI=0"
 
 def test_a_copied_variable_grew(shop):
     shop.library("libtable.so", "int table[2];")
-    shop.program("app", "extern int table[]; int main() { return table[0]; }", f"-fno-pic -no-pie -ltable {HERE}")
+    shop.program(
+        "app",
+        "extern int table[]; int main() { return table[0]; }",
+        f"-fno-pic -no-pie -ltable {HERE}",
+    )
     assert shop.inspect("app").findings == ()
     shop.library("libtable.so", "int table[9];")
     assert "different size" in shop.sh("./app")
@@ -17,7 +21,9 @@ def test_a_copied_variable_grew(shop):
 
 @pytest.mark.parametrize("extra", ["", "virtual int other() { return 1; }"])
 def test_two_classes_of_one_name(shop, extra):
-    source = "struct Shape { %s virtual int sides() { return 0; } }; Shape* %s() { return new Shape; }"
+    source = (
+        "struct Shape { %s virtual int sides() { return 0; } }; Shape* %s() { return new Shape; }"
+    )
     shop.library("libone.so", source % ("", "one"), compiler="g++")
     probe = 'extern "C" int probe() { return two()->sides(); }'
     shop.library("libtwo.so", source % (extra, "two") + probe, compiler="g++")
@@ -30,7 +36,9 @@ def test_two_classes_of_one_name(shop, extra):
         assert report.findings == ()
 
 
-OPTIONS = "#include <string>\nstruct Options { std::string name; long size; }; long size_of(Options&);"
+OPTIONS = (
+    "#include <string>\nstruct Options { std::string name; long size; }; long size_of(Options&);"
+)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +46,10 @@ OPTIONS = "#include <string>\nstruct Options { std::string name; long size; }; l
     [("g++", OLD, "cxx11-abi-mismatch"), ("clang++", "-stdlib=libc++", "stdlib-mismatch")],
 )
 def test_a_string_inside_a_struct(shop, compiler, flags, code):
-    library = OPTIONS + 'long size_of(Options& o) { return o.size; } std::string s("x"); long two() { return 2; }'
+    library = (
+        OPTIONS
+        + 'long size_of(Options& o) { return o.size; } std::string s("x"); long two() { return 2; }'
+    )
     shop.library("libopt.so", library, compiler="g++")
     main = OPTIONS + 'long two(); int main() { static Options o[2]{{"x", 2}}; return %s != 2; }'
     shop.program("app", main % "size_of(*o)", f"-lopt {HERE} {flags}", compiler)
@@ -64,11 +75,15 @@ def pool(shop, compiler, extra, debug="-g"):
     shop.program("app", main, f"{debug} '-DEXTRA={extra}' -lpool {HERE}", "g++")
 
 
-@pytest.mark.parametrize(("compiler", "debug"), [("g++", "-g"), ("clang++", "-g"), ("g++", "-gdwarf-4 -gz")])
+@pytest.mark.parametrize(
+    ("compiler", "debug"), [("g++", "-g"), ("clang++", "-g"), ("g++", "-gdwarf-4 -gz")]
+)
 def test_dwarf_shows_a_member_that_one_side_lacks(shop, compiler, debug):
     pool(shop, compiler, "long audits;", debug)
     shop.fails("./app")
-    shop.expect(shop.inspect("app"), "layout-mismatch", "warning", "net::Limits: only app has audits")
+    shop.expect(
+        shop.inspect("app"), "layout-mismatch", "warning", "net::Limits: only app has audits"
+    )
     pool(shop, compiler, "", debug)
     assert shop.inspect("app").findings == ()
 
@@ -97,13 +112,16 @@ def test_a_c_struct_with_members_swapped(shop):
 
 
 def test_virtual_functions_in_another_order(shop):
-    header = "struct Op { virtual int %s() { return %d; } virtual int %s() { return %d; } }; int run(Op&);"
+    header = """struct Op { virtual int %s() { return %d; } virtual int %s() { return %d; } };
+    int run(Op&);"""
     library = header % ("a", 0, "b", 1) + "int run(Op& o) { return o.a(); } Op instance;"
     shop.library("libop.so", library, "-g", "g++")
     main = header % ("b", 1, "a", 0) + "int main() { Op o; return run(o); }"
     shop.program("app", main, f"-g -lop {HERE}", "g++")
     shop.fails("./app")
-    shop.expect(shop.inspect("app"), "layout-mismatch", "warning", "Op::a() is virtual function 1 in app")
+    shop.expect(
+        shop.inspect("app"), "layout-mismatch", "warning", "Op::a() is virtual function 1 in app"
+    )
 
 
 def test_damaged_dwarf_is_listed_as_unchecked(shop):

@@ -15,7 +15,8 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the host
 def sysroot(shop):
     """With an absolute link, as real root file systems have."""
     shop.sh("mkdir -p root/lib64 root/etc root/lib/x86_64-linux-gnu root/real")
-    shop.sh("cp /lib64/ld-linux-x86-64.so.2 root/real/loader && ln -s /real/loader root/lib64/ld-linux-x86-64.so.2")
+    shop.sh("cp /lib64/ld-linux-x86-64.so.2 root/real/loader")
+    shop.sh("ln -s /real/loader root/lib64/ld-linux-x86-64.so.2")
     shop.sh("cp $(gcc -print-file-name=libc.so.6) root/lib/x86_64-linux-gnu")
 
 

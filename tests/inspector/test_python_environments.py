@@ -30,10 +30,14 @@ def test_nothing_is_imported(shop):
 
 
 def test_a_package_is_followed_through_its_source(shop):
-    shop.write("top/__init__.py", "try:\n  from .inner.mod import name\nexcept ImportError:\n  pass")
+    shop.write(
+        "top/__init__.py", "try:\n  from .inner.mod import name\nexcept ImportError:\n  pass"
+    )
     shop.write("top/inner/__init__.py")
     source = "import typing\nif typing.TYPE_CHECKING:\n  import unused\nimport helper\nname = 1"
-    (shop.folder / "top/inner/mod.py").write_bytes(b"\xef\xbb\xbf" + source.encode().replace(b"\n", b"\r\n"))
+    (shop.folder / "top/inner/mod.py").write_bytes(
+        b"\xef\xbb\xbf" + source.encode().replace(b"\n", b"\r\n")
+    )
     shop.extension("helper", NEEDS_NEW)
     shop.extension("unused", NEEDS_NEW)
     shop.expect(shop.imports("top"), "undefined-symbol", "warning", "assumed: top opens helper")
@@ -52,7 +56,9 @@ def test_a_packages_own_libraries_are_tried(shop):
 
 def test_a_conda_package_is_named(shop):
     shop.library("env/lib/libcut.so", "")
-    shop.write("env/conda-meta/cut.json", '{"name": "cut", "version": "3", "files": ["lib/libcut.so"]}')
+    shop.write(
+        "env/conda-meta/cut.json", '{"name": "cut", "version": "3", "files": ["lib/libcut.so"]}'
+    )
     shop.sh("truncate -s 3000 env/lib/libcut.so")
     shop.expect(shop.inspect("env"), "unloadable-library", "error", "from cut 3 (conda)")
 
@@ -97,7 +103,14 @@ def test_an_extension_that_needs_a_newer_python(shop):
     shop.expect(shop.imports("fast"), "undefined-symbol", "error", "needs Python 3.13 or later")
 
 
-@pytest.mark.parametrize(("module", "message"), [("absent", "no module named absent"), ("pure", "nothing to inspect"), ("a/b", "module's name")])
+@pytest.mark.parametrize(
+    ("module", "message"),
+    [
+        ("absent", "no module named absent"),
+        ("pure", "nothing to inspect"),
+        ("a/b", "module's name"),
+    ],
+)
 def test_an_import_with_nothing_to_inspect(shop, module, message):
     shop.write("pure.py", "x = 1")
     with pytest.raises(buildcfg.BuildcfgError, match=message):
@@ -106,7 +119,9 @@ def test_an_import_with_nothing_to_inspect(shop, module, message):
 
 def test_a_bundled_library_is_judged_through_its_user(shop):
     shop.library("tool/lib/libinner.so", OLD_LIBRARY)
-    shop.library("tool/lib/libouter.so", "int outer(void) { return first(); }", "-Ltool/lib -linner")
+    shop.library(
+        "tool/lib/libouter.so", "int outer(void) { return first(); }", "-Ltool/lib -linner"
+    )
     flags = "-Ltool/lib -louter -Wl,--disable-new-dtags,-rpath,'$ORIGIN/lib'"
     shop.program("tool/run", "int main() { return outer(); }", flags + ",-rpath-link,tool/lib")
     shop.sh("tool/run")
@@ -124,7 +139,9 @@ def wheel(name, members):
 def test_a_wheel(shop):
     extension = package(shop, "pkg", NEW_LIBRARY, NEEDS_NEW)
     members = {extension: (shop.folder / extension).read_bytes()}
-    library = {"p-1.data/platlib/pkg/lib/libshared.so": (shop.folder / "pkg/lib/libshared.so").read_bytes()}
+    library = {
+        "p-1.data/platlib/pkg/lib/libshared.so": (shop.folder / "pkg/lib/libshared.so").read_bytes()
+    }
     assert shop.inspect(wheel("whole.whl", members | library)).findings == ()
     report = shop.inspect(wheel("bare.whl", members))
     finding = shop.expect(report, "missing-library", "error", "libshared.so")
@@ -140,7 +157,10 @@ def test_a_wheel_whose_member_escapes(shop, name):
 
 
 def test_a_wheel_that_expands_too_far(shop):
-    with zipfile.ZipFile("bomb.whl", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive, archive.open("a.so", "w") as member:
+    with (
+        zipfile.ZipFile("bomb.whl", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("a.so", "w") as member,
+    ):
         for _ in range(260):
             member.write(bytes(1 << 20))
     with pytest.raises(buildcfg.BuildcfgError, match="would expand"):

@@ -19,7 +19,11 @@ from buildcfg.names.differences import compare
 # ci/inspector-long raises this, and runs the file under ASan and UBSan.
 EXAMPLES = int(os.environ.get("BUILDCFG_TEST_EXAMPLES", "150"))
 SEEDED = settings(
-    max_examples=EXAMPLES, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    max_examples=EXAMPLES,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 SOURCE = """
 #include <string>
@@ -51,7 +55,11 @@ def test_symbols_equal_those_of_pyelftools(samples):
         assert [ours.symbol(index)[:3] for index in range(len(theirs))] == [
             (symbol.name, symbol["st_value"], symbol["st_size"]) for symbol in theirs
         ]
-        defined = [s for s in theirs if s["st_shndx"] != "SHN_UNDEF" and s["st_info"]["bind"] != "STB_LOCAL"]
+        defined = [
+            s
+            for s in theirs
+            if s["st_shndx"] != "SHN_UNDEF" and s["st_info"]["bind"] != "STB_LOCAL"
+        ]
         assert defined
         assert all(ours.find(symbol.name) for symbol in defined)
 
@@ -99,7 +107,34 @@ def test_a_damaged_file_gets_a_report_or_a_refusal(samples, tmp_path_factory, re
     assert report.findings or str(path) in [each.path for each in report.objects]
 
 
-PIECES = "_Z N E K R P I S_ S0_ Ss St 3foo 3Bar 7__cxx11 B5cxx11 C1 D0 cl ls i v T_ TV TI Z L".split()
+PIECES = [
+    "_Z",
+    "N",
+    "E",
+    "K",
+    "R",
+    "P",
+    "I",
+    "S_",
+    "S0_",
+    "Ss",
+    "St",
+    "3foo",
+    "3Bar",
+    "7__cxx11",
+    "B5cxx11",
+    "C1",
+    "D0",
+    "cl",
+    "ls",
+    "i",
+    "v",
+    "T_",
+    "TV",
+    "TI",
+    "Z",
+    "L",
+]
 NAMES = st.lists(st.sampled_from(PIECES), max_size=12).map(lambda parts: "_Z" + "".join(parts))
 
 

@@ -18,13 +18,18 @@ def verdict(shop, broken, arguments, code, *phrases):
 @pytest.mark.parametrize("broken", [True, False])
 @pytest.mark.parametrize(
     ("first", "second", "code"),
-    [("libkey.so.1", "libkey.so.2", "multiple-versions"), ("libmap.so", "libdoor.so", "symbol-collision")],
+    [
+        ("libkey.so.1", "libkey.so.2", "multiple-versions"),
+        ("libmap.so", "libdoor.so", "symbol-collision"),
+    ],
 )
 def test_a_call_reaches_the_wrong_library(shop, first, second, code, broken):
     versions = "" if broken else ",--default-symver"
     shop.library(first, "int key(void) { return 1; }", f"-Wl,-soname,{first}{versions}")
     shop.library(second, "int key(int a) { return a * a; }", f"-Wl,-soname,{second}{versions}")
-    shop.library("plugin.so", "int key(int); int probe(void) { return key(0); }", f"{second} {HERE}")
+    shop.library(
+        "plugin.so", "int key(int); int probe(void) { return key(0); }", f"{second} {HERE}"
+    )
     shop.host(f"{first} {HERE}")
     verdict(shop, broken, ["./plugin.so"], code, first, second, "wanted: key")
 
@@ -69,7 +74,9 @@ def test_a_function_local_static(shop, flags, linked, broken):
 @pytest.mark.parametrize("broken", [True, False])
 def test_a_static_copy_beside_the_shared_library(shop, broken):
     shop.write("state.c", "int level; int get(void) { return level; }")
-    shop.write("start.c", "extern int level; __attribute__((constructor)) void set() { level = 1; }")
+    shop.write(
+        "start.c", "extern int level; __attribute__((constructor)) void set() { level = 1; }"
+    )
     shop.library("libstate.so", '#include "state.c"')
     shop.library("plugin.so", "int probe(void) { return get() != 1; }", f"-lstate {HERE}")
     shop.host("state.c start.c" + ("" if broken else " -rdynamic"))
@@ -110,7 +117,10 @@ int probe(void) {
 
 @pytest.mark.parametrize("broken", [True, False])
 def test_two_llvm_openmp_runtimes(shop, broken):
-    for plugin, runtime in (("one", "libomp-a.so"), ("two", "libomp-b.so" if broken else "libomp-a.so")):
+    for plugin, runtime in (
+        ("one", "libomp-a.so"),
+        ("two", "libomp-b.so" if broken else "libomp-a.so"),
+    ):
         shop.sh(f"cp $(clang -print-file-name=libomp.so.5) {runtime}")
         shop.sh(f"patchelf --set-soname {runtime} {runtime}")
         shop.library(f"{plugin}.so", PARALLEL, f"-Xclang -fopenmp {runtime} {HERE}", "clang")
@@ -142,7 +152,8 @@ def test_an_exported_static_libstdcxx(shop, broken):
 @pytest.mark.parametrize("broken", [True, False])
 def test_an_exception_meets_a_private_unwinder(shop, broken):
     shop.library("libfail.so", "void fail() { throw 1; }", compiler="g++")
-    source = 'void fail(); extern "C" int probe() { try { fail(); } catch (...) { return 0; } return 1; }'
+    source = """void fail();
+    extern "C" int probe() { try { fail(); } catch (...) { return 0; } return 1; }"""
     flags = "-static-libstdc++ -Wl,--exclude-libs,ALL" + (" -static-libgcc" if broken else "")
     shop.library("plugin.so", source, f"{flags} -lfail {HERE}", "g++")
     shop.host()

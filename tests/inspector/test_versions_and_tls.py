@@ -18,7 +18,7 @@ def codec(shop, path, script):
 
 def test_a_library_that_is_too_old(shop):
     codec(shop, "new/libcodec.so", "CODEC_1.9 { early; }; CODEC_1.10 { late; } CODEC_1.9;")
-    codec(shop, "libcodec.so", "CODEC_1.9 { early; local: *; };")
+    codec(shop, "libcodec.so", "CODEC_1.9 { global: early; local: *; };")
     shop.program("app", CALLS_LATE, f"new/libcodec.so {HERE}")
     shop.fails("./app", "`CODEC_1.10' not found")
     phrases = ["CODEC_1.10 by app, for late", "goes up to CODEC_1.9", "new/libcodec.so has"]
@@ -69,7 +69,7 @@ def test_target_names_the_symbols_that_set_the_floor(shop):
 
 
 def test_target_knows_libstdcxx(shop):
-    source = "#include <filesystem>\nbool f() { return std::filesystem::exists(\"x\"); }"
+    source = '#include <filesystem>\nbool f() { return std::filesystem::exists("x"); }'
     shop.library("libpaths.so", source, compiler="g++")
     report = shop.inspect("libpaths.so", target="manylinux_2_28")
     shop.expect(report, "missing-version", "error", "GLIBCXX_3.4.26", "GCC 9", "filesystem::status")

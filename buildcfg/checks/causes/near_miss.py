@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from buildcfg.checks.causes.case import Case, Diagnosis, Explained
 from buildcfg.checks.describe import short_names
+from buildcfg.checks.interposition import is_runtime
 from buildcfg.elf import Symbol
 from buildcfg.loader import LoadedObject
 from buildcfg.names import Name, parse, readable
@@ -23,6 +24,11 @@ def changed_declaration(case: Case) -> Iterator[Explained]:
 
 def distant_relative(case: Case) -> Iterator[Explained]:
     return _nearest(case, case.in_scope, Kind.NAMESPACE)
+
+
+def namesake(case: Case) -> Iterator[Explained]:
+    """The C library has a function for every short word, so it is left out."""
+    return _nearest(case, [m for m in case.suspects if not is_runtime(m)], Kind.NESTED_LINKAGE)
 
 
 def _nearest(case: Case, members: list[LoadedObject], furthest: Kind) -> Iterator[Explained]:
@@ -141,7 +147,7 @@ def _describe(
                 "-fsecond-underscore, or use bind(C)",
                 rebuild[1],
             ]
-        case Kind.LINKAGE:
+        case Kind.LINKAGE | Kind.NESTED_LINKAGE:
             summary = f"{user} asks for a {wanted} name, and {library} defines it as {found}"
             side = user if wanted == "C++" else library
             rebuild = [f'declare it extern "C" in {side}, around the #include if it is a C header']
