@@ -196,17 +196,41 @@ Tensor pack_depthwise(const Tensor& weights) { return transposed(weights, {1, 2,
 
 void convolve_depthwise(const Convolution& conv, const PackedOperands& operands,
                         Workspace& workspace) {
-  const PaddedInput padded(conv, operands.input, workspace);
-  const Ints offsets = padded.tap_offsets(false);
-  const int64_t width = conv.window.axes[1].output;
-  const int64_t rows = conv.batch * conv.window.axes[0].output;
-  const int64_t row_size = width * conv.groups;
-  workspace.threads.for_ranges(rows, 4 * row_size, [&](int64_t first, int64_t end) {
+  // There is too little arithmetic here to pay for a padded copy: border pixels use fewer taps.
+  const Window::Axis& y = conv.window.axes[0];
+  const Window::Axis& x = conv.window.axes[1];
+  const int64_t channels = conv.groups;
+  struct Stretch {
+    int64_t first, count;
+    Window::Taps taps;
+  };
+  std::vector<Stretch> stretches;
+  for (int64_t column = 0; column < x.output; ++column) {
+    const Window::Taps taps = x.taps(column);
+    if (column == 0 || taps.count() < x.kernel || stretches.back().taps.count() < x.kernel) {
+      stretches.push_back({column, 0, taps});
+    }
+    ++stretches.back().count;
+  }
+  const int64_t cost = 4 * x.output * channels;
+  workspace.threads.for_ranges(conv.batch * y.output, cost, [&](int64_t first, int64_t end) {
+    std::vector<DepthwiseRun::Tap> taps;
     for (int64_t row = first; row < end; ++row) {
-      simd().depthwise({padded.row_start(row), padded.pixel_stride(), offsets.data(),
-                        length(offsets), operands.weights, width, conv.groups,
-                        operands.output + row * row_size,
-                        shifted(operands.epilogue, row * row_size, 0)});
+      const Window::Taps lines = y.taps(row % y.output);
+      for (const Stretch& stretch : stretches) {
+        taps.clear();
+        for (int64_t i = lines.first; i < lines.end; ++i) {
+          const int64_t line = row / y.output * y.input + y.position(row % y.output, i);
+          for (int64_t j = stretch.taps.first; j < stretch.taps.end; ++j) {
+            taps.push_back({(line * x.input + x.position(stretch.first, j)) * channels,
+                            operands.weights + (i * x.kernel + j) * channels});
+          }
+        }
+        const int64_t offset = (row * x.output + stretch.first) * channels;
+        simd().depthwise({operands.input, x.stride * channels, taps.data(),
+                          taps.data() + taps.size(), stretch.count, channels,
+                          operands.output + offset, shifted(operands.epilogue, offset, 0)});
+      }
     }
   });
 }

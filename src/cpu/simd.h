@@ -32,14 +32,17 @@ struct PanelProduct {
   Epilogue epilogue;
 };
 
-// output[pixel, c] = sum over taps t of input[pixel * input_stride + offsets[t] + c] * weights[t,
-// c]
-struct DepthwiseRow {
+// Neighbouring pixels whose windows have the same taps inside the image:
+// output[pixel, c] = sum over taps of input[pixel * input_stride + offset + c] * weights[c]
+struct DepthwiseRun {
+  struct Tap {
+    int64_t offset;
+    const float* weights;
+  };
   const float* input;
   int64_t input_stride;
-  const int64_t* offsets;
-  int64_t taps;
-  const float* weights;
+  const Tap* taps;
+  const Tap* taps_end;
   int64_t pixels;
   int64_t channels;
   float* output;
@@ -67,7 +70,7 @@ struct SimdKernels {
   int64_t tile_rows;  // and rows
 
   void (*multiply)(const PanelProduct& product);
-  void (*depthwise)(const DepthwiseRow& row);
+  void (*depthwise)(const DepthwiseRun& run);
 
   // Indexed by tile / 2 - 1. Each transformed point has a row of channels, padded to whole panels.
   void (*winograd_input[2])(const float* const* pixels, int64_t channels, float* points,
@@ -83,7 +86,10 @@ struct SimdKernels {
   // output[pixel, c] = epilogue(input[pixel, c] * scale[c])
   void (*affine)(const float* input, const float* scale, int64_t pixels, int64_t channels,
                  const Epilogue& epilogue, float* output);
-  void (*sigmoid)(const float* input, int64_t count, float* output);
+
+  using Map = void (*)(const float* input, int64_t count, float* output);
+  Map sigmoid;
+  Map swish;  // x * sigmoid(x)
 };
 
 extern const SimdKernels kBaselineKernels, kAvx2Kernels, kAvx512Kernels;

@@ -2,6 +2,10 @@
 // SIMD_NAME, SIMD_LANES (floats in a register) and SIMD_ROWS (rows whose sums fit the registers).
 #include "cpu/simd.h"
 
+#ifdef __x86_64__
+#include <immintrin.h>  // its functions are always inlined, so none can leak
+#endif
+
 // Sums stay in registers only if their loops are unrolled, whatever the optimisation level.
 #define UNROLLED _Pragma("GCC unroll 16")
 #define INLINE inline __attribute__((always_inline))
@@ -16,7 +20,6 @@ constexpr int kRows = SIMD_ROWS;
 using Vector = float __attribute__((vector_size(kLanes * sizeof(float))));
 using IntVector = int32_t __attribute__((vector_size(kLanes * sizeof(float))));
 
-INLINE int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 INLINE Vector splat(float value) { return value - Vector{}; }
 
 // Whole and Part reach a full vector of memory or only its first lanes.
@@ -29,25 +32,68 @@ struct Whole {
   static INLINE void store(float* to, Vector value) { __builtin_memcpy(to, &value, sizeof value); }
 };
 
-struct Part {
-  int64_t lanes;
+#if SIMD_LANES == 16 && defined(__AVX512F__)
+class Part {
+ public:
+  INLINE explicit Part(int64_t lanes) : mask_(static_cast<__mmask16>((1 << lanes) - 1)) {}
+  INLINE Vector load(const float* from) const { return _mm512_maskz_loadu_ps(mask_, from); }
+  INLINE void store(float* to, Vector value) const { _mm512_mask_storeu_ps(to, mask_, value); }
 
-  __attribute__((noinline)) Vector load(const float* from) const {
+ private:
+  __mmask16 mask_;
+};
+#elif SIMD_LANES == 8 && defined(__AVX2__)
+class Part {
+ public:
+  INLINE explicit Part(int64_t lanes)
+      : mask_(reinterpret_cast<__m256i>(IntVector{0, 1, 2, 3, 4, 5, 6, 7} <
+                                        static_cast<int32_t>(lanes))),
+        lanes_(lanes) {}
+  INLINE Vector load(const float* from) const { return _mm256_maskload_ps(from, mask_); }
+  // A masked store takes AMD's processors some 20 cycles.
+  INLINE void store(float* to, Vector value) const {
+    __m128 rest = _mm256_castps256_ps128(value);
+    if ((lanes_ & 4) != 0) {
+      _mm_storeu_ps(to, rest);
+      rest = _mm256_extractf128_ps(value, 1);
+    }
+    if ((lanes_ & 2) != 0) {
+      __builtin_memcpy(to + (lanes_ & 4), &rest, 2 * sizeof(float));
+      rest = _mm_movehl_ps(rest, rest);
+    }
+    if ((lanes_ & 1) != 0) to[lanes_ - 1] = _mm_cvtss_f32(rest);
+  }
+
+ private:
+  __m256i mask_;
+  int64_t lanes_;
+};
+#else
+class Part {
+ public:
+  INLINE explicit Part(int64_t lanes) : lanes_(lanes) {}
+  INLINE Vector load(const float* from) const {
     Vector value = {};
-    __builtin_memcpy(&value, from, lanes * sizeof(float));
+    UNROLLED for (int i = 0; i < kLanes - 1; ++i) value[i] = i < lanes_ ? from[i] : 0;
     return value;
   }
-  __attribute__((noinline)) void store(float* to, Vector value) const {
-    __builtin_memcpy(to, &value, lanes * sizeof(float));
+  INLINE void store(float* to, Vector value) const {
+    UNROLLED for (int i = 0; i < kLanes - 1; ++i) {
+      if (i < lanes_) to[i] = value[i];
+    }
   }
+
+ private:
+  int64_t lanes_;
 };
+#endif
 
 // Calls `body(first element, Whole or Part)` across `count` elements.
 template <class Body>
 INLINE void for_vectors(int64_t count, const Body& body) {
   int64_t first = 0;
   for (; first + kLanes <= count; first += kLanes) body(first, Whole{});
-  if (first < count) body(first, Part{count - first});
+  if (first < count) body(first, Part(count - first));
 }
 
 // A NaN passes through.
@@ -88,47 +134,48 @@ struct Lookahead {
   uintptr_t step;
 };
 
-template <int kCount>
+// kCount rows by kWidth vectors: a whole panel, or the first half of the last one.
+template <int kCount, int kWidth>
 void multiply_tile(const PanelProduct& p, int64_t row, int64_t column, const float* weights,
                    Lookahead ahead) {
-  Vector sums[2][kCount];
-  UNROLLED for (int r = 0; r < kCount; ++r) sums[0][r] = sums[1][r] = Vector{};
+  const int64_t stride = p.output_stride;
+  Vector sums[kWidth][kCount];
   const float* rows[kCount];
-  UNROLLED for (int r = 0; r < kCount; ++r) rows[r] = p.rows[row + r];
+  UNROLLED for (int r = 0; r < kCount; ++r) {
+    UNROLLED for (int v = 0; v < kWidth; ++v) sums[v][r] = Vector{};
+    rows[r] = p.rows[row + r];
+    __builtin_prefetch(p.output + (row + r) * stride + column);
+  }
+  if (p.epilogue.residual != nullptr) {
+    UNROLLED for (int r = 0; r < kCount; ++r)
+        __builtin_prefetch(p.epilogue.residual + (row + r) * stride + column);
+  }
   for (int64_t segment = 0; segment < p.segments; ++segment) {
-    const int64_t end = p.offsets[segment] + p.run;
-    _Pragma("GCC unroll 2") for (int64_t i = p.offsets[segment]; i < end; ++i) {
-      const Vector left = Whole::load(weights);
-      const Vector right = Whole::load(weights + kLanes);
+    int64_t i = p.offsets[segment];
+    const int64_t end = i + p.run;
+    do {
+      Vector filters[kWidth];
+      UNROLLED for (int v = 0; v < kWidth; ++v) filters[v] = Whole::load(weights + v * kLanes);
       weights += kPanel;
       __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
       ahead.address += ahead.step;
       UNROLLED for (int r = 0; r < kCount; ++r) {
         const Vector input = splat(rows[r][i]);
-        sums[0][r] += input * left;
-        sums[1][r] += input * right;
+        UNROLLED for (int v = 0; v < kWidth; ++v) sums[v][r] += input * filters[v];
       }
-    }
+    } while (++i < end);
   }
-  const int64_t stride = p.output_stride;
-  if (p.epilogue.bias == nullptr) {  // Winograd's rows have room for whole panels
-    float* output = p.output + row * stride + column;
-    UNROLLED for (int r = 0; r < kCount; ++r) {
-      Whole::store(output + r * stride, sums[0][r]);
-      Whole::store(output + r * stride + kLanes, sums[1][r]);
-    }
-    return;
-  }
-  UNROLLED for (int half = 0; half < 2; ++half) {
-    const int64_t channel = column + half * kLanes;
-    if (channel + kLanes <= p.columns) {
+  UNROLLED for (int v = 0; v < kWidth; ++v) {
+    const int64_t channel = column + v * kLanes;
+    if (p.epilogue.bias == nullptr) {  // Winograd's rows have room for whole panels
+      float* output = p.output + row * stride + channel;
+      UNROLLED for (int r = 0; r < kCount; ++r) Whole::store(output + r * stride, sums[v][r]);
+    } else if (v + 1 < kWidth || channel + kLanes <= p.columns) {
       const Finisher finisher(p.epilogue, channel, p.output, Whole{});
-      UNROLLED for (int r = 0; r < kCount; ++r) finisher.store((row + r) * stride, sums[half][r]);
-    } else if (channel < p.columns) {
-      Vector rest[kCount];  // a copy, so that `sums` never needs an address
-      UNROLLED for (int r = 0; r < kCount; ++r) rest[r] = sums[half][r];
-      const Finisher finisher(p.epilogue, channel, p.output, Part{p.columns - channel});
-      for (int r = 0; r < kCount; ++r) finisher.store((row + r) * stride, rest[r]);
+      UNROLLED for (int r = 0; r < kCount; ++r) finisher.store((row + r) * stride, sums[v][r]);
+    } else {
+      const Finisher finisher(p.epilogue, channel, p.output, Part(p.columns - channel));
+      UNROLLED for (int r = 0; r < kCount; ++r) finisher.store((row + r) * stride, sums[v][r]);
     }
   }
 }
@@ -136,8 +183,11 @@ void multiply_tile(const PanelProduct& p, int64_t row, int64_t column, const flo
 template <int kMost>
 INLINE void multiply_rows(int64_t count, const PanelProduct& p, int64_t row, int64_t column,
                           const float* weights, Lookahead ahead) {
-  if (count == kMost) return multiply_tile<kMost>(p, row, column, weights, ahead);
-  if constexpr (kMost > 1) multiply_rows<kMost - 1>(count, p, row, column, weights, ahead);
+  if constexpr (kMost > 1) {
+    if (count < kMost) return multiply_rows<kMost - 1>(count, p, row, column, weights, ahead);
+  }
+  if (column + kLanes < p.columns) return multiply_tile<kMost, 2>(p, row, column, weights, ahead);
+  multiply_tile<kMost, 1>(p, row, column, weights, ahead);
 }
 
 void multiply(const PanelProduct& p) {
@@ -160,28 +210,30 @@ void multiply(const PanelProduct& p) {
 }
 
 template <int kCount>
-void depthwise_pixels(const DepthwiseRow& row, int64_t pixel) {
-  const int64_t stride = row.input_stride;
-  const int64_t channels = row.channels;
+void depthwise_pixels(const DepthwiseRun& given, int64_t pixel) {
+  const DepthwiseRun run = given;  // a copy that no store can alias
+  const int64_t channels = run.channels;
   for_vectors(channels, [&](int64_t channel, auto access) {
     Vector sums[kCount];
     UNROLLED for (int i = 0; i < kCount; ++i) sums[i] = Vector{};
-    for (int64_t tap = 0; tap < row.taps; ++tap) {
-      const Vector weight = access.load(row.weights + tap * channels + channel);
-      const float* input = row.input + pixel * stride + row.offsets[tap] + channel;
-      UNROLLED for (int i = 0; i < kCount; ++i) sums[i] += weight * access.load(input + i * stride);
+    const float* input = run.input + pixel * run.input_stride + channel;
+    for (const DepthwiseRun::Tap* tap = run.taps; tap != run.taps_end; ++tap) {
+      const Vector weight = access.load(tap->weights + channel);
+      UNROLLED for (int i = 0; i < kCount; ++i) {
+        sums[i] += weight * access.load(input + tap->offset + i * run.input_stride);
+      }
     }
-    const Finisher finisher(row.epilogue, channel, row.output, access);
+    const Finisher finisher(run.epilogue, channel, run.output, access);
     UNROLLED for (int i = 0; i < kCount; ++i) finisher.store((pixel + i) * channels, sums[i]);
   });
 }
 
-void depthwise(const DepthwiseRow& row) {
-  constexpr int kPixels = 7;  // image widths are mostly multiples of it
+void depthwise(const DepthwiseRun& run) {
   int64_t pixel = 0;
-  for (; pixel + kPixels <= row.pixels; pixel += kPixels) depthwise_pixels<kPixels>(row, pixel);
-  for (; pixel + 2 <= row.pixels; pixel += 2) depthwise_pixels<2>(row, pixel);
-  if (pixel < row.pixels) depthwise_pixels<1>(row, pixel);
+  for (; pixel + 6 <= run.pixels; pixel += 6) depthwise_pixels<6>(run, pixel);
+  for (; pixel + 3 <= run.pixels; pixel += 3) depthwise_pixels<3>(run, pixel);
+  if (run.pixels - pixel == 2) depthwise_pixels<2>(run, pixel);
+  if (run.pixels - pixel == 1) depthwise_pixels<1>(run, pixel);
 }
 
 // Winograd's one-dimensional transforms; winograd.cc has the matching one for the filter.
@@ -336,8 +388,9 @@ INLINE Vector exponential(Vector x) {
   const Vector rounded = x * 1.44269504F + kRounder;
   const Vector n = rounded - kRounder;
   const Vector r = x - n * 0.693359375F + n * 2.12194440e-4F;  // ln(2), in two exact steps
-  Vector series = splat(1);
-  UNROLLED for (int k = 7; k > 0; --k) series = 1 + series * r * (1 / static_cast<float>(k));
+  constexpr float kFactorials[] = {720, 120, 24, 6, 2, 1, 1};
+  Vector series = {};
+  UNROLLED for (float factorial : kFactorials) series = series * r + 1 / factorial;
   const IntVector power = ((reinterpret_cast<IntVector>(rounded) + 127) & 0xff) << 23;
   return series * reinterpret_cast<Vector>(power);
 }
@@ -345,6 +398,14 @@ INLINE Vector exponential(Vector x) {
 void sigmoid(const float* input, int64_t count, float* output) {
   for_vectors(count, [=](int64_t i, auto access) {
     access.store(output + i, 1 / (1 + exponential(-access.load(input + i))));
+  });
+}
+
+void swish(const float* input, int64_t count, float* output) {
+  for_vectors(count, [=](int64_t i, auto access) {
+    const Vector x = access.load(input + i);
+    // Below this the exponential is clamped, and a huge x would show through.
+    access.store(output + i, (x < -88 ? Vector{} : x) / (1 + exponential(-x)));
   });
 }
 
@@ -360,6 +421,7 @@ constexpr SimdKernels SIMD_KERNELS = {SIMD_NAME,
                                       combine<true>,
                                       combine<false>,
                                       affine,
-                                      sigmoid};
+                                      sigmoid,
+                                      swish};
 
 }  // namespace dlcore

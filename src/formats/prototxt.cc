@@ -77,7 +77,7 @@ class PrototxtParser {
       while (is(io::Tokenizer::TYPE_STRING)) io::Tokenizer::ParseStringAppend(next(), &field.text_);
       return field;
     }
-    if (accept("-")) field.text_ += '-';
+    if (accept("-")) field.text_.push_back('-');
     expect(!is(io::Tokenizer::TYPE_SYMBOL) && !is(io::Tokenizer::TYPE_END), "a value");
     field.text_ += next();
     return field;

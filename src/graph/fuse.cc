@@ -151,6 +151,16 @@ Graph fold_channel_scaling(Graph graph) {
   return graph;
 }
 
+Graph fuse_swish(Graph graph) {
+  merge_pairs(graph, [](Node& producer, const Node& node, size_t index, Ints&) {
+    if (!producer.is("Sigmoid") || !node.is("Mul") || node.inputs[1 - index] != producer.inputs[0])
+      return false;
+    producer = make_node("Swish", node.label, producer.inputs, producer.outputs);
+    return true;
+  });
+  return graph;
+}
+
 Graph fuse_epilogues(Graph graph) {
   merge_pairs(graph, [&](Node& producer, const Node& node, size_t index, Ints&) {
     const bool is_convolution = producer.is("ChannelsLastConv");

@@ -93,8 +93,10 @@ class LayoutRewriter {
     if (!has_twin(node.inputs[0])) return false;
     if (node.is("Split")) {
       move_axis(node, 0);
-    } else if (node.is("Resize") || node.is("Upsample")) {
-      move_resized_axes(node);
+    } else if (node.is("Resize") || node.is("Upsample") || node.is("Pad") || node.is("Slice")) {
+      if (!move_listed_axes(node)) return false;
+    } else if (node.is("ReduceMean")) {
+      if (!convert_spatial_mean(node)) return false;
     } else if (auto scaling = batch_norm_scaling(graph_, node)) {
       change_operator(node, "ChannelsLastAffine");
       node.inputs = {node.inputs[0], graph_.add_value(Tensor::of(scaling->scale)),
@@ -150,16 +152,21 @@ class LayoutRewriter {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const ValueId id = node.inputs[i];
       if (id == kAbsent || has_twin(id)) continue;
-      if (!graph_.is_constant(id) || graph_.values[id].type != DLCORE_FLOAT32) return false;
+      if (graph_.values[id].type != DLCORE_FLOAT32) return false;
+      if (!graph_.is_constant(id)) {
+        if (graph_.values[id].rank() != 4) return false;
+        continue;
+      }
       constants[i] = graph_.values[id];
       if (i == 1) constants[i].shape = aligned_shape(node, 4, constants[i].shape);
       if (constants[i].rank() > 4) return false;
     }
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       ValueId& id = node.inputs[i];
-      if (has_twin(id)) {
-        id = twin_[id];
-      } else if (id != kAbsent) {
+      if (id == kAbsent) continue;
+      if (!constants[i].storage) {
+        id = twin_of(id);
+      } else {
         Shape& shape = constants[i].shape;
         shape.insert(shape.begin(), 4 - shape.size(), 1);
         id = graph_.add_value(transposed(constants[i], to_last()));
@@ -169,20 +176,40 @@ class LayoutRewriter {
     return true;
   }
 
+  // Its inputs have one rank and type, so all can be channels last if one is.
   bool convert_concat(Node& node) {
-    if (!std::all_of(node.inputs.begin(), node.inputs.end(),
-                     [&](ValueId id) { return has_twin(id); })) {
-      return false;
-    }
-    for (ValueId& id : node.inputs) id = twin_[id];
+    for (ValueId& id : node.inputs) id = twin_of(id);
     move_axis(node, 1);
     return true;
   }
 
-  // Resize names the axes that its lists describe, so the lists themselves can stay as they are.
-  static void move_resized_axes(Node& node) {
-    node.set(
-        {"axes", permuted(to_first(), normalize_axes(node.integers("axes", {0, 1, 2, 3}), 4))});
+  // A node's axes from an input or an attribute; nothing if only a run will tell.
+  std::optional<Ints> listed_axes(const Node& node, size_t index, Ints fallback) const {
+    const ValueId id = node.input(index);
+    if (id != kAbsent && !graph_.is_constant(id)) return std::nullopt;
+    return normalize_axes(
+        id != kAbsent ? graph_.values[id].to_ints() : node.integers("axes", std::move(fallback)),
+        4);
+  }
+
+  // These operators name the axes that their lists describe, so the lists can stay as they are.
+  bool move_listed_axes(Node& node) const {
+    const bool has_axes_input = node.is("Pad") || node.is("Slice");
+    const auto axes =
+        listed_axes(node, has_axes_input ? 3 : kMany, node.is("Slice") ? Ints{} : Ints{0, 1, 2, 3});
+    if (!axes || axes->empty()) return false;
+    if (has_axes_input && node.inputs.size() > 3) node.inputs[3] = kAbsent;
+    node.set({"axes", permuted(to_first(), *axes)});
+    return true;
+  }
+
+  // How PyTorch and TensorFlow export a global average pooling.
+  bool convert_spatial_mean(Node& node) const {
+    const auto axes = listed_axes(node, 1, {});
+    if (!node.flag("keepdims", true) || (axes != Ints{2, 3} && axes != Ints{3, 2})) return false;
+    change_operator(node, "ChannelsLastAveragePool");
+    node.inputs.resize(1);
+    return true;
   }
 
   static void move_axis(Node& node, int64_t fallback) {

@@ -16,6 +16,7 @@ Graph prepare(Graph graph, Tuning tuning) {
   if (tuning == Tuning::kReference) return graph;
   graph = remove_identities(std::move(graph));
   graph = fold_channel_scaling(std::move(graph));
+  graph = fuse_swish(std::move(graph));
   const Multiplier multiplier = tuning == Tuning::kBlas ? Multiplier::kBlas : Multiplier::kKernel;
   graph = to_channels_last(std::move(graph), multiplier);
   graph = fuse_epilogues(std::move(graph));

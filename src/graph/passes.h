@@ -21,6 +21,9 @@ Graph infer_and_fold(Graph graph, bool reference);
 // convolution or batch normalisation before it.
 Graph fold_channel_scaling(Graph graph);
 
+// Turns x * Sigmoid(x), which is how exporters write SiLU, into one Swish.
+Graph fuse_swish(Graph graph);
+
 // Packs the weights of 2-D convolutions, and keeps the tensors between them channels last.
 Graph to_channels_last(Graph graph, Multiplier multiplier);
 

@@ -30,37 +30,52 @@ TypeFacts facts_of(int64_t number) {
   return {DLCORE_NO_TYPE, "unknown", 0};
 }
 
-// Copies one plane of the result in square blocks, so that a transposition stays in cache.
+// Four rows of four 32-bit elements, written as four columns. Compilers make this eight shuffles.
+void transpose_4x4(const char* from, int64_t from_bytes, char* to, int64_t to_bytes) {
+  using Four = uint32_t __attribute__((vector_size(16)));
+  Four rows[4];
+  for (int64_t i = 0; i < 4; ++i) std::memcpy(&rows[i], from + i * from_bytes, sizeof(Four));
+  const auto low = [](Four a, Four b) { return Four{a[0], b[0], a[1], b[1]}; };
+  const auto high = [](Four a, Four b) { return Four{a[2], b[2], a[3], b[3]}; };
+  const Four mixed[] = {low(rows[0], rows[2]), low(rows[1], rows[3]), high(rows[0], rows[2]),
+                        high(rows[1], rows[3])};
+  const Four columns[] = {low(mixed[0], mixed[1]), high(mixed[0], mixed[1]),
+                          low(mixed[2], mixed[3]), high(mixed[2], mixed[3])};
+  for (int64_t i = 0; i < 4; ++i) std::memcpy(to + i * to_bytes, &columns[i], sizeof(Four));
+}
+
+// Copies one plane of the result, in blocks so that a transposition stays in cache.
 template <size_t kBytes>
 void copy_plane(const char* from, int64_t rows, int64_t row_stride, int64_t columns,
                 int64_t column_stride, char* to) {
   constexpr int64_t kSize = kBytes;
+  const auto source = [=](int64_t row, int64_t column) {
+    return from + (row * row_stride + column * column_stride) * kSize;
+  };
+  const auto target = [=](int64_t row, int64_t column) {
+    return to + (row * columns + column) * kSize;
+  };
   if (column_stride == 1) {
-    for (int64_t row = 0; row < rows; ++row) {
-      std::memcpy(to + row * columns * kSize, from + row * row_stride * kSize, columns * kSize);
-    }
+    for (int64_t row = 0; row < rows; ++row)
+      std::memcpy(target(row, 0), source(row, 0), columns * kSize);
     return;
   }
-  const int64_t block = columns < 8 ? 256 : 16;
+  const int64_t block = rows > columns ? 64 : 16;
   for (int64_t top = 0; top < rows; top += block) {
     const int64_t bottom = std::min(rows, top + block);
-    if (columns < 8) {
-      for (int64_t column = 0; column < columns; ++column) {
-        for (int64_t row = top; row < bottom; ++row) {
-          std::memcpy(to + (row * columns + column) * kSize,
-                      from + (row * row_stride + column * column_stride) * kSize, kBytes);
+    int64_t column = 0;
+    if (kSize == 4 && row_stride == 1 && bottom - top >= 4) {
+      for (; column + 4 <= columns; column += 4) {
+        for (int64_t row = top; row < bottom; row += 4) {
+          const int64_t start = std::min(row, bottom - 4);  // the last square may overlap
+          transpose_4x4(source(start, column), column_stride * kSize, target(start, column),
+                        columns * kSize);
         }
       }
-      continue;
     }
-    for (int64_t left = 0; left < columns; left += block) {
-      const int64_t right = std::min(columns, left + block);
-      for (int64_t row = top; row < bottom; ++row) {
-        for (int64_t column = left; column < right; ++column) {
-          std::memcpy(to + (row * columns + column) * kSize,
-                      from + (row * row_stride + column * column_stride) * kSize, kBytes);
-        }
-      }
+    for (; column < columns; ++column) {
+      for (int64_t row = top; row < bottom; ++row)
+        std::memcpy(target(row, column), source(row, column), kBytes);
     }
   }
 }

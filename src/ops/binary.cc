@@ -33,6 +33,7 @@ void combine(const Tensor& a, const Tensor& b, const Tensor& result, RowKernel k
     axes.push_back(axis);
   }
   const Axis row = axes.back();
+  const Axis lines = axes.size() > 1 ? axes[axes.size() - 2] : Axis{1, 0, 0};
   const int64_t input_size = type_size(a.type);
   const int64_t result_size = type_size(result.type);
   threads.for_ranges(result.count(), 1, [&](int64_t first, int64_t end) {
@@ -45,11 +46,19 @@ void combine(const Tensor& a, const Tensor& b, const Tensor& result, RowKernel k
         b_offset += rest % axis->size * axis->b_stride;
         rest /= axis->size;
       }
-      const int64_t count = std::min(end - first, row.size - first % row.size);
-      kernel(a.data<char>() + a_offset * input_size, row.a_stride != 0,
-             b.data<char>() + b_offset * input_size, row.b_stride != 0,
-             result.data<char>() + first * result_size, count);
-      first += count;
+      // Rows can be as short as a pixel's channels, so the next axis is stepped without dividing.
+      int64_t column = first % row.size;
+      for (int64_t left = lines.size - first / row.size % lines.size; left > 0 && first < end;
+           --left) {
+        const int64_t count = std::min(end - first, row.size - column);
+        kernel(a.data<char>() + a_offset * input_size, row.a_stride != 0,
+               b.data<char>() + b_offset * input_size, row.b_stride != 0,
+               result.data<char>() + first * result_size, count);
+        first += count;
+        a_offset += lines.a_stride - column * row.a_stride;
+        b_offset += lines.b_stride - column * row.b_stride;
+        column = 0;
+      }
     }
   });
 }
@@ -94,7 +103,7 @@ struct Sub { template <class T> static T of(T a, T b) { return T(wrapping(a) - w
 struct Mul { template <class T> static T of(T a, T b) { return T(wrapping(a) * wrapping(b)); } };
 struct Max { template <class T> static T of(T a, T b) { return a < b || std::isnan(b) ? b : a; } };
 struct Min { template <class T> static T of(T a, T b) { return b < a || std::isnan(b) ? b : a; } };
-struct PRelu { template <class T> static T of(T x, T a) { return Mul::of(x, x < 0 ? a : T{1}); } };
+struct PRelu { template <class T> static T of(T x, T a) { return x < 0 ? Mul::of(x, a) : x; } };
 struct Equal { template <class T> static bool of(T a, T b) { return a == b; } };
 struct Less { template <class T> static bool of(T a, T b) { return a < b; } };
 struct Greater { template <class T> static bool of(T a, T b) { return a > b; } };

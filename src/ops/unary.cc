@@ -1,8 +1,6 @@
 // Functions of one element: activations and plain mathematics.
 #include <algorithm>
 #include <cmath>
-#include <cstring>
-#include <limits>
 #include <type_traits>
 
 #include "cpu/simd.h"
@@ -12,11 +10,12 @@ namespace dlcore {
 namespace {
 
 template <class T, class Function>
-void map_as(Call& call, const Function& function) {
+void map_as(Call& call, Function function) {
   const T* x = call.in(0).data<T>();
   T* y = call.out().data<T>();
   call.workspace.threads.for_ranges(call.out().count(), 1, [=](int64_t first, int64_t end) {
-    for (int64_t i = first; i < end; ++i) y[i] = static_cast<T>(function(x[i]));
+    const auto local = function;  // no store can alias its parameters, so the loop vectorises
+    for (int64_t i = first; i < end; ++i) y[i] = static_cast<T>(local(x[i]));
   });
 }
 
@@ -138,11 +137,19 @@ void hard_swish(Call& call) {
   map_real(call, [](auto x) { return x * bounded<decltype(x)>(x / 6 + 0.5F, 0, 1); });
 }
 
-void sigmoid_fast(Call& call) {
-  if (call.in(0).type != DLCORE_FLOAT32) return apply<logistic>(call);
+void map_vectors(Call& call, SimdKernels::Map kernel) {
   call.workspace.threads.for_ranges(call.out().count(), 2, [&](int64_t first, int64_t end) {
-    simd().sigmoid(call.in(0).floats() + first, end - first, call.out().floats() + first);
+    kernel(call.in(0).floats() + first, end - first, call.out().floats() + first);
   });
+}
+
+void sigmoid_fast(Call& call) {
+  call.in(0).type == DLCORE_FLOAT32 ? map_vectors(call, simd().sigmoid) : apply<logistic>(call);
+}
+
+void swish_fast(Call& call) {
+  const bool usual = call.in(0).type == DLCORE_FLOAT32 && call.node.real("alpha", 1) == 1;
+  usual ? map_vectors(call, simd().swish) : swish(call);
 }
 
 void clip_shapes(Call& call) {
@@ -194,7 +201,7 @@ constexpr Operator kTable[] = {
     unary("Softplus", real_shapes, apply<softplus>),
     unary("Softsign", real_shapes, apply<softsign>),
     unary("Mish", real_shapes, apply<mish>),
-    unary("Swish", real_shapes, swish, "alpha"),
+    unary("Swish", real_shapes, swish, "alpha", swish_fast),
     unary("LeakyRelu", real_shapes, leaky_relu, "alpha"),
     unary("ThresholdedRelu", real_shapes, thresholded_relu, "alpha"),
     unary("Elu", real_shapes, elu, "alpha"),

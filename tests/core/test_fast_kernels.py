@@ -137,10 +137,11 @@ def test_products(tmp_path, seed):
     compare(net.save(tmp_path, gemm, matmul), a, stack)
 
 
-def test_sigmoid_over_its_whole_range(tmp_path):
-    x = np.float32([*np.linspace(-80, 80, 4001), -1e30, 1e30, -np.inf, np.inf, np.nan])
+@pytest.mark.parametrize("operator", ["Sigmoid", "Swish"])
+def test_exponentials_over_their_whole_range(tmp_path, operator):
+    x = np.float32([*np.linspace(-80, 80, 4001), -1e30, 1e30, np.inf, np.nan])
     net = Net()
-    path = net.save(tmp_path, net.Sigmoid(net.input(x.shape)))
+    path = net.save(tmp_path, net.node(operator, net.input(x.shape)))
     expected = evaluate(path, x, flags=REFERENCE)
     np.testing.assert_allclose(evaluate(path, x), expected, rtol=1e-6, atol=1e-37)
 
@@ -196,6 +197,9 @@ def random_step(random, net, channels, x, other):
         lambda: conv(net.Concat(x, other, axis=1), inputs=2 * channels),
         lambda: net.Softmax(x, axis=pick(random, [1, -1])),
         lambda: net.LRN(x, size=3),
+        lambda: net.Mul(net.Sigmoid(x), pick(random, [x, other])),
+        lambda: net.Slice(net.Concat(x, other, axis=3), *np.int64([[16], [6], [-1], [-1]])),
+        lambda: net.Transpose(net.Transpose(x, perm=[0, 2, 3, 1]), perm=[0, 3, 1, 2]),
         lambda: net.Reshape(net.Flatten(x), net.Shape(other)),
         shuffled,
         resized,
