@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from buildcfg.checks.boundaries import is_standard
 from buildcfg.checks.context import Context
 from buildcfg.checks.describe import per_file, route_to, short_names
 from buildcfg.checks.interposition import Displaced, displaced_in, is_runtime
@@ -11,7 +10,7 @@ from buildcfg.elf import FUNCTIONS, VARIABLES, ElfFile
 from buildcfg.elf.constants import STB_GLOBAL
 from buildcfg.installed.libraries import family
 from buildcfg.loader import Load, LoadedObject
-from buildcfg.names import readable
+from buildcfg.names import is_standard, readable
 from buildcfg.report import Finding, Severity
 from buildcfg.report.wording import count, listing
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from buildcfg.elf import ElfFile
 from buildcfg.loader import LoadedObject, Rule
-from buildcfg.names import Dialect, dialect_of
+from buildcfg.names import Dialect, dialect_of, is_standard
 from buildcfg.names.dialects import MARKERS
 
 Fact = TypeVar("Fact")
@@ -47,18 +47,25 @@ def compiler_of(file: ElfFile) -> str | None:
 
 @per_file
 def dialects_of(file: ElfFile) -> frozenset[Dialect]:
-    """The standard libraries and string ABIs that the file's dynamic symbols show."""
-    symbols = file.symbols
-    return frozenset(
-        dialect
-        for dialect, markers in MARKERS.items()
-        if any(
-            dialect_of(symbols[index].name) is dialect
-            for marker in markers
-            for defined in (False, True)
-            for index in symbols.indices(defined=defined, prefix="_Z", containing=marker)
-        )
+    """The standard libraries and string ABIs that the file's dynamic symbols show.
+
+    Red Hat's toolsets link parts of libstdc++, in both ABIs, into every file. So names of the
+    standard library count only when the file's own names show nothing.
+    """
+    for standard in (False, True):
+        if shown := frozenset(d for d in Dialect if _shows(file, d, standard)):
+            return shown
+    return frozenset()
+
+
+def _shows(file: ElfFile, dialect: Dialect, standard: bool) -> bool:
+    names = (
+        file.symbols[index].name
+        for marker in MARKERS[dialect]
+        for defined in (False, True)
+        for index in file.symbols.indices(defined=defined, prefix="_Z", containing=marker)
     )
+    return any(is_standard(name) == standard and dialect_of(name) is dialect for name in names)
 
 
 def build_of(member: LoadedObject) -> list[str]:

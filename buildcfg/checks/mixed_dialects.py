@@ -7,13 +7,13 @@ binds across the two ABIs, and each side reads it with its own offsets.
 import re
 from collections.abc import Iterator
 
-from buildcfg.checks.boundaries import crossings, is_standard
+from buildcfg.checks.boundaries import crossings
 from buildcfg.checks.context import Context
 from buildcfg.checks.describe import build_of, dialects_of, per_file, route_to, short_names
 from buildcfg.checks.interposition import is_runtime
 from buildcfg.elf import ElfFile
 from buildcfg.loader import Load, LoadedObject
-from buildcfg.names import Dialect, parse, readable
+from buildcfg.names import Dialect, is_standard, parse, readable
 from buildcfg.report import Finding, Severity
 from buildcfg.report.wording import listing
 
@@ -40,6 +40,8 @@ def check(context: Context, load: Load) -> Iterator[Finding]:
 @per_file
 def _is_unusual(file: ElfFile) -> bool:
     """A quick sign of the old ABI or libc++, so that an ordinary process is not read twice."""
+    if file.symbols.indices(defined=False, prefix="_ZNSt7__cxx11"):
+        return False
     return any(file.symbols.indices(defined=False, prefix=prefix) for prefix in _UNUSUAL_PREFIXES)
 
 

@@ -4,20 +4,19 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from buildcfg.checks.boundaries import is_standard
 from buildcfg.checks.context import Context
 from buildcfg.checks.describe import per_file, route_to, short_names
 from buildcfg.checks.interposition import are_connected, is_runtime
 from buildcfg.elf import FUNCTIONS, ElfFile, SymbolTable, Use
 from buildcfg.elf.constants import STB_GLOBAL, STT_OBJECT
 from buildcfg.loader import Load, LoadedObject
-from buildcfg.names import parse, readable
+from buildcfg.names import is_standard, parse, readable
 from buildcfg.report import Finding, Severity
 from buildcfg.report.wording import listing
 
 _LARGEST_SYMTAB = 4 << 20
 # What the toolchain adds to every file; guards; names with internal linkage; C's local statics.
-_NEVER_SHARED = re.compile(r"_ZG[VR]|_ZT|_ZZ?N?St|_ZZ?(N[\w]*?)?L\d|.*(_GLOBAL__N|\.)|_[^Z]")
+_NEVER_SHARED = re.compile(r"_ZG[VR]|_ZT|_ZZ?(N[\w]*?)?L\d|.*(_GLOBAL__N|\.)|_[^Z]")
 # These libraries give each file its own state on purpose.
 _PER_FILE_BY_DESIGN = ("pybind11", "nanobind", "fmt", "Eigen", "protozero", "caffe2")
 _MOST_COPIES_COMPARED = 16
@@ -39,6 +38,8 @@ def check(context: Context, load: Load) -> Iterator[Finding]:
     known = context.state(_copies)
     splits: dict[tuple[LoadedObject, LoadedObject], list[tuple[_Variable, _Variable]]] = {}
     for member in load.objects:
+        if member.file.all_symbols and not _small_symtab(member.file):
+            context.unchecked.append(f"hidden variables of {member.name}: its .symtab is too large")
         for variable in () if is_runtime(member) else _variables(member.file):
             copies = known.setdefault((variable.name, variable.size), [])
             if not _is_in_use(context, member, variable):
@@ -63,7 +64,7 @@ def _variables(file: ElfFile) -> list[_Variable]:
         for between in file.mutable_ranges:
             for index in table.indices(types=[STT_OBJECT], between=between):
                 name, _, size, binding, *_ = table[index]
-                if size and not _NEVER_SHARED.match(name):
+                if size and not is_standard(name) and not _NEVER_SHARED.match(name):
                     exported = table is file.symbols
                     inline = binding != STB_GLOBAL
                     variables[name] = _Variable(name, size, index if exported else None, inline)
@@ -128,7 +129,7 @@ def _judge(
 
 
 def _is_library_state(mangled: str) -> bool:
-    return not is_standard(mangled) and parse(mangled).bare_path[0] not in _PER_FILE_BY_DESIGN
+    return parse(mangled).bare_path[0] not in _PER_FILE_BY_DESIGN
 
 
 def _is_inline(variable: _Variable) -> bool:

@@ -1,6 +1,6 @@
 """Demangling, and how two symbol names differ. Nothing here knows about ELF."""
 
-from buildcfg.names.dialects import Dialect, dialect_of, readable
+from buildcfg.names.dialects import Dialect, dialect_of, is_standard, readable
 from buildcfg.names.structure import Name, demangle, parse
 
-__all__ = ["Dialect", "Name", "demangle", "dialect_of", "parse", "readable"]
+__all__ = ["Dialect", "Name", "demangle", "dialect_of", "is_standard", "parse", "readable"]

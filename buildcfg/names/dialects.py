@@ -24,6 +24,9 @@ MARKERS = {
     Dialect.LIBCXX: ("St3__1", "St6__ndk1", "St4__Cr"),
 }
 
+_STANDARD = re.compile(
+    r"_Z(?:T[VIST]|GV)?Z?(?:N[rVKRO]*)?(?:S[tabsiod]|9__gnu_cxx|10__cxxabiv1)|_Z(?:n[wa]|d[la])"
+)
 _LIBCXX = re.compile(r"\bstd::__(?:\d|ndk1|Cr)::(?:__fs::)?")
 _NEW_STRINGS = re.compile(r"(?<=::)__cxx11::|\[abi:cxx11\]")
 _OLD_STRINGS = re.compile(
@@ -45,6 +48,11 @@ def dialect_of(mangled: str) -> Dialect | None:
     if _NEW_STRINGS.search(text):
         return Dialect.NEW_STRINGS
     return Dialect.OLD_STRINGS if _OLD_STRINGS.search(text) else None
+
+
+def is_standard(mangled: str) -> bool:
+    """Whether the name belongs to the C++ standard library, operator new included."""
+    return _STANDARD.match(mangled) is not None
 
 
 def uses_debug_mode(text: str) -> bool:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from buildcfg.checks.boundaries import crossings, is_standard
+from buildcfg.checks.boundaries import crossings
 from buildcfg.checks.context import Context
 from buildcfg.checks.describe import per_file, short_names
 from buildcfg.checks.runtimes.common import imports, served, warning, who_answers
 from buildcfg.elf import ElfFile
 from buildcfg.loader import Load, LoadedObject
-from buildcfg.names import readable
+from buildcfg.names import is_standard, readable
 from buildcfg.report import Finding
 from buildcfg.report.wording import listing
 
