@@ -8,7 +8,6 @@ from buildcfg.elf import ElfFile
 from buildcfg.elf.constants import STB_GLOBAL
 from buildcfg.loader import LoadedObject, Process, Rule
 from buildcfg.loader.search import Found
-from buildcfg.names import readable
 from buildcfg.report import Finding, Severity
 from buildcfg.report.wording import listing
 
@@ -57,6 +56,8 @@ class RivalCopies:
 def _finding(
     soname: str, own: str, rival: _Copy, users: tuple[str, ...], names: tuple[str, ...]
 ) -> Finding:
+    from buildcfg.names import readable  # --quick on healthy files never needs the demangler
+
     rival_user = next(iter(rival.users.values()))
     return Finding(
         "multiple-versions",

@@ -1,6 +1,7 @@
 """buildcfg inspect"""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,8 @@ _LONG_SCAN = 20  # roots
 
 
 def main(arguments: list[str]) -> int:
+    # Nearly all that an inspection allocates lives to its end, so frequent collection only costs.
+    gc.set_threshold(200_000)
     parser = _parser()
     options = parser.parse_intermixed_args(arguments)
     if (options.tree or options.why) and options.format != "text":

@@ -1,6 +1,7 @@
 """argparse with short errors that suggest the nearest flag."""
 
 import argparse
+import functools
 from typing import Any, NoReturn
 
 from buildcfg.errors import BuildcfgError
@@ -11,7 +12,10 @@ _UNKNOWN = "unrecognized arguments: "
 class Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         # A flag added later must not change what an abbreviation in a script means.
-        super().__init__(allow_abbrev=False, **settings)
+        settings.setdefault("allow_abbrev", False)
+        # Asking for the terminal's width would import shutil, on every run.
+        settings.setdefault("formatter_class", functools.partial(argparse.HelpFormatter, width=88))
+        super().__init__(**settings)
 
     def error(self, message: str) -> NoReturn:
         import difflib

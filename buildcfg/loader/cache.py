@@ -31,7 +31,7 @@ def read_cache(data: bytes, machine: int) -> dict[str, list[CacheEntry]]:
         return {}
 
     def string(offset: int) -> str:
-        return os.fsdecode(data[offset : offset + _LONGEST_PATH].partition(b"\0")[0])
+        return os.fsdecode(data[offset : max(data.find(b"\0", offset, offset + _LONGEST_PATH), 0)])
 
     entries: dict[str, list[CacheEntry]] = {}
     for flags, name, path, features in _ENTRY.iter_unpack(data[_HEADER.size : end]):

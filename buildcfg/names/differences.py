@@ -109,6 +109,8 @@ def _compare_cxx(wanted: Name, found: Name) -> Difference | None:
 
 
 def _compare_dialects(wanted: Name, found: Name) -> Difference | None:
+    if not any("std::" in name.text or "cxx11" in name.text for name in (wanted, found)):
+        return None
     ours, theirs = dialect_of(wanted.mangled), dialect_of(found.mangled)
     if dialects.without_string_abi(wanted.text) == dialects.without_string_abi(found.text):
         settings = ("1", "0") if ours is Dialect.NEW_STRINGS else ("0", "1")

@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from buildcfg.names import _demangle
 
@@ -19,7 +19,8 @@ _TAG = re.compile(r"\[abi:\w+\]")
 _CLASS_DATA = ("vtable", "VTT", "typeinfo", "typeinfo name")
 
 
-class Name(NamedTuple):
+@dataclass(frozen=True)
+class Name:
     mangled: str
     text: str  # demangled, or the same as `mangled`
     special: str  # "vtable", "typeinfo", "thunk" and the like; empty for an ordinary name
@@ -35,7 +36,7 @@ class Name(NamedTuple):
     def qualified(self) -> str:
         return "::".join(self.path)
 
-    @property
+    @functools.cached_property
     def bare_path(self) -> tuple[str, ...]:
         """`path` without template arguments or ABI tags."""
         return tuple(_bare(part) for part in self.path)
@@ -45,7 +46,7 @@ class Name(NamedTuple):
         """The bare path of the class or namespace that the symbol belongs to."""
         return self.bare_path if self.special in _CLASS_DATA else self.bare_path[:-1]
 
-    @property
+    @functools.cached_property
     def keyword(self) -> str:
         """The last identifier of the path. Every close relative spells it out when mangled."""
         for part in reversed(self.bare_path):
@@ -54,6 +55,7 @@ class Name(NamedTuple):
         return next(iter(re.findall(r"\w+", " ".join(self.parameters or ()))), self.mangled)
 
 
+@functools.lru_cache(maxsize=1 << 10)
 def demangle(mangled: str) -> str:
     """The readable form of a C++ name. Any other name comes back as it is."""
     if not mangled.startswith("_Z"):
@@ -61,7 +63,7 @@ def demangle(mangled: str) -> str:
     return _demangle.demangle(os.fsencode(mangled)) or mangled
 
 
-@functools.lru_cache(maxsize=1 << 14)
+@functools.lru_cache(maxsize=1 << 17)
 def parse(mangled: str) -> Name:
     text = demangle(mangled)
     if text == mangled:

@@ -28,9 +28,10 @@ def compare(title, ours, peer, target, most_memory=None, rounds=ROUNDS):
     seconds, peer_seconds = (statistics.median(p[side][0] for p in pairs) for side in (0, 1))
     ratio, memory = seconds / peer_seconds, max(pair[0][1] for pair in pairs)
     met = ratio <= target and memory <= (most_memory or memory)
+    footprint = f", {memory:.0f} MB (target {most_memory})" if most_memory else ""
     print(
         f"{title:34} {seconds:6.3f} s / {peer_seconds:6.3f} s = {ratio:5.2f} (target {target})"
-        f" {memory:5.0f} MB  {'met' if met else 'MISSED'}"
+        f"{footprint}  {'met' if met else 'MISSED'}"
     )
     return met
 
