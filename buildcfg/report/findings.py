@@ -21,6 +21,7 @@ class Finding:
     symbols: tuple[str, ...] = ()  # as the files spell them, so mangled
     evidence: tuple[str, ...] = ()  # facts, one a line
     fix: tuple[str, ...] = ()  # what to do, the best cure first
+    keys: tuple[str, ...] = ()  # what else it is about: a soname, a version, a registered key
 
 
 @dataclass(frozen=True)

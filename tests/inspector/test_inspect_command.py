@@ -32,7 +32,7 @@ def test_json_has_the_documented_shape(broken):
         "needed_by": None,
         "found_by": "argument",
     }
-    keys = ["code", "severity", "summary", "objects", "symbols", "evidence", "fix"]
+    keys = ["code", "severity", "summary", "objects", "symbols", "evidence", "fix", "keys"]
     assert [list(finding) for finding in report["findings"]] == [keys]
     assert report["findings"][0]["summary"] == broken.inspect("app").findings[0].summary
 
