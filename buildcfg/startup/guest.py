@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from buildcfg.elf import constants as c
 from buildcfg.startup import libc
-from buildcfg.startup._interpreter import HEAP_START, THREAD_POINTER, Machine, Stop
+from buildcfg.startup._interpreter import HEAP_START, THREAD_LOCAL_ROOM, THREAD_POINTER, Machine, Stop
 from buildcfg.startup.layout import Binding, Image, Layout
 from buildcfg.startup.libc.world import Destructor, World
-from buildcfg.startup.outcome import Match, Outcome, Reason
+from buildcfg.startup.outcome import FATAL, Match, Outcome, Reason
 
 MEMORY_LIMIT = 256 << 20
 _MOST_INITIALISERS = 100_000
@@ -161,7 +161,7 @@ class Guest:
         reason, address = Reason(stop.args[0]), self.machine.stopped_at()
         matches = tuple(
             Match(os.fsdecode(text), self._owners(left, right), step)
-            for text, left, right, step in self.machine.matches()
+            for text, left, right, step in (self.machine.matches() if reason in FATAL else ())
         )
         questions, strings = tuple(self.world.questions), tuple(self.machine.strings())
         self.machine.begin(_SETUP_STEPS, 0)
@@ -173,10 +173,12 @@ class Guest:
     def _owners(self, *addresses: int) -> frozenset[int]:
         owners = set()
         for address in addresses:
-            image = self.layout.image_at(address)
-            with suppress(Stop):
-                owners.add(image.number if image else self.machine.heap_owner(address) - 1)
-        return frozenset(owners - {-1})
+            if image := self.layout.image_at(address):
+                owners.add(image.number)
+            elif HEAP_START <= address < THREAD_POINTER - THREAD_LOCAL_ROOM:
+                with suppress(Stop):
+                    owners.add(self.machine.heap_owner(address) - 1)
+        return frozenset(owners)
 
     def commit(self) -> None:
         self.machine.commit()

@@ -31,7 +31,7 @@ def _position(match: Match, message: str) -> int | None:
     return found.start() if found and any(c.isalnum() for c in match.text) else None
 
 
-def printed_match(outcome: Outcome, own_image: int) -> Match | None:
+def printed_match(outcome: Outcome, own_image: int | None) -> Match | None:
     """A string that the message names, and that was found equal to one of another file's."""
     message = message_of(outcome)
     foreign = [match for match in outcome.matches if match.owners - {own_image}]

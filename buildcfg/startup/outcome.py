@@ -22,7 +22,7 @@ class Reason(StrEnum):
     WAITS = "waits for another thread or process"
 
 
-_FATAL = frozenset(
+FATAL = frozenset(
     {Reason.ABORT, Reason.EXIT, Reason.BAD_ACCESS, Reason.BAD_FREE, Reason.DOUBLE_FREE, Reason.TRAP}
 )
 
@@ -31,7 +31,8 @@ class Match(NamedTuple):
     """Two strings that the code compared and found equal."""
 
     text: str
-    owners: frozenset[int]  # the images that hold them, or whose initialisers allocated them
+    # The images that hold them, or whose initialisers allocated them. -1: deep in a large block.
+    owners: frozenset[int]
     step: int
 
 
@@ -58,7 +59,7 @@ class Outcome(NamedTuple):
 
     @property
     def fatal(self) -> bool:
-        return self.reason in _FATAL
+        return self.reason in FATAL
 
     def same_failure(self, other: "Outcome") -> bool:
         """Messages may hold times and addresses, which differ from run to run."""

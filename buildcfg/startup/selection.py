@@ -7,10 +7,13 @@ An initialiser that can run twice claims nothing.
 """
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from buildcfg.startup.guest import Guest, Initialiser
+from buildcfg.startup.keys import printed_match
 from buildcfg.startup.layout import Image
 
 GIANT_CODE_SIZE = 32 << 20
@@ -18,7 +21,7 @@ TRIAL_STEPS = 80_000
 FULL_STEPS = 250_000_000
 
 # A string that many initialisers use without clashing is not a key for any of them.
-_MOST_USERS_OF_A_KEY = 2
+_MOST_USERS = 2
 _SURVEY_DEPTH, _CLAIM_DEPTH = 1, 3
 # More than this are a shared table's, which the initialiser happened to be the first to need.
 _MOST_OWN_STRINGS = 200
@@ -26,6 +29,11 @@ _MOST_OWN_STRINGS = 200
 
 def is_giant(image: Image) -> bool:
     return image.code_size >= GIANT_CODE_SIZE
+
+
+class _Claims(NamedTuple):
+    keys: set[bytes]  # named by the complaint of an initialiser that was run twice
+    candidates: set[bytes]  # it died at its first key, so any string of its own may be another
 
 
 class Selection:
@@ -36,7 +44,7 @@ class Selection:
         self._unsurveyed: list[Initialiser] = []
         self._users: defaultdict[bytes, list[Initialiser]] = defaultdict(list)
         self._unprobed: list[tuple[Initialiser, Sequence[bytes]]] = []
-        self._claims: set[bytes] = set()
+        self._claims = _Claims(set(), set())
         self._more_set_aside = False
 
     def put_aside(self, initialiser: Initialiser, strings: Iterable[bytes]) -> None:
@@ -52,29 +60,40 @@ class Selection:
         """What has become worth running since the last call, and for how many steps."""
         if not self.set_aside:
             return
-        new = {text for noted in self._unprobed for text in self._probe(*noted)}
-        self._unprobed.clear()
-        self._claims |= new
-        wanted = self._claims if self._more_set_aside else new
+        new = _Claims(set(), set())
+        while self._unprobed:
+            self._probe(*self._unprobed.pop(), new)
+        self._claims.keys.update(new.keys)
+        self._claims.candidates.update(new.candidates)
+        keys, candidates = self._claims if self._more_set_aside else new
         self._more_set_aside = False
-        if not wanted:
+        if not candidates:
             return
         self._survey()
-        keys = [users for text in wanted if (users := self._users.get(text))]
-        whole = {user for users in keys if len(users) <= _MOST_USERS_OF_A_KEY for user in users}
+        # A name that many fill in is claimed by one, often as its first act: repeat the trial.
         for initialiser, opening in list(self.set_aside.items()):
-            if initialiser in whole:
-                yield initialiser, FULL_STEPS
-            elif not opening.isdisjoint(wanted):
-                # A name that many fill in is claimed by one, as its first act: repeat the trial.
+            if not opening.isdisjoint(candidates):
                 yield initialiser, TRIAL_STEPS
+        groups = (self._users.get(text, ()) for text in candidates)
+        whole = {user for users in groups if len(users) <= _MOST_USERS for user in users}
+        if keys:
+            named = re.compile(rb"(%b)(?![\w:])" % b"|".join(map(re.escape, keys)))
+            whole.update(u for text, users in self._users.items() if named.match(text) for u in users)
+        yield from [(aside, FULL_STEPS) for aside in self.set_aside if aside in whole]
 
-    def _probe(self, initialiser: Initialiser, strings: Sequence[bytes]) -> Iterable[bytes]:
+    def _probe(self, initialiser: Initialiser, strings: Sequence[bytes], claims: _Claims) -> None:
         again = self._guest.rehearse(initialiser, FULL_STEPS)
         if not again.fatal:
-            return ()
-        _, constants = self._guest.survey(initialiser.address, initialiser.image, _CLAIM_DEPTH)
-        return (*strings, *constants, *(os.fsencode(match.text) for match in again.matches))
+            return
+        # A part of another string was only parsed out of it.
+        claims.candidates.update(s for s in strings if sum(s in other for other in strings) == 1)
+        claims.candidates.update(
+            self._guest.survey(initialiser.address, initialiser.image, _CLAIM_DEPTH)[1]
+        )
+        if key := printed_match(again, own_image=None):
+            claims.keys.add(os.fsencode(key.text))
+        if key := key or next(iter(again.matches), None):
+            claims.candidates.add(os.fsencode(key.text))
 
     def _survey(self) -> None:
         for initialiser in self._unsurveyed:
