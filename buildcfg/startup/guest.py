@@ -8,7 +8,13 @@ from typing import NamedTuple
 
 from buildcfg.elf import constants as c
 from buildcfg.startup import libc
-from buildcfg.startup._interpreter import HEAP_START, THREAD_LOCAL_ROOM, THREAD_POINTER, Machine, Stop
+from buildcfg.startup._interpreter import (
+    HEAP_START,
+    THREAD_LOCAL_ROOM,
+    THREAD_POINTER,
+    Machine,
+    Stop,
+)
 from buildcfg.startup.layout import Binding, Image, Layout
 from buildcfg.startup.libc.world import Destructor, World
 from buildcfg.startup.outcome import FATAL, Match, Outcome, Reason

@@ -78,7 +78,9 @@ class Selection:
         whole = {user for users in groups if len(users) <= _MOST_USERS for user in users}
         if keys:
             named = re.compile(rb"(%b)(?![\w:])" % b"|".join(map(re.escape, keys)))
-            whole.update(u for text, users in self._users.items() if named.match(text) for u in users)
+            whole.update(
+                u for text, users in self._users.items() if named.match(text) for u in users
+            )
         yield from [(aside, FULL_STEPS) for aside in self.set_aside if aside in whole]
 
     def _probe(self, initialiser: Initialiser, strings: Sequence[bytes], claims: _Claims) -> None:
