@@ -55,7 +55,7 @@ class Judge:
                 self._attempt(history, message)
             return None
         return (
-            self._objects(history, message) if history and "" in message.fields[1:] else _UNWATCHED
+            self._objects(history, message) if history and "" in message.fields[2:] else _UNWATCHED
         )
 
     def give_up(self, what: str) -> None:
@@ -100,7 +100,7 @@ class Judge:
         self._open_attempts[message.process_id] = (history, name, caller, message.folder)
 
     def _objects(self, history: History, message: Message) -> Answer:
-        caller, *lists = message.fields
+        caller, mode, *lists = message.fields
         names, global_names = lists[: lists.index("")], lists[lists.index("") + 1 :]
         if not history.startup_names:
             self._unfinished_starts.pop(message.process_id, None)
@@ -116,7 +116,13 @@ class Judge:
         self._settle(history)
         paths = tuple(map(message.absolute, new))
         step = Step(
-            new, paths, tuple(map(stamp, paths)), caller, message.folder, tuple(global_names)
+            new,
+            paths,
+            tuple(map(stamp, paths)),
+            caller,
+            message.folder,
+            tuple(global_names),
+            mode == "deep",
         )
         extended = history._replace(steps=(*history.steps, step))
         if extended not in self._verdicts:

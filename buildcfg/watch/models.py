@@ -11,7 +11,7 @@ from buildcfg.checks import Context, check_load
 from buildcfg.errors import BuildcfgError
 from buildcfg.installed.python import Interpreter, ask_interpreter
 from buildcfg.installed.surroundings import Surroundings
-from buildcfg.loader import Load, LoadedObject, Machine, MissingLibrary, Process
+from buildcfg.loader import Load, LoadedObject, Machine, MissingLibrary, Process, Scope
 from buildcfg.loader.search import Found, Search
 from buildcfg.report import Finding
 
@@ -47,6 +47,7 @@ class Step(NamedTuple):
     caller: str  # empty for the program
     folder: str
     global_names: tuple[str, ...]  # the global scope at that moment, after the program
+    binds_deep: bool
 
     def only(self, n: int) -> "Step":
         return self._replace(
@@ -159,6 +160,10 @@ class Model:
         self._search.observed = step.paths
         load = self.attempt(step.paths[0], step.caller, step.folder, lazy)
         self._search.observed = ()
+        if step.binds_deep:
+            own_first = Scope([*load.search_list, *process.global_scope])
+            for member in load.objects:
+                member.scope = own_first
         if lazy or not load.failed:
             self.steps.append(step)
         if not load.failed:

@@ -5,7 +5,8 @@ token of the sender's history and its working folder. A fork inherits the token,
 
     start    program, argv[0], environment...    before the loader has looked for anything
     attempt  caller, name                        a dlopen begins; needs no answer
-    objects  caller, loaded..., "", global...    the list of loaded objects has changed
+    objects  caller, mode, loaded..., "",        the list of loaded objects has changed;
+             global...                           the mode is "deep" for RTLD_DEEPBIND
 
 An answer is a new token and an order: none, "stop", or "restart VARIABLE=VALUE".
 """

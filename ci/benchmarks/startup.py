@@ -39,14 +39,16 @@ TORCH_LIBRARY(quantized, m) { m.def("planted(Tensor input) -> Tensor"); }
 """
 
 
-def tally(title, **request):
+def tally(title, paths=(), python=None, loads=()):
     def count(process):
         timeline = Timeline(process)
         for load in process.loads:
             timeline.result_of(load)
         print(f"{title:34} initialisers:", ", ".join(f"{n} {k}" for k, n in timeline.tally.items()))
 
-    run_inspection(Request(environment=os.environ, quick=True, **request), count)
+    plain = {"search": (), "quick": True, "ignore": (), "sysroot": None, "target": None}
+    request = Request(paths=paths, loads=loads, python=python, environment=os.environ, **plain)
+    run_inspection(request, count)
 
 
 def build(source, library, *flags):

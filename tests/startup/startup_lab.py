@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 
 import buildcfg
+from buildcfg.loader import Process
+from buildcfg.startup.guest import Guest
+from buildcfg.startup.layout import Layout
 
 SOURCES = Path(__file__).parent / "sources"
 EVERYTHING = bool(os.environ.get("BUILDCFG_TEST_EVERYTHING"))
@@ -28,7 +31,7 @@ class Lab:
 
     def sh(self, script):
         """$S is the folder of shared sources."""
-        env = os.environ | {"S": str(SOURCES)}
+        env = os.environ | {"S": str(SOURCES), "LD_PRELOAD": ""}
         done = subprocess.run(
             ["bash", "-euc", script], cwd=self.folder, env=env, capture_output=True, text=True
         )
@@ -47,10 +50,23 @@ class Lab:
         )
 
     def inspect(self, program="app", dlopen=(), env=None):
+        env = {"LD_PRELOAD": "", **(env or {})}  # a sanitizer is for us, not for what we inspect
         return buildcfg.inspect(self.folder / program, loads=map(buildcfg.Dlopen, dlopen), env=env)
 
     def findings(self, program="app", **options):
         return [f for f in self.inspect(program, **options).findings if f.code in CODES]
+
+
+def guest_of(path):
+    process = Process(str(path), {})
+    layout = Layout(process)
+    for loaded in process.objects:
+        layout.add(loaded)
+    guest = Guest(layout)
+    for loaded in process.loads[0].initialisation_order:
+        for initialiser in guest.initialisers(layout.image_of(loaded)):
+            assert guest.initialise(initialiser, 10**7).returned
+    return guest, layout.images[0]
 
 
 def text_of(finding):

@@ -10,11 +10,8 @@ import subprocess
 
 import iced_x86 as iced
 import pytest
-from startup_lab import EVERYTHING, Lab, require_avx2
+from startup_lab import EVERYTHING, Lab, guest_of, require_avx2
 
-from buildcfg.loader import Process
-from buildcfg.startup.guest import Guest
-from buildcfg.startup.layout import Layout
 from buildcfg.startup.outcome import Reason
 
 REGISTERS = [
@@ -33,18 +30,6 @@ VECTORS_AT, SCRATCH_AT, FLAGS_AT, STATE_SIZE = 128, 640, 896, 928
 # Their results are the machine's own, or they change state that the next case would inherit.
 LEFT_OUT = "CPUID RDTSC XGETBV SYSCALL STD LDMXCSR VLDMXCSR STMXCSR VSTMXCSR LEAVE RDSSPD RDSSPQ"
 EDGES = [0, 1, 2, 7, 8, 31, 32, 63, 64, 0x7F, 0x80, 0xFF, 0x8000, 1 << 31, 1 << 63, (1 << 64) - 1]
-
-
-def guest_of(path):
-    process = Process(str(path), {})
-    layout = Layout(process)
-    for loaded in process.objects:
-        layout.add(loaded)
-    guest = Guest(layout)
-    for loaded in process.loads[0].initialisation_order:
-        for initialiser in guest.initialisers(layout.image_of(loaded)):
-            assert guest.initialise(initialiser, 10**7).returned
-    return guest, layout.images[0]
 
 
 def encodings(rng):
@@ -199,21 +184,3 @@ def test_real_libc_gives_the_native_answers(tmp_path, compiler):
     outcome = guest.call(library, library.address_of("exercise"), (), 10**7)
     assert outcome.reason is Reason.EXIT, guest.layout.describe(outcome.address)
     assert outcome.output == lab.run().stdout
-
-
-def test_random_bytes_cannot_harm_the_host(tmp_path):
-    lab = Lab(tmp_path)
-    rng = random.Random(2)
-    count = 200_000 if EVERYTHING else 5000
-    (tmp_path / "noise").write_bytes(rng.randbytes(count))
-    lab.write("noise.s", '.globl main\nmain: .incbin "noise"\n.section .note.GNU-stack,""\n')
-    lab.sh("gcc -rdynamic noise.s -o app")
-    guest, program = guest_of(tmp_path / "app")
-    block = guest.machine.allocate(1 << 16, 16)
-    guest.commit()
-    start, reasons = program.address_of("main"), set()
-    for offset in range(count):
-        reasons.add(guest.call(program, start + offset, (block + 0x8000,) * 6, 2000).reason)
-        guest.roll_back()
-    assert {Reason.BAD_ACCESS, Reason.UNKNOWN_INSTRUCTION, Reason.STEP_LIMIT} <= reasons
-    assert guest.machine.read(block, 1 << 16) == bytes(1 << 16)

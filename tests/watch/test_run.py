@@ -101,6 +101,14 @@ def test_the_global_scope_is_followed(lab):
 
 
 @interprets
+def test_deep_binding_keeps_a_registry_apart(lab):
+    lab.sh(r"gcc -fPIC -shared -DKEY=\"disk\" plugin.c $S/devices.c -o libwhole.so")
+    assert watch(lab, "./host", "+./libone.so", "./libwhole.so").returncode == 1
+    done = watch(lab, "./host", "+./libone.so", "!./libwhole.so")
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@interprets
 def test_a_closed_library_no_longer_counts(lab):
     opened = ["./libdevices.so", "./libone.so", "-", "./libtwo.so", "-", "./libtape.so", "-"]
     done = watch(lab, "./host", *opened, "./libone.so")

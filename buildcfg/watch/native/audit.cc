@@ -25,6 +25,7 @@ char outgoing[16384], reply[8192], path[kLongestPath];
 char* new_environment[kMostVariables];
 
 link_map* program;
+link_map* opened;  // what the dlopen under way has asked for
 bool started, changing;
 
 class Message {
@@ -97,19 +98,42 @@ bool is_readable(const void* address) {
   return system_call(SYS_faccessat, AT_FDCWD, address, 0) != kBadAddress;
 }
 
-// The audit interface does not tell RTLD_GLOBAL from RTLD_LOCAL, but the program's search list is
-// the global scope. Its place in the private part of link_map differs between releases. It is the
-// list, starting with the program, that the map's own table of scopes points to.
-const SearchList* global_scope() {
-  static const SearchList* found = nullptr;
-  constexpr int kWordsSearched = 136;  // well inside the structure
-  const auto* words = reinterpret_cast<void* const*>(program);
-  for (int n = 0; found == nullptr && n < kWordsSearched; ++n) {
+// The audit interface does not give dlopen's flags, but the private part of link_map shows their
+// effect. Its layout differs between releases, so we look in the program's map for the first entry
+// of its table of scopes: a pointer back to its own search list, which starts with the program.
+struct PrivateFields {
+  int first_scope = 0;  // in words; 0 if not found
+  long search_list = 0;
+};
+
+void* const* words_of(const link_map* map) { return reinterpret_cast<void* const*>(map); }
+
+const PrivateFields& private_fields() {
+  static PrivateFields found;
+  constexpr int kWordsSearched = 136;  // inside the structure, or the name allocated with it
+  void* const* words = words_of(program);
+  for (int n = 0; found.first_scope == 0 && n < kWordsSearched; ++n) {
     if (words[n] <= words || words[n] >= words + n) continue;
     const auto* list = static_cast<const SearchList*>(words[n]);
-    if (list->count > 0 && is_readable(list->maps) && list->maps[0] == program) found = list;
+    if (list->count > 0 && is_readable(list->maps) && list->maps[0] == program) {
+      found.first_scope = n;
+      found.search_list = static_cast<void* const*>(words[n]) - words;
+    }
   }
   return found;
+}
+
+// The program's search list is the global scope.
+const SearchList* global_scope() {
+  const int first_scope = private_fields().first_scope;
+  return first_scope ? static_cast<const SearchList*>(words_of(program)[first_scope]) : nullptr;
+}
+
+// RTLD_DEEPBIND puts the opened library's own search list before the global one.
+bool binds_deep(const link_map* map) {
+  const PrivateFields& fields = private_fields();
+  void* const* words = words_of(map);
+  return fields.first_scope && words[fields.first_scope] == words + fields.search_list;
 }
 
 // Starts the program again, before any of its code has run, with one variable replaced.
@@ -143,6 +167,7 @@ __attribute__((constructor)) void announce(int, char** arguments, char** environ
 void report_objects() {
   Message message("objects");
   message.add(caller);
+  message.add(started && opened != nullptr && binds_deep(opened) ? "deep" : "plain");
   for (link_map* map = program->l_next; map != nullptr; map = map->l_next) {
     if (map->l_name[0] != 0) message.add(map->l_name);
   }
@@ -165,6 +190,7 @@ EXPORT unsigned la_version(unsigned) { return 1; }
 
 EXPORT unsigned la_objopen(link_map* map, Lmid_t space, uintptr_t*) {
   if (program == nullptr && space == LM_ID_BASE) program = map;
+  if (opened == nullptr) opened = map;
   return 0;  // we need not see bindings, so calls keep their speed
 }
 
@@ -183,12 +209,15 @@ EXPORT char* la_objsearch(const char* name, uintptr_t* cookie, unsigned origin) 
 EXPORT void la_activity(uintptr_t* cookie, unsigned activity) {
   static unsigned reported = 0;
   changing = activity != LA_ACT_CONSISTENT;
-  if (changing || reinterpret_cast<link_map*>(*cookie) != program) return;
-  if (const unsigned count = count_objects(); count != reported) {
-    reported = count;
-    report_objects();
+  if (activity != LA_ACT_ADD) {
+    const bool ours = !changing && reinterpret_cast<link_map*>(*cookie) == program;
+    if (ours && count_objects() != reported) {
+      reported = count_objects();
+      report_objects();
+    }
+    started |= ours;
+    opened = nullptr;
   }
-  started = true;
 }
 
 }  // namespace audit

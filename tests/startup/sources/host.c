@@ -1,5 +1,6 @@
-/* Opens each argument in turn. A leading '+' asks for RTLD_GLOBAL, '~' for RTLD_LAZY, '?' lets it
- * fail, and a lone '-' closes the library opened last. */
+/* Opens each argument in turn. A leading '+' asks for RTLD_GLOBAL, '~' for RTLD_LAZY, '!' for
+ * RTLD_DEEPBIND, '?' lets it fail, and a lone '-' closes the library opened last. */
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,8 +13,9 @@ int main(int count, char** arguments) {
       if (library != NULL) dlclose(library);
       continue;
     }
-    const int mode = (mark == '~' ? RTLD_LAZY : RTLD_NOW) | (mark == '+' ? RTLD_GLOBAL : 0);
-    library = dlopen(arguments[n] + (strchr("+~?", mark) != NULL), mode);
+    const int mode = (mark == '~' ? RTLD_LAZY : RTLD_NOW) | (mark == '+' ? RTLD_GLOBAL : 0) |
+                     (mark == '!' ? RTLD_DEEPBIND : 0);
+    library = dlopen(arguments[n] + (strchr("+~!?", mark) != NULL), mode);
     if (library == NULL && mark != '?') {
       fprintf(stderr, "%s\n", dlerror());
       return 4;
