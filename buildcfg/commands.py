@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 _SECONDS_BETWEEN_LOOKS = 0.05
 
@@ -131,14 +132,16 @@ def run_attached(
     command: Sequence[str],
     *,
     env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    output: IO[str] | None = None,
     keep_going: Callable[[int], bool] | None = None,
 ) -> int | None:
-    """Run a command on the user's terminal, with no time limit, and return its exit status.
+    """Run a command with no time limit, on the terminal or into `output`. Returns its status.
 
     `keep_going` is called with its process id several times a second. If that returns False,
     the command is asked to end, and the result is None.
     """
-    with subprocess.Popen(command, env=env) as process:
+    with subprocess.Popen(command, env=env, cwd=cwd, stdout=output, stderr=output) as process:
         try:
             if keep_going is None:
                 return process.wait()

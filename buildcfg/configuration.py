@@ -18,6 +18,7 @@ from buildcfg.probe.system import System, allowed_recipes
 from buildcfg.probe.workshop import Workshop
 from buildcfg.report import Finding
 from buildcfg.request.carrying import objection_to_project_folder
+from buildcfg.request.flags import LAUNCHERS
 from buildcfg.request.model import Request
 from buildcfg.solve.explain import explain
 from buildcfg.solve.outcomes import Configuration, Conflict
@@ -95,9 +96,14 @@ def _check_folders(request: Request) -> None:
 
 def _packages(request: Request, conflict: Conflict) -> list[str]:
     """For what is absent or unusable, unless the user named the very folder to take it from."""
+    lacking = ("missing-dependency", "unusable-compiler", "unusable-dependency", "protoc-mismatch")
+    if not any(failure.cause.code in lacking for failure in conflict.failures):
+        return []
     names = [name for profile in request.profiles for name in profile.apt]
     if conflict.cause.code == "unusable-compiler" and not request.value("CXX"):
         names += packages.compiler_packages(request)
+    if conflict.cause.subject in LAUNCHERS:
+        names.append(conflict.cause.subject)
     for failure in conflict.failures:
         if failure.name and failure.cause.code in ("missing-dependency", "protoc-mismatch"):
             dependency = request.project.dependencies[failure.name]

@@ -16,6 +16,7 @@ _COMMANDS: dict[str, str | None] = {
     "configure": "choose a compiler and libraries that work together, and write a Makefile",
     "probe": "show every compiler and library found, and what can go with what",
     "init": "write buildcfg.toml and ./configure for a Meson project",
+    "matrix": "build and check a project in many configurations, here or in CI",
     "make": None,
     "inspect": "predict how programs, libraries, wheels and imports will load",
     "run": "run a command, and check each library that it really loads",

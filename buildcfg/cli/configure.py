@@ -44,7 +44,12 @@ def main(arguments: list[str]) -> int:
     else:
         again, exports = [sys.executable, "-P", "-m", "buildcfg", "configure"], {}
     outcome = configure(request, again, exports)
-    if isinstance(outcome, Refusal) and _install(request, outcome):
+    # A missing compiler hides missing libraries, so there may be more than one round.
+    installed: set[str] = set()
+    while isinstance(outcome, Refusal) and not installed.issuperset(outcome.missing_packages):
+        if not _install(request, outcome):
+            break
+        installed.update(outcome.missing_packages)
         outcome = configure(request, again, exports)
     if isinstance(outcome, Refusal):
         _show_refusal(request, outcome)
@@ -58,7 +63,7 @@ def _tell(line: str) -> None:
 
 
 def _install(request: Request, refusal: Refusal) -> bool:
-    if not (request.value("install-missing") and refusal.missing_packages):
+    if not request.value("install-missing"):
         return False
     if not packages.can_install():
         _tell("warning: --install-missing needs apt, and either root or sudo")

@@ -26,7 +26,10 @@ LAUNCHERS = ("ccache", "sccache")
 # Each takes a value, after `=` or as the next word. Flag -> key.
 _VALUE_FLAGS = {
     **{f"--{name}": name for name in (*MESON_FOLDERS, "exec-prefix", "datarootdir")},
-    **{f"--{name}": name for name in ("srcdir", "host", "build", "cuda-arch", "toolchain", "add")},
+    **{
+        f"--{name}": name
+        for name in ("srcdir", "host", "build", "cuda-arch", "cuda-version", "toolchain", "add")
+    },
     **{
         f"--with-{name}": f"with-{name}"
         for name in ("buildtype", "build-top", "mkl-threading", "emulator")
@@ -120,6 +123,8 @@ class FlagReader:
             value = value.lower()
             if value not in _CHOICES[key]:
                 raise BuildcfgError(f"{flag}={value}: {spelling_advice(value, _CHOICES[key])}")
+        if key == "cuda-version" and not re.fullmatch(r"(\d+(\.\d+)?)?", value):
+            raise BuildcfgError(f"{flag}={value}: expected a release, such as 12 or 12.4")
         if key in _PATH_KEYS:
             if not value:
                 raise BuildcfgError(f"{flag} needs a folder: {flag}=DIR")

@@ -113,7 +113,7 @@ class Request:
         if name == "cuda":
             users = [self.need(n) for n in CUDA_LIBRARIES if n in self.project.dependencies]
             keys += [key for user in users for key in user.keys]
-            keys += ["cuda-arch"] if self.value("cuda-arch") else []
+            keys += filter(self.value, ("cuda-arch", "cuda-version"))
             required = required or bool(keys) or any(user.required for user in users)
         forbidden = self.value(f"with-{name}") == "no"
         if name == "blas" and not required:

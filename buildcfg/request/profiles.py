@@ -1,6 +1,9 @@
 """Toolchain profiles: named sets of configure's arguments, and the data files beside them."""
 
+import os
+import re
 import tomllib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
@@ -9,7 +12,7 @@ from typing import Any
 
 from buildcfg.errors import BuildcfgError
 from buildcfg.request.settings import VARIABLES
-from buildcfg.request.tables import read_table, spelling_advice
+from buildcfg.request.tables import Table, read_table, spelling_advice
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,12 @@ class Profile:
     description: str
     arguments: tuple[str, ...]
     apt: tuple[str, ...]  # the Debian packages that provide what it names
+    folder: Path  # what {folder} stands for
+    install_command: tuple[str, ...]  # fills that folder
+    # What a matrix may assume, without probing.
+    compiler: str  # "gcc 12", "clang", or empty
+    cuda: str  # "12.0", or empty
+    native_only: bool
 
 
 @cache
@@ -48,15 +57,38 @@ def read_profile(name: str, source_folder: Path, working_folder: Path) -> Profil
             )
         path = known[name]
     top = read_table(path)
-    top.allow("schema", "description", "flags", "variables", "install")
-    variables, install = top.table("variables"), top.table("install")
+    top.allow("schema", "description", "flags", "variables", "install", "provides")
+    variables, install, provides = map(top.table, ("variables", "install", "provides"))
     variables.allow(*VARIABLES)
-    install.allow("apt")
+    install.allow("apt", "command", "folder")
+    provides.allow("compiler", "cuda", "native-only")
+    folder = _tools_folder() / _matching(install, "folder", r"\w[\w.+-]*", "mkl", path.stem)
     assignments = [f"{key}={variables.get(key, str, '')}" for key in variables.values]
+
+    def filled(words: Iterable[str]) -> tuple[str, ...]:
+        return tuple(word.replace("{folder}", str(folder)) for word in words)
+
     return Profile(
         name=path.stem,
         path=path,
         description=top.get("description", str, ""),
-        arguments=(*top.words("flags"), *assignments),
-        apt=install.words("apt"),
+        arguments=filled((*top.words("flags"), *assignments)),
+        apt=install.packages("apt"),
+        folder=folder,
+        install_command=filled(install.words("command")),
+        compiler=_matching(provides, "compiler", r"(gcc|clang)( \d{1,3})?", "gcc 12"),
+        cuda=_matching(provides, "cuda", r"\d+\.\d+", "12.0"),
+        native_only=provides.get("native-only", bool, False),
     )
+
+
+def _matching(table: Table, key: str, pattern: str, example: str, default: str = "") -> str:
+    value = table.get(key, str, default)
+    if key in table.values and not re.fullmatch(pattern, value):
+        table.fail(key, f'expected something like "{example}", found {value!r}')
+    return value
+
+
+def _tools_folder() -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("BUILDCFG_TOOLCHAINS") or cache / "buildcfg/toolchains").absolute()

@@ -146,7 +146,7 @@ def _declaration(parent: Table, name: str, table: Table) -> Declaration:
         libraries=table.words("library"),
         header_version=table.words("header-version"),
         library_version=table.get("library-version", str, ""),
-        apt=table.words("apt"),
+        apt=table.packages("apt"),
     )
     if not declaration.pkg_config and not declaration.headers:
         match = nearest(name, KNOWN_DEPENDENCIES)
@@ -156,9 +156,6 @@ def _declaration(parent: Table, name: str, table: Table) -> Declaration:
             + (f"did you mean {match}? If not, declare it" if match else "declare it")
             + f' as {{ pkg-config = "{name}" }} or {{ header = "{name}.h", library = "{name}" }}',
         )
-    for package in declaration.apt:
-        if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", package):
-            table.fail("apt", f"{package!r} is not the name of a Debian package")
     return declaration
 
 

@@ -18,6 +18,7 @@ from buildcfg.request.settings import (
 )
 
 _ARCHITECTURE = re.compile(r"(?:sm_?|compute_)?(\d{1,2})\.?(\d)([af]?)(?:\+ptx)?", re.IGNORECASE)
+_SERVED_BY = {"cuda-arch": "cuda", "cuda-version": "cuda", "with-mkl-threading": "blas"}
 
 
 def source_folder(words: Sequence[str], working_folder: Path, default: Path | None) -> Path:
@@ -62,8 +63,11 @@ def read_request(
         for setting in typed
         if setting.key.startswith("add ") and not Path(setting.value).is_dir()
     ]
-    if "cuda-arch" in settings and "cuda" not in project.dependencies:
-        warnings.append("--cuda-arch means nothing here: this project does not use cuda")
+    warnings += [
+        f"--{key} means nothing here: this project does not use {name}"
+        for key, name in _SERVED_BY.items()
+        if key in settings and name not in project.dependencies
+    ]
     request = Request(
         project, settings, tuple(program), working_folder, tuple(profiles), tuple(warnings)
     )

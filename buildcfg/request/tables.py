@@ -1,6 +1,7 @@
 """Reading the TOML files that users type, with errors that name the file and the key."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -63,8 +64,21 @@ class Table:
             self.fail(key, f"expected text in quotes, or a list of such, found {value!r}")
         return tuple(words)
 
+    def packages(self, key: str) -> tuple[str, ...]:
+        for name in self.words(key):
+            if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+](:\w+)?", name):
+                self.fail(key, f"{name!r} is not the name of a Debian package")
+        return self.words(key)
+
     def table(self, key: str) -> "Table":
         return Table(self.path, f"{self.prefix}{key}.", self.get(key, dict, {}))
+
+    def tables(self, key: str) -> list["Table"]:
+        """Those written as [[key]]."""
+        items = self.values.get(key, [])
+        if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+            self.fail(key, f"expected a list of tables, each headed [[{key}]]")
+        return [Table(self.path, f"{key}[{n}].", item) for n, item in enumerate(items, 1)]
 
 
 def read_table(path: Path) -> Table:

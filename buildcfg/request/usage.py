@@ -51,6 +51,7 @@ def usage(project: Project) -> str:
         particular.append(("--with-mkl-threading=KIND", "gnu, intel, tbb or sequential"))
     if "cuda" in project.dependencies:
         particular.append(("--cuda-arch=LIST", "GPU architectures, such as 75,86, or native"))
+        particular.append(("--cuda-version=RELEASE", "take only such a toolkit, as in 12 or 12.4"))
     for option in project.options.values():
         default = "yes" if option.default else "no"
         particular.append((f"--{option.name}=yes|no", f"{option.help} ({default})".strip()))

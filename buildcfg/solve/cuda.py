@@ -15,6 +15,7 @@ from buildcfg.solve.libraries import choose_libraries
 from buildcfg.solve.outcomes import Choice, Conflict, Cuda
 
 NAMES = ("cuda", *CUDA_LIBRARIES)
+_DISTANCE = {"cuda-arch-unsupported": 1, "missing-dependency": 2}
 _OWN_ARCHITECTURE_FLAG = re.compile(r"-(-gpu-architecture|arch|gencode|-generate-code)\b")
 
 
@@ -51,7 +52,7 @@ def choose_cuda(
     if blocked and all(r.code != "cuda-host-compiler" for r in rejections):
         return blocked
     # A toolkit that knows the GPUs is nearer to working than a newer one that does not.
-    rejections.sort(key=lambda rejection: rejection.code == "cuda-arch-unsupported")
+    rejections.sort(key=lambda rejection: _DISTANCE.get(rejection.code, 0))
     return Conflict.of(*rejections, name="cuda", toolchain=toolchain)
 
 
@@ -62,6 +63,12 @@ def _fit(
     if not in_range(toolkit.version, wanted):
         reason = f"nvcc is {toolkit.version}, and {FILE_NAME} asks for {wanted}"
         return Rejection("unusable-dependency", toolkit.title, reason, keys=("NVCC",))
+    release = numbers(request.value("cuda-version"))
+    if numbers(toolkit.version)[: len(release)] != release:
+        reason = (
+            f"CUDA {request.value('cuda-version')} was asked for, and this is {toolkit.version}"
+        )
+        return Rejection("missing-dependency", toolkit.title, reason, keys=("cuda-version",))
     chosen = _architectures(request, system, toolkit)
     if isinstance(chosen, Rejection):
         return chosen

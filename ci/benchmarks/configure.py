@@ -60,10 +60,8 @@ def compare(title: str, limit: float, ours: Callable[[], float], peer: Callable[
     our_time, peer_time = (statistics.median(times) for times in zip(*pairs, strict=True))
     ratio = our_time / peer_time
     verdict = "ok" if ratio <= limit else "MISSED"
-    print(
-        f"{title:58} {our_time:7.3f} s {peer_time:7.3f} s {ratio:5.2f}x  (at most {limit}x) {verdict}",
-        flush=True,
-    )
+    times = f"{our_time:7.3f} s {peer_time:7.3f} s"
+    print(f"{title:58} {times} {ratio:5.2f}x  (at most {limit}x) {verdict}", flush=True)
     return ratio <= limit
 
 

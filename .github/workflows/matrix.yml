@@ -1,0 +1,64 @@
+# Written by `buildcfg matrix emit github`. Change the matrix file, and emit it again.
+name: matrix
+on: [push, pull_request]
+permissions:
+  contents: read
+jobs:
+  cell:
+    name: ${{ matrix.cell }}
+    runs-on: "ubuntu-24.04"
+    container: "debian:12"
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - cell: "gcc-12,openblas,cpu-only"
+            folder: "gcc-12_openblas_cpu-only"
+          - cell: "gcc-11,openblas,cpu-only"
+            folder: "gcc-11_openblas_cpu-only"
+          - cell: "clang,openblas,cpu-only"
+            folder: "clang_openblas_cpu-only"
+          - cell: "gcc-12,mkl,cpu-only"
+            folder: "gcc-12_mkl_cpu-only"
+          - cell: "gcc-12,mkl-sequential,cpu-only"
+            folder: "gcc-12_mkl-sequential_cpu-only"
+          - cell: "gcc-12,openblas,cuda-12"
+            folder: "gcc-12_openblas_cuda-12"
+            micromamba: true
+          - cell: "gcc-12,openblas,cuda-13"
+            folder: "gcc-12_openblas_cuda-13"
+            micromamba: true
+          - cell: "gcc-12,openblas,cpu-only,mpi"
+            folder: "gcc-12_openblas_cpu-only_mpi"
+          - cell: "gcc-12,openblas,cpu-only,debug"
+            folder: "gcc-12_openblas_cpu-only_debug"
+          - cell: "gcc-12,openblas,cpu-only,sanitizers"
+            folder: "gcc-12_openblas_cpu-only_sanitizers"
+          - cell: "gcc-16,mkl-sequential,cpu-only,conda-protobuf"
+            folder: "gcc-16_mkl-sequential_cpu-only_conda-protobuf"
+            micromamba: true
+          - cell: "openblas,cpu-only,aarch64"
+            folder: "openblas_cpu-only_aarch64"
+    steps:
+      - uses: actions/checkout@v4
+      - run: "apt-get update && apt-get install -y --no-install-recommends ca-certificates g++ git make python3-dev python3-venv"
+      - run: "apt-get install -y --no-install-recommends libopencv-core-dev libopencv-imgcodecs-dev libopencv-imgproc-dev libzip-dev"
+      - run: "python3 -m venv /opt/buildcfg && /opt/buildcfg/bin/pip install . && echo /opt/buildcfg/bin >>\"$GITHUB_PATH\""
+      - uses: mamba-org/setup-micromamba@v2
+        if: matrix.micromamba
+        with:
+          init-shell: none
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/ccache
+          key: ccache-${{ matrix.folder }}-${{ github.sha }}
+          restore-keys: ccache-${{ matrix.folder }}-
+      - name: Configure, build, check and inspect
+        env:
+          CELL: ${{ matrix.cell }}
+        run: "buildcfg matrix run --install \"$CELL\" -- --with-ccache"
+      - uses: actions/upload-artifact@v4
+        if: failure()
+        with:
+          name: logs-${{ matrix.folder }}
+          path: build/matrix/*/*.log

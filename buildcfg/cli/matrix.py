@@ -1,0 +1,143 @@
+"""`buildcfg matrix list | run [CELL]... | emit github`."""
+
+import argparse
+import itertools
+import json
+import os
+import re
+import signal
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from buildcfg.cli.parser import Parser
+from buildcfg.errors import BuildcfgError
+from buildcfg.matrix import github, running
+from buildcfg.matrix.definition import DEFAULT_PATH, Cell, Matrix, read_matrix, select
+from buildcfg.matrix.possibility import why_dropped
+from buildcfg.matrix.running import Result, Status
+from buildcfg.report.wording import count, listing, printable
+from buildcfg.request.project import read_project
+from buildcfg.request.reading import source_folder
+
+_LAST_LINES = 12
+_FINE = ("OK", "SKIP", "EXPECTEDFAIL")
+
+
+def main(arguments: list[str]) -> int:
+    split = arguments.index("--") if "--" in arguments else len(arguments)
+    options, flags = _parser().parse_intermixed_args(arguments[:split]), arguments[split + 1 :]
+    here = Path.cwd()
+    project = read_project(source_folder([], here, options.srcdir and options.srcdir.resolve()))
+    matrix = read_matrix(project, (options.file or project.folder / DEFAULT_PATH).absolute())
+    if options.action == "emit" and options.cells != ["github"]:
+        raise BuildcfgError("emit takes one word, github; `list --format json` serves any other CI")
+    chosen = select(matrix.cells, [] if options.action == "emit" else options.cells)
+    dropped = {cell.name: why for cell in chosen if (why := why_dropped(project, cell))}
+    cells = [cell for cell in chosen if cell.name not in dropped]
+    if options.action == "emit":
+        print(github.workflow(matrix, cells), end="")
+    elif options.action == "list":
+        _list(cells, dropped, options.format)
+    else:
+        for name in dropped.keys() & set(options.cells):
+            raise BuildcfgError(f"{name} is dropped: {dropped[name]}")
+        if not cells:
+            raise BuildcfgError("every cell is dropped; `buildcfg matrix list` says why")
+        return _run(matrix, cells, flags, options)
+    return 0
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        prog="buildcfg matrix",
+        usage="%(prog)s list | run [CELL]... [-- CONFIGURE-FLAG...] | emit github",
+        description=f"Build and check a project in each of the ways that {DEFAULT_PATH} declares.",
+    )
+    parser.add_argument("action", choices=("list", "run", "emit"))
+    parser.add_argument("cells", nargs="*", metavar="CELL", help="a name, or profiles that it has")
+    parser.add_argument("--srcdir", type=Path, metavar="DIR", help="the folder with buildcfg.toml")
+    parser.add_argument("--file", type=Path, help=f"instead of {DEFAULT_PATH}")
+    parser.add_argument("--format", choices=("text", "json"), default="text", help="for list")
+    parser.add_argument("--install", action="store_true", help="install what a cell lacks")
+    parser.add_argument("--again", action="store_true", help="also run the cells that have passed")
+    parser.add_argument("--build-dir", type=Path, metavar="DIR", help="instead of build/matrix")
+    return parser
+
+
+def _say(line: str = "") -> None:
+    print(printable(line), flush=True)
+
+
+def _list(cells: Sequence[Cell], dropped: dict[str, str], style: str) -> None:
+    if style == "json":
+        document = {
+            "schema": running.SCHEMA,
+            "cells": [
+                {"name": cell.name, "folder": cell.slug, "axes": cell.values, "flags": cell.flags}
+                for cell in cells
+            ],
+            "dropped": [{"name": name, "reason": why} for name, why in dropped.items()],
+        }
+        print(json.dumps(document, indent=2))
+        return
+    for cell in cells:
+        _say(cell.name)
+    for name, why in dropped.items():
+        _say(f"dropped {name}: {why}")
+
+
+def _run(
+    matrix: Matrix, cells: Sequence[Cell], flags: list[str], options: argparse.Namespace
+) -> int:
+    source = matrix.project.folder
+    top = (options.build_dir or source / "build/matrix").resolve()
+    sources = running.source_fingerprint(source, top)
+    runner = running.Runner(source, top, flags, options.install, sources)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    results = []
+    for number, cell in enumerate(cells, 1):
+        _say(f"[{number}/{len(cells)}] {cell.name}")
+        results.append((not options.again and runner.earlier_pass(cell)) or runner.run(cell))
+        if results[-1].status is not Status.PASSED:
+            for line in _explanation(runner.folder(cell), results[-1], options.install):
+                _say(f"  {line}")
+    _print_table(cells, results)
+    is_whole = not options.cells
+    unrun = running.skipped_everywhere(results, matrix.may_skip) if is_whole else []
+    if unrun:
+        _say(f"skipped in every cell, and not in may-skip: {listing(unrun, most=20)}")
+    return 0 if not unrun and all(result.status is Status.PASSED for result in results) else 1
+
+
+def _explanation(folder: Path, result: Result, installing: bool) -> Iterator[str]:
+    lines = running.read_log(folder).splitlines()
+    # configure and make explain themselves: a finding is a headline and its indented lines.
+    starts = [index for index, line in enumerate(lines) if re.match(r"error\[[\w-]+\]", line)]
+    for start in starts[:3]:
+        yield lines[start]
+        yield from itertools.takewhile(lambda line: line.startswith("  "), lines[start + 1 :])
+    if not starts:
+        failed = [name for name, outcome in result.tests.items() if outcome not in _FINE]
+        yield from [f"failed: {name}" for name in failed] or lines[-_LAST_LINES:]
+    if result.status is Status.NOT_RUN and not installing:
+        yield "--install would install what this cell's profiles name"
+    yield f"log: {os.path.relpath(folder / running.LOG_FILE)}"
+
+
+def _print_table(cells: Sequence[Cell], results: Sequence[Result]) -> None:
+    width = max(len(printable(cell.name)) for cell in cells)
+    _say()
+    for cell, result in zip(cells, results, strict=True):
+        if result.status is Status.PASSED:
+            skipped = list(result.tests.values()).count("SKIP")
+            detail = count(len(result.tests) - skipped, "test") + f", {skipped} skipped" * bool(
+                skipped
+            )
+            detail += "; from an earlier run" * result.resumed
+        else:
+            detail = f"at {result.step}"
+        _say(
+            f"{printable(cell.name):{width}}  {result.status:7}  {result.seconds:4.0f} s  {detail}"
+        )
+    statuses = [result.status for result in results]
+    _say(", ".join(f"{statuses.count(each)} {each}" for each in Status if each in statuses))

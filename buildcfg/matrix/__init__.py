@@ -1,0 +1,1 @@
+"""ci/matrix.toml and profiles -> cells -> local runs, or a CI workflow."""

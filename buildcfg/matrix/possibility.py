@@ -1,0 +1,68 @@
+"""Why a cell could work on no machine. Nothing is probed, so the answer is the same everywhere."""
+
+from collections.abc import Iterator
+
+from buildcfg.matrix.definition import Cell
+from buildcfg.probe.results import numbers
+from buildcfg.request.flags import FlagReader
+from buildcfg.request.model import Request
+from buildcfg.request.profiles import facts
+from buildcfg.request.project import FILE_NAME, Project, in_range
+from buildcfg.request.reading import architectures, read_request
+from buildcfg.request.settings import FLAG_VARIABLES
+from buildcfg.solve.contradictions import contradictions
+
+
+def why_dropped(project: Project, cell: Cell) -> str:
+    """Empty for a cell that is worth running."""
+    if cell.excluded:
+        return cell.excluded
+    request = read_request(project, cell.flags, {}, project.folder, ())
+    reasons = (
+        *(rejection.reason for rejection in contradictions(request)),
+        *_disagreements(project, cell),
+        *_wrong_target(request, cell),
+        *_wrong_versions(request, cell),
+    )
+    return reasons[0] if reasons else ""
+
+
+def _disagreements(project: Project, cell: Cell) -> Iterator[str]:
+    """The later profile would win, and the cell would not test what its name says."""
+    seen: dict[str, tuple[str, str]] = {}
+    for profile in cell.profiles:
+        for setting in FlagReader(project, project.folder).read(profile.arguments, profile.name):
+            said = f"{profile.name} says {' '.join(setting.words)}"
+            value, first = seen.setdefault(setting.key, (setting.value, said))
+            if value != setting.value and setting.key not in FLAG_VARIABLES:
+                yield f"{first}, and {said}"
+
+
+def _wrong_target(request: Request, cell: Cell) -> Iterator[str]:
+    for profile in cell.profiles:
+        if profile.native_only and request.value("host"):
+            yield f"{profile.name} cannot cross compile for {request.value('host')}"
+
+
+def _wrong_versions(request: Request, cell: Cell) -> Iterator[str]:
+    project, known = request.project, facts("cuda")
+    compiler = next((profile.compiler for profile in cell.profiles if profile.compiler), "")
+    cuda = next((profile.cuda for profile in cell.profiles if profile.cuda), "")
+    family, _, version = compiler.partition(" ")
+    wanted = project.compiler_ranges.get(family, "")
+    # Only the major release is known, so a range such as ">=12.2" must not rule it out.
+    if version and not any(in_range(f"{version}.{minor}", wanted) for minor in range(10)):
+        yield f"{compiler} is outside the range that {FILE_NAME} allows: {wanted}"
+    if not cuda or "cuda" not in project.dependencies:
+        return
+    if not in_range(cuda, wanted := project.dependencies["cuda"].version):
+        yield f"CUDA {cuda} is outside the range that {FILE_NAME} allows: {wanted}"
+    newest = known["newest-host"].get(cuda, {}).get(family)
+    if version and newest and int(version) > newest:
+        yield f"CUDA {cuda} accepts {family} up to {newest}, not {version}"
+    if "-stdlib=libc++" in request.flags("CXXFLAGS") and request.cpu == "x86_64":
+        yield "nvcc does not accept libc++ on x86"
+    low, high = known["architectures"].get(cuda, (0, 999))
+    for name in architectures(request):
+        if name != "native" and not low <= numbers(name)[0] <= high:
+            yield f"CUDA {cuda} builds for sm_{low} to sm_{high}, not sm_{name}"
