@@ -1,11 +1,16 @@
 """The only place that starts a subprocess."""
 
 import contextlib
+import io
 import os
+import select
 import shlex
 import signal
 import subprocess
+import sys
+import termios
 import threading
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -134,23 +139,64 @@ def run_attached(
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
     output: IO[str] | None = None,
-    keep_going: Callable[[int], bool] | None = None,
-) -> int | None:
-    """Run a command with no time limit, on the terminal or into `output`. Returns its status.
-
-    `keep_going` is called with its process id several times a second. If that returns False,
-    the command is asked to end, and the result is None.
-    """
+) -> int:
+    """Run a command with no time limit, on the terminal or into `output`. Returns its status."""
     with subprocess.Popen(command, env=env, cwd=cwd, stdout=output, stderr=output) as process:
         try:
-            if keep_going is None:
-                return process.wait()
-            while keep_going(process.pid):
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    return process.wait(_SECONDS_BETWEEN_LOOKS)
-            return None
+            return process.wait()
         finally:
             process.terminate()
+
+
+def run_watched(
+    command: Sequence[str], env: Mapping[str, str], copy: Path, keep_going: Callable[[int], bool]
+) -> int | None:
+    """Like `run_attached`, with a copy of the output in a file.
+
+    `keep_going` is called with the process id several times a second. If it returns False, the
+    command is asked to end, and the result is None.
+    """
+    reading, writing = _channel()
+    with (
+        open(reading, "rb", buffering=0) as channel,
+        copy.open("wb") as log,
+        subprocess.Popen(command, env=env, stdout=writing, stderr=writing) as process,
+    ):
+        os.close(writing)
+        try:
+            next_look = 0.0
+            while True:
+                if time.monotonic() >= next_look:
+                    if not keep_going(process.pid):
+                        return None
+                    next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+                if not select.select([channel], [], [], _SECONDS_BETWEEN_LOOKS)[0]:
+                    if process.poll() is not None:  # a daemon that it started holds the channel
+                        return process.returncode
+                elif data := _read(channel):
+                    log.write(data)
+                    sys.stdout.buffer.write(data)
+                    sys.stdout.buffer.flush()
+                else:
+                    return process.wait()
+        finally:
+            process.terminate()
+
+
+def _channel() -> tuple[int, int]:
+    """A terminal if we have one, so that the command keeps its colours and its status line."""
+    if not sys.stdout.isatty():
+        return os.pipe()
+    reading, writing = os.openpty()
+    termios.tcsetwinsize(writing, termios.tcgetwinsize(sys.stdout))
+    return reading, writing
+
+
+def _read(channel: io.FileIO) -> bytes:
+    try:
+        return channel.read(1 << 16)
+    except OSError:  # how a terminal says that its other end has closed
+        return b""
 
 
 def spawn(command: Sequence[str], env: Mapping[str, str], blocked: Iterable[int]) -> int:

@@ -32,6 +32,7 @@ __global__ void kernel(float* values) {{ values[threadIdx.x] += 1; }}
 void launch(float* values) {{ kernel<<<1, 1>>>(values); }}
 extern "C" void buildcfg_kernel() {{}}
 """
+_BARE = {"LD_LIBRARY_PATH": "", "LD_PRELOAD": ""}
 _BLAS_NAMES = ("cblas_dgemm", "cblas_sgemm", "dgemm_", "sgemm_")
 
 
@@ -149,7 +150,7 @@ def _faults(
     ran = None if request.host else run_program(workshop, program)
     # The slower checks predict how start-up will go. A run that succeeded has shown it.
     report = workshop.once(
-        ("inspect", program), lambda: inspect([str(program)], env={}, quick=bool(ran and ran.ok))
+        ("inspect", program), lambda: inspect([str(program)], env=_BARE, quick=bool(ran and ran.ok))
     )
     for finding in report.errors:
         yield Rejection(

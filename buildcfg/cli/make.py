@@ -82,7 +82,14 @@ class _Make:
     def _inspect(self, published: list[Path]) -> bool:
         binaries = sorted({str(path.resolve()) for path in published if _is_elf(path)})
         if binaries:
-            report = inspect(binaries, env=self._plan.pins)
+            # As if installed: under /usr, the loader finds the project's libraries with no rpath.
+            environment = {"LD_LIBRARY_PATH": "", **self._plan.pins}
+            if self._plan.published["bin"] == "/usr/bin":
+                own = str(self._top / list(self._plan.published)[-1])
+                environment["LD_LIBRARY_PATH"] = f"{own}:{environment['LD_LIBRARY_PATH']}".strip(
+                    ":"
+                )
+            report = inspect(binaries, env=environment)
             print(text_format.render(report, colour=wants_colour(sys.stdout)), end="", flush=True)
             if report.errors:
                 return False

@@ -19,8 +19,8 @@ from buildcfg.generate import scripts
 from buildcfg.generate.meson_files import (
     MACHINE_FILE,
     NOTICE,
-    install_folders,
     meson_inputs,
+    mirrored_folders,
     setup_options,
 )
 from buildcfg.generate.records import config_json
@@ -97,13 +97,12 @@ def _plan(configuration: Configuration) -> Plan:
         candidate = library.candidate
         inputs += filter(None, (candidate.header, *candidate.files[:3]))
         inputs += candidate.programs.values()
-    folders = install_folders(request)
     return Plan(
         build_folder=str(request.build_folder),
         ninja=ninja_program(),
         pins=request.pins,
         inputs={str(path): stamp(path) for path in inputs},
-        published={"bin": folders["bindir"], "lib": folders["libdir"]},
+        published=mirrored_folders(request),
         memory_per_job=request.project.memory_per_job,
     )
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from buildcfg.errors import BuildcfgError
 from buildcfg.probe.compilers import locate
-from buildcfg.probe.cuda import device_standard
+from buildcfg.probe.cuda import device_standard, for_host
 from buildcfg.probe.layout import pkgconf_program
 from buildcfg.probe.results import Library
 from buildcfg.request.flags import MESON_FOLDERS
@@ -73,6 +73,23 @@ def install_folders(request: Request) -> dict[str, str]:
     }
 
 
+def mirrored_folders(request: Request) -> dict[str, str]:
+    """Folder in the build folder -> the installed one that it mirrors."""
+    folders = install_folders(request)
+    programs, libraries = Path(folders["bindir"]), Path(folders["libdir"])
+    # Under the same relative name, $ORIGIN works in both places.
+    beside = programs.parent in libraries.parents
+    name = str(libraries.relative_to(programs.parent)) if beside else "lib"
+    return {"bin": str(programs), name: str(libraries)}
+
+
+def _rpath_to_own_libraries(request: Request) -> tuple[str, ...]:
+    """Meson strips its rpaths as it installs, and then a program misses the project's library."""
+    if install_folders(request)["prefix"] == "/usr":  # the loader searches there anyway
+        return ()
+    return (f"-Wl,-rpath,$ORIGIN/../{list(mirrored_folders(request))[-1]}",)
+
+
 def _machine_file(configuration: Configuration) -> str:
     request = configuration.request
     properties: dict[str, Value] = {name: request.enabled(name) for name in request.project.options}
@@ -124,14 +141,15 @@ def _binaries(configuration: Configuration) -> dict[str, Value]:
 
 def _built_in_options(configuration: Configuration) -> dict[str, Value]:
     request, toolchain = configuration.request, configuration.toolchain
+    own = _rpath_to_own_libraries(request)
     options: dict[str, Value] = {
         **install_folders(request),
         **_BUILD_TYPES[request.build_type],
         "pkg_config_path": [],
         "cpp_args": toolchain.compile_flags,
-        "cpp_link_args": toolchain.link_flags,
+        "cpp_link_args": (*toolchain.link_flags, *own),
         "c_args": request.flags("CPPFLAGS", "CFLAGS"),
-        "c_link_args": request.flags("CFLAGS", "LDFLAGS", "LIBS"),
+        "c_link_args": (*request.flags("CFLAGS", "LDFLAGS", "LIBS"), *own),
     }
     if request.project.standard:
         options["cpp_std"] = request.project.standard
@@ -140,7 +158,7 @@ def _built_in_options(configuration: Configuration) -> dict[str, Value]:
     if cuda := configuration.cuda:
         options["cuda_ccbindir"] = toolchain.compiler.path
         options["cuda_args"] = cuda.compile_flags
-        options["cuda_link_args"] = cuda.link_flags
+        options["cuda_link_args"] = (*cuda.link_flags, *for_host(own))
         if request.project.standard:
             options["cuda_std"] = device_standard(toolchain)
     return options

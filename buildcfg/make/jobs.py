@@ -17,6 +17,7 @@ from buildcfg.report.wording import count
 from buildcfg.request.sizes import show_size
 from buildcfg.resources import free_memory, usable_cpus
 
+BUILD_LOG = "make.log"
 _ASSUMED_COST = 1 << 30
 _OWN_MEMORY = 48 << 20  # make, Ninja and this process
 _SHARE_FOR_JOBS = 0.85  # the rest absorbs what jobs grow by between two looks
@@ -54,7 +55,7 @@ def run_ninja(
     while True:
         scale = _Scale(budget)
         command = [plan.ninja, "-C", str(folder / "build"), f"-j{jobs}", *arguments]
-        status = commands.run_attached(command, env=plan.environment(), keep_going=scale.fits)
+        status = commands.run_watched(command, plan.environment(), folder / BUILD_LOG, scale.fits)
         if scale.largest > seen:
             peak_file.write_text(str(seen := scale.largest))
         if status is not None:

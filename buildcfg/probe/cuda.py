@@ -95,13 +95,15 @@ def check_host(
     said = complaint(result)
     quoted = [word for word in user_flags(request)[0] if word.partition("=")[0] in said]
     subject = f"{toolchain.title} with libc++" if "libc++" in said else toolchain.title
+    subject += f" for {request.host}" if request.host else ""
     newest = facts("cuda")["newest-host"].get(toolkit.version, {}).get(toolchain.family)
     too_new = newest is not None and numbers(toolchain.version)[0] > newest
+    complained = said.rpartition("#error ")[2].removeprefix("-- ").partition(" The nvcc flag")[0]
     return Rejection(
         "cuda-host-compiler",
         toolkit.title,
         f"nvcc {toolkit.version} rejects {'these flags' if quoted else subject}",
-        (f"{toolkit.nvcc} says: {said.rpartition('#error ')[2].removeprefix('-- ')}",),
+        (f"{toolkit.nvcc} says: {complained}",),
         keys=("CXX", "NVCC"),
         flags="|".join(f"^{re.escape(w)}$" for w in quoted) or "^-stdlib=" * ("libc++" in said),
         advice=(f"install {toolchain.family} {newest} or older, or a newer CUDA",) * too_new,

@@ -82,7 +82,8 @@ def read_project(folder: Path) -> Project:
             "or write the file with `buildcfg init`"
         )
     top = read_table(path)
-    top.allow("schema", "compiler", "dependencies", "options", "aliases", "ignored", "build")
+    tables = ("compiler", "dependencies", "options", "aliases", "ignored", "build")
+    top.allow("schema", *tables, "inspect")  # the inspector reads its own
     compiler = top.table("compiler")
     compiler.allow("standard", "gcc", "clang")
     dependencies = _dependencies(top.table("dependencies"))

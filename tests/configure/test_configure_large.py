@@ -49,6 +49,10 @@ def loaded_by(project, *command):
     return re.findall(r"calling init: (\S+)", project.succeed(*command, LD_DEBUG="libs"))
 
 
+def _same_disk(first, second):
+    return first.stat().st_dev == second.stat().st_dev
+
+
 def as_default_compiler(project, compiler):
     write(project.folder / "tools/c++", f'#!/bin/sh\nexec {compiler} "$@"\n').chmod(0o755)
 
@@ -145,9 +149,13 @@ def test_condas_libzip_headers_with_debians_library(project):
 def test_a_compiler_newer_than_the_systems_libstdcxx(project):
     """conda's specs file adds an rpath. Without it, this is a GCC as built from source."""
     prefix = project.folder / "gcc"
-    shutil.copytree(GCC_16.parents[1], prefix, symlinks=True)
+    project.succeed(
+        "cp", "-al" if _same_disk(CACHE, project.folder) else "-a", GCC_16.parents[1], prefix
+    )
     for specs in prefix.glob("lib/gcc/*/*/*specs"):
-        specs.write_text(re.sub(r"-rpath \S+", "", specs.read_text()))
+        text = re.sub(r"-rpath [^\s}]+", "", specs.read_text())
+        specs.unlink()  # it may be a hard link to the original
+        specs.write_text(text)
     compiler = prefix / "bin" / GCC_16.name
     project.create(main='#include <iostream>\nint main() { std::cout << "started"; }')
     project.succeed(compiler, project.source / "main.cc", "-o", "by-hand")
@@ -178,7 +186,8 @@ def test_intels_threads_with_libgomp_are_refused(project):
 def test_libgomp_in_the_flags_before_intels_threads(project):
     project.create('blas = "required"')
     flags = (f"--with-mkl={MKL}", "--with-mkl-threading=intel", "CXX=g++", "LIBS=-fopenmp -lgomp")
-    project.refuse("duplicate-runtime", *flags)
+    said = project.refuse("wrong-blas-result", *flags)
+    assert "two OpenMP runtimes: libgomp.so.1 and libiomp5.so" in said
 
 
 def test_mkls_integer_width(project):

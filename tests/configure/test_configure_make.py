@@ -45,14 +45,30 @@ def test_a_failing_test_fails_make_check(project):
     assert project.run("make", "check").returncode == 2
 
 
-def test_make_ends_by_inspecting_what_it_built(project):
-    meson = "shared_library('part', 'part.cc', install: true)"
-    project.create(meson=meson)
+def with_own_library(project, placement=""):
+    project.create(main="int part();\nint main() { return part(); }")
     write(project.source / "part.cc", "int part() { return 0; }")
-    text = (project.source / "meson.build").read_text().splitlines()
-    linked = text[1].replace("install: true", "install: true, link_with: part")
-    write(project.source / "meson.build", "\n".join([text[0], f"part = {meson}", linked]))
-    write(project.source / "main.cc", "int part();\nint main() { return part(); }")
+    meson = f"""\
+        project('x', 'cpp')
+        part = shared_library('part', 'part.cc', install: true, {placement})
+        executable('app', 'main.cc', link_with: part, install: true)
+    """
+    write(project.source / "meson.build", meson)
+
+
+def test_a_program_finds_the_projects_own_library(project):
+    with_own_library(project)
+    project.configure(f"--prefix={project.folder}/prefix", "--libdir=lib/deeper")
+    project.make("install")
+    project.succeed("bin/app")
+    project.succeed(project.folder / "prefix/bin/app")
+    project.configure("--prefix=/usr")
+    assert "no errors" in project.make()
+    assert b"$ORIGIN/../lib" not in (project.build / "bin/app").read_bytes()
+
+
+def test_make_ends_by_inspecting_what_it_built(project):
+    with_own_library(project, "install_dir: 'lib/private'")
     project.configure()
     for _ in range(2):
         done = project.run("make")

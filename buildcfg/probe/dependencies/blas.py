@@ -74,7 +74,14 @@ class Blas(Recipe):
                 "wrong-blas-result",
                 f"{candidate.subject} got {wrong} of the 360000 elements of a matrix product wrong",
             )
-            return replace(rejection, flags="openmp|^-l(g|i)?omp")
+            runtimes = " and ".join(sorted(library.openmp_runtimes))
+            evidence = (f"it ran with two OpenMP runtimes: {runtimes}",)
+            return replace(
+                rejection,
+                evidence=evidence if len(library.openmp_runtimes) > 1 else (),
+                keys=("with-mkl-threading",),
+                flags="openmp|^-l(g|i)?omp",
+            )
         return library
 
 
@@ -158,7 +165,8 @@ class Mkl(Blas):
                 continue
             offered = True
             words = [*map(str, files), *([f"-l{runtime}"] if runtime in ("gomp", "omp") else [])]
-            system = [*["-fopenmp"] * (runtime == "omp"), "-lm", "-ldl", "-pthread"]
+            # Intel's layer takes atomics from libiomp5, which libomp does not have.
+            system = [*["-fopenmp", "-latomic"] * (runtime == "omp"), "-lm", "-ldl", "-pthread"]
             yield replace(
                 blank,
                 files=files,

@@ -1,0 +1,224 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+import yaml
+
+from buildcfg.cli import main
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+AWKWARD = """it's "${{ github.sha }}" $(id)"""
+
+needs_actionlint = pytest.mark.skipif(
+    not shutil.which("actionlint"), reason="actionlint is not on PATH: ci/matrix installs it"
+)
+
+
+class Project:
+    def __init__(self, folder, capsys):
+        self.folder = folder
+        self._capsys = capsys
+        self.write("buildcfg.toml", 'schema = 1\n[dependencies]\nzlib = "optional"')
+        self.write("meson.build", "project('p', 'cpp')\ntest('starts', executable('app', 'main.cc'))")
+        self.write("main.cc", "int main() {}")
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+
+    def declare(self, text):
+        self.write("ci/matrix.toml", "schema = 1\n" + textwrap.dedent(text))
+
+    def profile(self, name, text):
+        self.write(f"toolchains/{name}.toml", "schema = 1\n" + textwrap.dedent(text))
+
+    def matrix(self, *arguments):
+        status = main(["matrix", f"--srcdir={self.folder}", *arguments])
+        captured = self._capsys.readouterr()
+        return status, captured.out + captured.err
+
+    def listed(self):
+        status, said = self.matrix("list", "--format=json")
+        assert status == 0, said
+        document = json.loads(said)
+        dropped = {cell["name"]: cell["reason"] for cell in document["dropped"]}
+        return [cell["name"] for cell in document["cells"]], dropped
+
+
+@pytest.fixture
+def project(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("BUILDCFG_TOOLCHAINS", str(tmp_path / "tools"))
+    return Project(tmp_path / "source", capsys)
+
+
+def test_axes_with_includes_and_excludes(project):
+    project.declare("""
+        [axes]
+        compiler = ["gcc-12", "clang"]
+        build = ["none", "debug"]
+        [[exclude]]
+        compiler = "clang"
+        build = ["debug"]
+        reason = "too slow"
+        [[include]]
+        build = "sanitizers"
+    """)
+    assert project.listed() == (
+        ["gcc-12", "gcc-12,debug", "clang", "gcc-12,sanitizers"],
+        {"clang,debug": "too slow"},
+    )
+
+
+def test_each_varies_one_axis_at_a_time(project):
+    project.declare('combine = "each"\n[axes]\na = ["none", "clang"]\nb = ["none", "debug"]')
+    assert project.listed() == (["default", "clang", "debug"], {})
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "reason"),
+    [
+        ("gcc-16", "cuda-13", "CUDA 13.0 accepts gcc up to 15, not 16"),
+        ("clang-libcxx", "cuda-12", "nvcc does not accept libc++ on x86"),
+        ("pascal", "cuda-13", "CUDA 13.0 builds for sm_75 to sm_121, not sm_60"),
+        ("pascal", "cpu-only", "--cuda-arch=60 needs cuda, and --without-cuda forbids it"),
+        ("mkl", "aarch64", "mkl cannot cross compile for aarch64-linux-gnu"),
+        ("gcc-11", "debug", "gcc 11 is outside the range that buildcfg.toml allows: >=12.2"),
+        ("gcc-12", "clang", "gcc-12 says CXX=g++-12, and clang says CXX=clang++"),
+        ("gcc-12", "cuda-12", None),
+        ("pascal", "cuda-12", None),
+    ],
+)
+def test_impossible_cells_are_dropped_with_the_reason(project, first, second, reason):
+    needs = '[compiler]\ngcc = ">=12.2"\n[dependencies]\ncuda = "optional"\nblas = "required"'
+    project.write("buildcfg.toml", f"schema = 1\n{needs}")
+    project.profile("pascal", 'flags = ["--cuda-arch=60"]')
+    project.declare(f'[axes]\na = ["{first}"]\nb = ["{second}"]')
+    assert project.listed()[1].get(f"{first},{second}") == reason
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[axis]\na = ["clang"]', "axis: unknown key; did you mean axes?"),
+        ('[axes]\na = ["clnag"]', "axes.a: no profile is named clnag; did you mean clang?"),
+        ('[axes]\ncompiler = ["clang"]\n[[exclude]]\ncomplier = "clang"', "exclude[1].complier"),
+        ('[axes]\na = ["clang"]\n[exclude]\na = "clang"', "each headed [[exclude]]"),
+        ("[axes]\na = []", "axes.a: is empty"),
+        ("[axes]\n" + "".join(f'a{n} = ["none", "debug"]\n' for n in range(40)), "limit of 10000"),
+    ],
+    ids=range(6),
+)
+def test_a_mistake_names_the_file_and_the_key(project, text, message):
+    project.declare(text)
+    status, said = project.matrix("list")
+    assert status == 2
+    assert f"{project.folder}/ci/matrix.toml: " in said
+    assert message in said
+
+
+def test_a_run_explains_failures_and_resumes(project):
+    project.write("main.cc", "#ifdef BROKEN\n#error broken on purpose\n#endif\nint main() { return STATUS; }")
+    for name, flags in (("good", "0"), ("unbuildable", "0 -DBROKEN"), ("failing", "1")):
+        project.profile(name, f'[variables]\nCPPFLAGS = "-DSTATUS={flags}"')
+    project.profile("absent", '[variables]\nCXX = "g++-99"')
+    project.declare('[axes]\nkind = ["good", "unbuildable", "failing", "absent"]')
+    status, said = project.matrix("run")
+    assert status == 1
+    table = [line.split() for line in said.splitlines()[-5:-1]]
+    assert [(row[0], row[1], row[-1]) for row in table] == [
+        ("good", "passed", "test"),
+        ("unbuildable", "failed", "build"),
+        ("failing", "failed", "check"),
+        ("absent", "not", "configure"),
+    ]
+    assert said.endswith("1 passed, 2 failed, 1 not run\n")
+    assert "broken on purpose" in said
+    assert "failed: p:starts" in said
+    assert "g++-99 is not on PATH" in said
+    assert "no errors in" in (project.folder / "build/matrix/good/cell.log").read_text()
+
+    assert "from an earlier run" in project.matrix("run", "good")[1]
+    assert project.matrix("run", "absent")[0] == 1
+    project.write("main.cc", "int main() { return 1; }")
+    assert project.matrix("run", "good")[0] == 1
+
+
+def test_install_runs_the_profiles_command_once(project, tmp_path):
+    script = f"echo ran >>{tmp_path}/count; mkdir $0 && ln -s /usr/bin/g++-11 $0/g++"
+    project.profile(
+        "local",
+        f"""
+        [variables]
+        CXX = "{{folder}}/g++"
+        [install]
+        command = ["sh", "-c", "{script}", "{{folder}}"]
+        """,
+    )
+    project.declare('[axes]\ncompiler = ["local"]')
+    status, said = project.matrix("run")
+    assert (status, "not run" in said, (tmp_path / "count").exists()) == (1, True, False)
+    for _ in range(2):
+        assert project.matrix("run", "--install", "--again")[0] == 0
+    assert (tmp_path / "count").read_text() == "ran\n"
+    assert "gcc 11" in (project.folder / "build/matrix/local/cell.log").read_text()
+
+
+def test_a_test_that_no_cell_runs_fails_the_matrix(project):
+    project.write("main.cc", "int main() { return 77; }")
+    project.declare('[axes]\na = ["none"]')
+    status, said = project.matrix("run")
+    assert (status, "skipped in every cell, and not in may-skip: p:starts" in said) == (1, True)
+    project.declare('may-skip = ["starts"]\n[axes]\na = ["none"]')
+    assert project.matrix("run")[0] == 0
+
+
+def awkward_workflow(project):
+    project.profile(AWKWARD, "")
+    project.declare(f"[axes]\na = {json.dumps([AWKWARD, 'clang'])}")
+    status, said = project.matrix("emit", "github")
+    assert status == 0, said
+    return said
+
+
+def test_a_name_stays_text_from_the_workflow_to_the_run(project):
+    job = yaml.safe_load(awkward_workflow(project))["jobs"]["cell"]
+    written = job["strategy"]["matrix"]["include"][0]["cell"]
+    # The one expression in it is a string literal, which GitHub replaces by its text.
+    pieces = written.split("${{ '$' }}")
+    assert not any("${{" in piece for piece in pieces)
+    assert "$".join(pieces) == AWKWARD
+    step = next(step for step in job["steps"] if "CELL" in step.get("env", {}))
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    done = subprocess.run(
+        ["sh", "-c", step["run"]],
+        cwd=project.folder,
+        env=os.environ | {"CELL": AWKWARD, "PATH": path, "CCACHE_DIR": str(project.folder / ".cc")},
+        capture_output=True,
+        text=True,
+    )
+    assert f"{AWKWARD}  passed" in done.stdout, done.stdout + done.stderr
+
+
+@needs_actionlint
+def test_actionlint_accepts_the_workflows(project):
+    project.write("awkward.yml", awkward_workflow(project))
+    files = [project.folder / "awkward.yml", REPOSITORY / ".github/workflows/matrix.yml"]
+    done = subprocess.run(["actionlint", *files], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_the_committed_workflow_is_the_emitted_one(capsys):
+    assert main(["matrix", "emit", "github", f"--srcdir={REPOSITORY}"]) == 0
+    assert capsys.readouterr().out == (REPOSITORY / ".github/workflows/matrix.yml").read_text()
+
+
+def test_one_cell_of_dlcores_own_matrix(tmp_path, capsys):
+    places = [f"--srcdir={REPOSITORY}", f"--build-dir={tmp_path}"]
+    status = main(["matrix", "run", "clang,openblas,cpu-only", *places])
+    assert status == 0, capsys.readouterr().out
