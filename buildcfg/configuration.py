@@ -26,6 +26,10 @@ from buildcfg.solve.solver import solve
 from buildcfg.trial import run_trial
 
 _DEFAULT_TIME_LIMIT = 120
+_LACKS = (
+    *("missing-dependency", "unusable-dependency", "unusable-compiler"),
+    *("protoc-mismatch", "blas-integer-width"),
+)
 
 
 @dataclass(frozen=True)
@@ -96,18 +100,16 @@ def _check_folders(request: Request) -> None:
 
 def _packages(request: Request, conflict: Conflict) -> list[str]:
     """For what is absent or unusable, unless the user named the very folder to take it from."""
-    lacking = ("missing-dependency", "unusable-compiler", "unusable-dependency", "protoc-mismatch")
-    if not any(failure.cause.code in lacking for failure in conflict.failures):
-        return []
-    names = [name for profile in request.profiles for name in profile.apt]
-    if conflict.cause.code == "unusable-compiler" and not request.value("CXX"):
-        names += packages.compiler_packages(request)
-    if conflict.cause.subject in LAUNCHERS:
-        names.append(conflict.cause.subject)
-    for failure in conflict.failures:
-        if failure.name and failure.cause.code in ("missing-dependency", "protoc-mismatch"):
+    lacking = [failure for failure in conflict.failures if failure.cause.code in _LACKS]
+    names = [name for profile in request.profiles if lacking for name in profile.apt]
+    for failure in lacking:
+        if failure.name:
             dependency = request.project.dependencies[failure.name]
             provider = allowed_recipes(request, dependency)[-1].name
             if not request.folder(provider) and not request.folder(failure.name):
                 names += packages.system_packages(request, dependency, provider)
-    return list(dict.fromkeys(names))
+        elif failure.cause.subject in LAUNCHERS:
+            names.append(failure.cause.subject)
+        elif not request.value("CXX"):
+            names += packages.compiler_packages(request)
+    return packages.not_installed(names)

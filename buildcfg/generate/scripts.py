@@ -84,7 +84,7 @@ def config_status(request: Request, command: Sequence[str], exports: Mapping[str
     """Repeats the configuration, whatever the environment is then. It never installs packages."""
     settings = request.settings.values()
     remembered = {s.key: s.value for s in settings if s.origin == ENVIRONMENT} | dict(exports)
-    once = ("install-missing", "quiet")
+    once = ("install-missing", "quiet", "recheck")
     typed = dict.fromkeys(
         s.words for s in settings if s.origin == COMMAND_LINE and s.key not in once
     )

@@ -1,6 +1,7 @@
 """How to get what is missing, in the words of this machine's package manager."""
 
 import os
+import platform
 import shlex
 import shutil
 from collections.abc import Sequence
@@ -59,6 +60,20 @@ def compiler_packages(request: Request) -> list[str]:
     if request.host:
         return [f"g++-{request.cpu.replace('_', '-')}-linux-gnu"] if _manager() == "apt" else []
     return list(facts("packages")["compiler"].get(_manager(), []))
+
+
+def not_installed(packages: Sequence[str]) -> list[str]:
+    """Only dpkg is asked; elsewhere, all of them."""
+
+    native = _DEBIAN_ARCHITECTURES.get(platform.machine(), "")
+
+    def installed(name: str) -> bool:
+        query = ["dpkg-query", "-W", "-f=${Architecture} ${db:Status-Status}\n", name]
+        fitting = (name.partition(":")[2] or native, "all")
+        lines = commands.run(query).stdout.splitlines()
+        return any(f"{architecture} installed" in lines for architecture in fitting)
+
+    return [name for name in dict.fromkeys(packages) if not installed(name)]
 
 
 def can_install() -> bool:

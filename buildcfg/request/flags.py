@@ -42,6 +42,7 @@ _SWITCHES = {
     "--quiet": "quiet",
     "--silent": "quiet",
     "-q": "quiet",
+    "--recheck": "recheck",
 }
 _ALIASES = {
     "--with-gdk-include": "--with-nvml",

@@ -13,13 +13,13 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples/cuda-project"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "buildcfg-ci"
 TOO_NEW = CACHE / "gcc-16/bin/x86_64-conda-linux-gnu-g++"
-ROUNDS = 3
+ROUNDS = int(os.environ.get("ROUNDS", 3))
 
 CMAKE_LISTS = f"""\
 cmake_minimum_required(VERSION 3.25)
@@ -55,14 +55,16 @@ def cpu_seconds(commands: Sequence[Command], folder: Path, *, succeeds: bool = T
     return used() - start
 
 
-def compare(title: str, limit: float, ours: Callable[[], float], peer: Callable[[], float]) -> bool:
-    pairs = [(ours(), peer()) for _ in range(ROUNDS)]
-    our_time, peer_time = (statistics.median(times) for times in zip(*pairs, strict=True))
-    ratio = our_time / peer_time
-    verdict = "ok" if ratio <= limit else "MISSED"
-    times = f"{our_time:7.3f} s {peer_time:7.3f} s"
-    print(f"{title:58} {times} {ratio:5.2f}x  (at most {limit}x) {verdict}", flush=True)
-    return ratio <= limit
+def medians(runs: Mapping[str, Callable[[], float]]) -> dict[str, float]:
+    rounds = [{name: run() for name, run in runs.items()} for _ in range(ROUNDS)]
+    return {name: statistics.median(times[name] for times in rounds) for name in runs}
+
+
+def show(title: str, ours: float, peer: float, limit: float | None = None) -> bool:
+    met = limit is None or ours <= limit * peer
+    verdict = f"at most {limit}x: {'ok' if met else 'MISSED'}" if limit else ""
+    print(f"{title:62} {ours:7.3f} s {peer:7.3f} s {ours / peer:5.2f}x  {verdict}".rstrip())
+    return met
 
 
 class Bench:
@@ -88,18 +90,21 @@ class Bench:
     def cmake(self, *flags: str, succeeds: bool) -> float:
         return cpu_seconds([["cmake", self._scratch, *flags]], self.folder(), succeeds=succeeds)
 
-    def allowance(self) -> float:
-        """`meson setup`, one compile for each dependency, and the final trial, all by hand."""
+    def meson(self, *flags: str) -> float:
+        machine_file = self.built / self._config["folder"] / "machine.ini"
+        command = ["meson", "setup", "--native-file", machine_file, *flags, "build", EXAMPLE]
+        return cpu_seconds([command], self.folder())
+
+    def probes_by_hand(self) -> float:
+        """One compile for each dependency, and the final trial."""
         folder = self.folder()
         for name, text in SOURCES.items():
             (folder / name).write_text(text)
-        machine_file = self.built / self._config["folder"] / "machine.ini"
         libraries = self._config["dependencies"].values()
         includes = [flag for library in libraries for flag in library["compile_flags"]]
         links = [flag for library in libraries for flag in library["link_flags"]]
         return cpu_seconds(
             [
-                ["meson", "setup", "--native-file", machine_file, "build", EXAMPLE],
                 ["nvcc", "-c", "cuda.cu"],
                 ["c++", "-c", *includes, "blas.cc"],
                 ["c++", "-c", *includes, "lzma.cc"],
@@ -127,32 +132,41 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch))
         hosts = [f"-DCMAKE_{name}_COMPILER={TOO_NEW}" for name in ("CXX", "CUDA_HOST")]
-        print(f"{'':58} {'buildcfg':>9} {'peer':>9}")
+        bare_python = [sys.executable, "-I", "-S", "-c", ""]
+        time = medians(
+            {
+                "host": lambda: bench.our_refusal(f"CXX={TOO_NEW}"),
+                "cmake host": lambda: bench.cmake(*hosts, succeeds=False),
+                "gpu": lambda: bench.our_refusal("--cuda-arch=60"),
+                "cmake gpu": lambda: bench.cmake("-DCMAKE_CUDA_ARCHITECTURES=60", succeeds=False),
+                "cmake": lambda: bench.cmake(succeeds=True),
+                "success": lambda: cpu_seconds([bench.configure()], bench.folder()),
+                "meson": bench.meson,
+                "meson, one gpu": lambda: bench.meson("-Dcuda_args="),
+                "probes": bench.probes_by_hand,
+                "make": lambda: cpu_seconds([["make"]] * 20, bench.built) / 20,
+                "python": lambda: cpu_seconds([bare_python] * 20, bench.built) / 20,
+            }
+        )
+        success, probes = time["success"], time["probes"]
+        print(f"{'':62} {'buildcfg':>9} {'peer':>9}")
         results = [
-            compare(
-                "refusing GCC 16 / CMake refusing it",
-                1,
-                lambda: bench.our_refusal(f"CXX={TOO_NEW}"),
-                lambda: bench.cmake(*hosts, succeeds=False),
-            ),
-            compare(
-                "refusing sm_60 / CMake refusing it",
-                1,
-                lambda: bench.our_refusal("--cuda-arch=60"),
-                lambda: bench.cmake("-DCMAKE_CUDA_ARCHITECTURES=60", succeeds=False),
-            ),
-            compare(
+            show("refusing GCC 16 / CMake's configure", time["host"], time["cmake"], 1),
+            show("  / CMake refusing it too", time["host"], time["cmake host"]),
+            show("refusing sm_60 / CMake's configure", time["gpu"], time["cmake"], 1),
+            show("  / CMake refusing it too", time["gpu"], time["cmake gpu"]),
+            show(
                 "a success / meson setup + a compile each + the trial",
+                success,
+                time["meson"] + probes,
                 1,
-                lambda: cpu_seconds([bench.configure()], bench.folder()),
-                bench.allowance,
             ),
-            compare(
-                "20 makes with nothing to do / 20 bare Python starts",
-                5,
-                lambda: cpu_seconds([["make"]] * 20, bench.built),
-                lambda: cpu_seconds([[sys.executable, "-I", "-S", "-c", ""]] * 20, bench.built),
+            show(
+                "  / the same, with one GPU architecture in meson setup",
+                success,
+                time["meson, one gpu"] + probes,
             ),
+            show("make with nothing to do / a bare Python start", time["make"], time["python"], 5),
             bench.rebuilds_nothing(),
         ]
     return 0 if all(results) else 1

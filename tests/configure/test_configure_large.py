@@ -54,7 +54,8 @@ def _same_disk(first, second):
 
 
 def as_default_compiler(project, compiler):
-    write(project.folder / "tools/c++", f'#!/bin/sh\nexec {compiler} "$@"\n').chmod(0o755)
+    for name in ("c++", "g++", "gcc"):
+        write(project.folder / "tools" / name, f'#!/bin/sh\nexec {compiler} "$@"\n').chmod(0o755)
 
 
 @needs_cuda
