@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import dataclasses
+import io
 import os
 import resource
 import signal
@@ -50,6 +51,8 @@ def main(arguments: list[str]) -> int:
         parser.error("no command given")
     if options.report:
         _check_writable(options.report)
+    # Python leaves None for a stream that was closed when we started.
+    sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()
     colour = wants_colour(sys.stderr, options.color)
 
     def show(finding: Finding) -> None:

@@ -191,6 +191,6 @@ class Judge:
             for path, member in self._models.objects.items()
         )
         unchecked = list(self._models.unchecked)
-        if not self._tokens:
+        if not (self._tokens or unchecked):
             unchecked.append("the command: it is static, set-user-ID, or not linked with glibc")
         return Report(objects, (*self._findings, *refused), tuple(unchecked))

@@ -7,6 +7,7 @@ import select
 import signal
 import socket
 import struct
+import sys
 import tempfile
 import threading
 from collections.abc import Mapping, Sequence
@@ -110,8 +111,8 @@ class _Child:
     def __enter__(self) -> "_Child":
         # The other ends of the command's pipes must see it close them.
         with open(os.devnull, "r+b") as nothing:
-            for descriptor in (0, 1):
-                os.dup2(nothing.fileno(), descriptor)
+            for stream in filter(None, (sys.__stdin__, sys.__stdout__)):
+                os.dup2(nothing.fileno(), stream.fileno())
         return self
 
     def __exit__(self, *problem: object) -> None:

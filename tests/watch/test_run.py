@@ -190,6 +190,11 @@ def test_input_environment_and_status_pass_through(lab):
     assert (done.returncode, done.stdout, done.stderr) == (42, "fed\ntwo words unset\ny\n4\n", "")
 
 
+def test_closed_streams_stay_closed(lab):
+    script = '"$@" -- sh -c "test -e /proc/self/fd/0 || exit 6" <&- >&- 2>&-'
+    assert subprocess.run(["sh", "-c", script, "sh", *RUN]).returncode == 6
+
+
 def test_death_by_signal_passes_through(lab):
     assert watch(lab, "sh", "-c", "kill -USR1 $$").returncode == -signal.SIGUSR1
 
