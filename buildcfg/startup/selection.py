@@ -10,8 +10,11 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
+from buildcfg.elf import ElfFile
 from buildcfg.startup.guest import Guest, Initialiser
 from buildcfg.startup.keys import printed_match
 from buildcfg.startup.layout import Image
@@ -31,6 +34,22 @@ def is_giant(image: Image) -> bool:
     return image.code_size >= GIANT_CODE_SIZE
 
 
+@dataclass
+class _Long:
+    """What is known of an initialiser that did not finish its trial."""
+
+    opening: frozenset[bytes]  # the strings that it handled there
+    constants: list[bytes] | None = None  # None until it is surveyed
+
+
+# By file and position. The programs of a folder share a giant, and need not each find these again.
+_KNOWN: WeakKeyDictionary[ElfFile, dict[int, _Long]] = WeakKeyDictionary()
+
+
+def _known_in(initialiser: Initialiser) -> dict[int, _Long]:
+    return _KNOWN.setdefault(initialiser.image.loaded.file, {})
+
+
 class _Claims(NamedTuple):
     keys: set[bytes]  # named by the complaint of an initialiser that was run twice
     candidates: set[bytes]  # it died at its first key, so any string of its own may be another
@@ -39,16 +58,19 @@ class _Claims(NamedTuple):
 class Selection:
     def __init__(self, guest: Guest) -> None:
         self._guest = guest
-        # With the strings that each handled in its trial.
-        self.set_aside: dict[Initialiser, frozenset[bytes]] = {}
+        self.set_aside: dict[Initialiser, _Long] = {}
         self._unsurveyed: list[Initialiser] = []
         self._users: defaultdict[bytes, list[Initialiser]] = defaultdict(list)
         self._unprobed: list[tuple[Initialiser, Sequence[bytes]]] = []
         self._claims = _Claims(set(), set())
         self._more_set_aside = False
 
-    def put_aside(self, initialiser: Initialiser, strings: Iterable[bytes]) -> None:
-        self.set_aside[initialiser] = frozenset(strings)
+    def is_known_to_be_long(self, initialiser: Initialiser) -> bool:
+        return initialiser.position in _known_in(initialiser)
+
+    def put_aside(self, initialiser: Initialiser, strings: Iterable[bytes] = ()) -> None:
+        long = _known_in(initialiser).setdefault(initialiser.position, _Long(frozenset(strings)))
+        self.set_aside[initialiser] = long
         self._unsurveyed.append(initialiser)
         self._more_set_aside = True
 
@@ -71,8 +93,8 @@ class Selection:
             return
         self._survey()
         # A name that many fill in is claimed by one, often as its first act: repeat the trial.
-        for initialiser, opening in list(self.set_aside.items()):
-            if not opening.isdisjoint(candidates):
+        for initialiser, long in list(self.set_aside.items()):
+            if not long.opening.isdisjoint(candidates):
                 yield initialiser, TRIAL_STEPS
         groups = (self._users.get(text, ()) for text in candidates)
         whole = {user for users in groups if len(users) <= _MOST_USERS for user in users}
@@ -99,8 +121,9 @@ class Selection:
 
     def _survey(self) -> None:
         for initialiser in self._unsurveyed:
-            image = initialiser.image
-            _, strings = self._guest.survey(initialiser.address, image, _SURVEY_DEPTH)
-            for text in self.set_aside[initialiser].union(strings):
+            long, image = self.set_aside[initialiser], initialiser.image
+            if long.constants is None:
+                _, long.constants = self._guest.survey(initialiser.address, image, _SURVEY_DEPTH)
+            for text in long.opening.union(long.constants):
                 self._users[text].append(initialiser)
         self._unsurveyed.clear()

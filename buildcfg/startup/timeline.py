@@ -111,6 +111,9 @@ class Timeline:
     ) -> None:
         image = initialiser.image
         giant = is_giant(image)
+        if giant and selection.is_known_to_be_long(initialiser):
+            selection.put_aside(initialiser)
+            return
         outcome = self._initialise(guest, initialiser, TRIAL_STEPS if giant else FULL_STEPS)
         if outcome.returned:
             if not (giant or image.is_runtime):

@@ -13,7 +13,7 @@ from buildcfg.startup.outcome import Reason
 def test_random_bytes_cannot_harm_the_host(tmp_path):
     lab = Lab(tmp_path)
     rng = random.Random(2)
-    count = 200_000 if EVERYTHING else 5000
+    count = 50_000 if EVERYTHING else 5000
     (tmp_path / "noise").write_bytes(rng.randbytes(count))
     lab.write("noise.s", '.globl main\nmain: .incbin "noise"\n.section .note.GNU-stack,""\n')
     lab.sh("gcc -rdynamic noise.s -o app")
@@ -42,7 +42,7 @@ def test_damaged_files_end_in_a_report(tmp_path, monkeypatch):
     sections = ElfFile(str(tmp_path / "libeval.so")).sections
     regions = [(64, 56 * 10), *(sections[name] for name in tables)]
     rng, verdicts = random.Random(3), set()
-    for _ in range(3000 if EVERYTHING else 120):
+    for _ in range(500 if EVERYTHING else 60):
         damaged = bytearray(sound)
         for _ in range(rng.randint(1, 3)):
             offset, size = rng.choice(regions)

@@ -180,5 +180,10 @@ def test_a_giant_runs_only_what_another_file_has_a_claim_on(lab, key):
     report = lab.inspect()
     expected = [f"libgiant.so and libplugin.so both register '{key}'"] if key else []
     assert [finding.summary for finding in report.errors] == expected
+    # In a folder, the second program reuses what the first one learnt about the giant.
+    lab.sh("mkdir bin; mv app bin/second")
+    lab.link_program("giant")
+    lab.sh("mv app bin/first")
+    assert [finding.summary for finding in lab.inspect("bin").errors] == expected
     if not key:
         assert any(line.startswith("4 long initialisers of") for line in report.unchecked)

@@ -17,6 +17,8 @@ _EPOCH = 1_700_000_000
 _MAP_FIXED, _MAP_ANONYMOUS = 0x10, 0x20
 _FUTEX_WAITS = (0, 6, 9, 11)
 _MOST_BUFFERS = 1024
+# These change how a message reads, not whether it is printed.
+_FOR_WORDING = ("/etc/localtime", "/usr/share/zoneinfo/", "/usr/share/locale/", "/usr/lib/locale/")
 
 
 def _write(world: World, arguments: Arguments) -> int:
@@ -101,7 +103,8 @@ def _signal(position: int) -> Callable[[World, Arguments], int]:
 def _look_for_file(position: int) -> Callable[[World, Arguments], int]:
     def look(world: World, arguments: Arguments) -> int:
         # fstat passes an empty name; stdio does that to size its buffer.
-        if name := world.string(arguments[position]):
+        name = world.string(arguments[position])
+        if name and not name.startswith(_FOR_WORDING):
             world.ask(f"the file {name}")
         return -errno.ENOENT
 
