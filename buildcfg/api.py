@@ -20,6 +20,8 @@ def inspect(
     ignore: str | Iterable[str] = (),
     sysroot: StrPath | None = None,
     target: str | None = None,
+    model: StrPath | None = None,
+    gpu: str | Iterable[str] = (),
 ) -> Report:
     """Do what `buildcfg inspect` does, and return the report.
 
@@ -38,6 +40,8 @@ def inspect(
         ignore=_strings(ignore),
         sysroot=os.fspath(sysroot) if sysroot else None,
         target=target,
+        model=os.fspath(model) if model else None,
+        gpus=_strings(gpu),
     )
     return run_inspection(request)
 

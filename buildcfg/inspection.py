@@ -1,16 +1,15 @@
 """The first pipeline: files -> Process -> Findings."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 
 from buildcfg.checks import Context, check_load, with_packages
 from buildcfg.checks.rival_copies import RivalCopies
 from buildcfg.elf import ElfFile, NotElf
-from buildcfg.errors import BuildcfgError
-from buildcfg.inputs.request import Import, Request
+from buildcfg.inputs.request import Request
 from buildcfg.inputs.roots import Root, Roots, gather
+from buildcfg.inputs.validation import surroundings_for
 from buildcfg.installed.surroundings import Surroundings
-from buildcfg.loader import Machine, Process
+from buildcfg.loader import Process
 from buildcfg.report import Finding, Report, Severity
 from buildcfg.report.collector import Collector
 
@@ -21,7 +20,7 @@ def run_inspection(
     request: Request, observe: Callable[[Process], None] | None = None, track: Track = iter
 ) -> Report:
     """`observe` sees each finished process; `track` wraps the roots, to show progress."""
-    surroundings = _surroundings(request)
+    surroundings = surroundings_for(request)
     machine, python = surroundings.machine, surroundings.python
     collector = Collector(request.ignore)
     with gather([python.executable] if python else request.paths, machine.files) as roots:
@@ -52,36 +51,19 @@ def run_inspection(
 
 def _check_process(context: Context, request: Request) -> list[Finding]:
     process = context.process
-    at_startup = check_load(context, process.loads[0], quick=request.quick)
-    if not request.loads:
-        return at_startup
-    from buildcfg.checks.steps import check_steps
+    findings = check_load(context, process.loads[0], quick=request.quick)
+    if request.loads:
+        from buildcfg.checks.steps import check_steps
 
-    later = list(check_steps(context, request.loads, request.quick))
-    supplied = process.calls_supplied_later()
-    return [f for f in at_startup if not (f.symbols and supplied.issuperset(f.symbols))] + later
+        later = list(check_steps(context, request.loads, request.quick))
+        supplied = process.calls_supplied_later()
+        findings = [f for f in findings if not (f.symbols and supplied.issuperset(f.symbols))]
+        findings += later
+    if context.surroundings.model:
+        from buildcfg.checks.model import check_model
 
-
-def _surroundings(request: Request) -> Surroundings:
-    if bool(request.paths) == bool(request.python):
-        raise BuildcfgError("name either the files to inspect, or an interpreter with --python")
-    if not request.python and any(isinstance(load, Import) for load in request.loads):
-        raise BuildcfgError("--import needs --python, to say whose modules to find")
-    if request.python and request.sysroot:
-        raise BuildcfgError("--python runs that interpreter, so it cannot be used with --sysroot")
-    for folder in filter(None, (*request.search, request.sysroot)):
-        if not os.path.isdir(folder):
-            raise BuildcfgError(f"{folder} is not a folder")
-    surroundings = Surroundings(Machine(request.sysroot), request.search)
-    if request.python:
-        from buildcfg.installed.python import ask_interpreter
-
-        surroundings.python = ask_interpreter(request.python, request.environment)
-    if request.target:
-        from buildcfg.installed.manylinux import parse_target
-
-        surroundings.target = parse_target(request.target)
-    return surroundings
+        findings += check_model(context, context.surroundings.model)
+    return findings
 
 
 def _report_the_rest(roots: Roots, surroundings: Surroundings, collector: Collector) -> None:

@@ -38,6 +38,8 @@ def check_load(context: Context, load: Load, *, quick: bool = False) -> list[Fin
     names: tuple[str, ...] = _LOADER_CHECKS if _has_complaints(load) else ()
     if context.surroundings.target:
         names += ("target",)
+    if context.surroundings.gpus:
+        names += ("gpu",)
     if not quick and load.bound and not load.failed and load.objects:
         names += _DEEP_CHECKS
     modules = (importlib.import_module(f"{__name__}.{name}") for name in names)

@@ -71,6 +71,7 @@ def _compare(
         f"{names[0]} and {names[1]} lay out {listing(differing)} differently",
         (user.path, provider.path),
         evidence=tuple(evidence),
+        keys=tuple(differing),
         fix=(
             "build both from the same headers, with the same macros (NDEBUG and "
             "_GLIBCXX_USE_CXX11_ABI are the usual ones)",

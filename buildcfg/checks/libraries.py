@@ -59,6 +59,7 @@ def check(context: Context, load: Load) -> Iterator[Finding]:
             Severity.WARNING,
             f"the preloaded library {missing.name} {problem}, so the loader goes on without it",
             fix=("correct LD_PRELOAD or /etc/ld.so.preload",),
+            keys=(missing.name,),
         )
 
 
@@ -85,6 +86,10 @@ def _headline(group: list[_Absence]) -> tuple[str, str, tuple[str, ...]]:
     users = listing(absence.user.name for absence in group)
     names = listing((absence.missing.name for absence in group), most=8)
     return users, names, tuple(dict.fromkeys(absence.user.path for absence in group))
+
+
+def _keys(group: list[_Absence]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(absence.missing.name for absence in group))
 
 
 def _search_evidence(absence: _Absence) -> list[str]:
@@ -127,7 +132,7 @@ def _not_installed(context: Context, group: list[_Absence], meaning: Meaning | N
     if first.user.path.startswith(context.surroundings.partial):
         severity = Severity.WARNING
         evidence.append("one of the packages that the wheel requires may bring it")
-    return Finding(_CODE, severity, summary, paths, (), tuple(evidence), tuple(fix))
+    return Finding(_CODE, severity, summary, paths, (), tuple(evidence), tuple(fix), _keys(group))
 
 
 def _off_the_path(context: Context, load: Load, group: list[_Absence], copy: str) -> Finding:
@@ -143,7 +148,9 @@ def _off_the_path(context: Context, load: Load, group: list[_Absence], copy: str
         severity = Severity.NOTE if normal else Severity.WARNING
         evidence.append("it loads if its package or program has loaded that library already")
     summary = f"{users} needs {names}, which is on this machine but not on its search path"
-    return Finding(_CODE, severity, summary, paths + copies, (), tuple(evidence), tuple(fix))
+    return Finding(
+        _CODE, severity, summary, paths + copies, (), tuple(evidence), tuple(fix), _keys(group)
+    )
 
 
 def _why_not_searched(

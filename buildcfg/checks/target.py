@@ -45,6 +45,7 @@ def _check_file(target: Target, member: LoadedObject) -> Iterator[Finding]:
             (member.path,),
             evidence=tuple(f"found here: {member.providers[name].path}" for name in unpromised),
             fix=("bundle it, as auditwheel repair does, or link it statically",),
+            keys=tuple(unpromised),
         )
 
     by_series: dict[str, list[Version]] = {}

@@ -82,6 +82,7 @@ def _too_old(context: Context, provider: LoadedObject, lacks: list[MissingVersio
         tuple(dict.fromkeys(symbols)),
         tuple(evidence),
         tuple(fix),
+        tuple(sorted(wanted)),
     )
 
 

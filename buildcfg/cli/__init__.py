@@ -20,7 +20,8 @@ _COMMANDS: dict[str, str | None] = {
     "make": None,
     "inspect": "predict how programs, libraries, wheels and imports will load",
     "run": "run a command, and check each library that it really loads",
-    "explain": "say what a finding's code means, and how to cure it",
+    "completion": "print a script for Tab completion in bash or zsh",
+    "explain": "find the cause in a failed log, or say what a finding's code means",
 }
 
 

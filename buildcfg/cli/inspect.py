@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import importlib
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ from buildcfg.inputs.request import Dlopen, Import, Request
 from buildcfg.inputs.roots import Root
 from buildcfg.inspection import run_inspection
 from buildcfg.loader import Process
+from buildcfg.report import Report, Severity
 from buildcfg.report.wording import printable
 
 _LONG_SCAN = 20  # roots
@@ -34,6 +36,8 @@ def main(arguments: list[str]) -> int:
         ignore=tuple(code for listed in options.ignore for code in listed.split(",")),
         sysroot=options.sysroot,
         target=options.target,
+        model=options.model,
+        gpus=tuple(gpu for listed in options.gpu for gpu in listed.split(",")),
     )
 
     def show(process: Process) -> None:
@@ -46,18 +50,35 @@ def main(arguments: list[str]) -> int:
     watching = options.tree or options.why
     track = _with_progress if sys.stderr.isatty() and not watching else iter
     report = run_inspection(request, show if watching else None, track)
-    if options.format == "json":
-        from buildcfg.report import json_format
+    report = _without_accepted(report, options)
+    sys.stdout.write(_render(report, options))
+    return int(any(f.severity.reaches(Severity(options.fail_on)) for f in report.findings))
 
-        sys.stdout.write(json_format.render(report))
-    else:
-        from buildcfg.report import text_format
 
+def _without_accepted(report: Report, options: argparse.Namespace) -> Report:
+    if options.config or (report.findings and not options.no_config):
+        from buildcfg.policy import find_policy, load_policy
+
+        report = (load_policy(options.config) if options.config else find_policy(".")).apply(report)
+    if path := options.write_baseline or options.baseline:
+        from buildcfg.report.baseline import without_baseline, write_baseline
+
+        if options.write_baseline:
+            write_baseline(path, report)
+        report = without_baseline(path, report)
+    return report
+
+
+def _render(report: Report, options: argparse.Namespace) -> str:
+    settings: dict[str, object] = {}
+    if options.format == "text":
         colour = wants_colour(sys.stdout, options.color)
-        notes = bool(options.target)  # its answer is a note
-        text = text_format.render(report, colour=colour, verbose=options.verbose, notes=notes)
-        sys.stdout.write(text)
-    return 1 if report.errors else 0
+        # The answer to --target is a note.
+        settings = {"colour": colour, "verbose": options.verbose, "notes": bool(options.target)}
+    elif options.format == "junit":
+        settings = {"fail_on": Severity(options.fail_on)}
+    renderer = importlib.import_module(f"buildcfg.report.{options.format}_format")
+    return str(renderer.render(report, **settings))
 
 
 def _with_progress(roots: Sequence[Root]) -> Iterator[Root]:
@@ -109,7 +130,7 @@ def _parser() -> argparse.ArgumentParser:
         help="RTLD_GLOBAL",
     )
 
-    add = parser.add_argument_group("the machine").add_argument
+    add = parser.add_argument_group("where it will run").add_argument
     add(
         "--env",
         action="append",
@@ -121,13 +142,20 @@ def _parser() -> argparse.ArgumentParser:
     add("--search", action="append", default=[], metavar="DIR", help="also look here for a cure")
     add("--sysroot", metavar="DIR", help="take the loader and the system's libraries from here")
     add("--target", metavar="manylinux_X_Y", help="say whether the files load on such a machine")
+    add("--gpu", action="append", default=[], metavar="sm_XX", help="check CUDA code against it")
+    add("--model", metavar="FILE", help="say whether the binary can read this model")
 
     add = parser.add_argument_group("the report").add_argument
     add("--quick", action="store_true", help="only what the loader itself would refuse")
     add("--ignore", action="append", default=[], metavar="CODE", help="leave these findings out")
     add("--tree", action="store_true", help="show what loads, and the rule that found it")
     add("--why", action="append", default=[], metavar="SYMBOL", help="show who defines and uses it")
-    add("--format", choices=("text", "json"), default="text")
+    add("--format", choices=("text", "json", "sarif", "junit", "github"), default="text")
+    add("--fail-on", choices=("error", "warning"), default="error", help="what gives status 1")
+    add("--baseline", metavar="FILE", help="leave out the findings that this file accepts")
+    add("--write-baseline", metavar="FILE", help="accept today's findings")
+    add("--config", metavar="FILE", help="take ignores from here, not from the nearest project")
+    add("--no-config", action="store_true", help="do not look for the project's ignores")
     add("--color", choices=("auto", "always", "never"), default="auto")
     add("-v", "--verbose", action="store_true", help="also show notes, and every symbol")
     return parser

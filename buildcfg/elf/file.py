@@ -8,7 +8,7 @@ from buildcfg.elf import _native
 from buildcfg.elf import constants as c
 from buildcfg.elf.header import Data, ElfError, Segment, map_file, read_header, read_segments
 from buildcfg.elf.sections import Section, read_sections
-from buildcfg.elf.symbols import Symbol, SymbolTable
+from buildcfg.elf.symbols import Symbol, SymbolTable, plain_table
 from buildcfg.elf.versions import read_versions
 
 _DYNAMIC_ENTRY = struct.Struct("<qQ")
@@ -210,11 +210,4 @@ class ElfFile:
     @cached_property
     def all_symbols(self) -> SymbolTable | None:
         """.symtab, which also has what is hidden or local. None once stripped."""
-        symbols, strings = self.sections.get(".symtab"), self.sections.get(".strtab")
-        if symbols is None or strings is None:
-            return None
-        none = (0, 0)
-        handle = _native.open_table(
-            self.data, self.machine, False, symbols, strings, 0, 0, 0, none, none, []
-        )
-        return SymbolTable(handle, {})
+        return plain_table(self.data, self.machine, self.sections)

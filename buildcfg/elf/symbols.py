@@ -6,6 +6,8 @@ from typing import NamedTuple, TypedDict, Unpack
 
 from buildcfg.elf import _native
 from buildcfg.elf import constants as c
+from buildcfg.elf.header import Data
+from buildcfg.elf.sections import Section
 from buildcfg.elf.versions import HIDDEN, NUMBER_MASK, Version
 
 FUNCTIONS = (c.STT_FUNC, c.STT_GNU_IFUNC)
@@ -121,6 +123,17 @@ class TableList:
         """Index, use and lookup result for each of the user's references that passes the masks."""
         other = differing_from._handle if differing_from else None
         return _native.bind(self._handle, user.handle, uses, outcomes, other)
+
+
+def plain_table(data: Data, machine: int, sections: Mapping[str, Section]) -> SymbolTable | None:
+    """.symtab, which has no hash table, versions or relocations."""
+    symbols, strings = sections.get(".symtab"), sections.get(".strtab")
+    if symbols is None or strings is None:
+        return None
+    none = (0, 0)
+    return SymbolTable(
+        _native.open_table(data, machine, False, symbols, strings, 0, 0, 0, none, none, []), {}
+    )
 
 
 def use_of_relocation(machine: int, relocation_type: int) -> int:

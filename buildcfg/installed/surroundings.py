@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from buildcfg.installed.manylinux import Target
     from buildcfg.installed.packages import Packages
     from buildcfg.installed.python import Interpreter
+    from buildcfg.schemas.model_file import Model
 
 
 class Surroundings:
@@ -28,6 +29,8 @@ class Surroundings:
         self.search = tuple(os.path.abspath(folder) for folder in search)
         self.python = python
         self.target = target  # judge the system's libraries by this, not by what is installed
+        self.gpus: tuple[int, ...] = ()  # architectures to check CUDA code against
+        self.model: Model | None = None
         self.scanned: tuple[str, ...] = ()  # the folders being inspected as a whole
         self.partial: tuple[str, ...] = ()  # those that hold a wheel without its requirements
 

@@ -9,11 +9,11 @@ def initialisation_order(search_list: Sequence[LoadedObject]) -> list[LoadedObje
     """Dependencies first, as glibc 2.35 and later sort them.
 
     The loader walks depth first from each object, starting with the last one loaded. The root
-    comes last even inside a cycle.
+    comes last, and a cycle is not followed through it.
     """
     root = search_list[0]
     order = []
-    seen = set()
+    seen = {root}
     for start in reversed(search_list):
         if start in seen:
             continue
@@ -29,4 +29,4 @@ def initialisation_order(search_list: Sequence[LoadedObject]) -> list[LoadedObje
             else:
                 order.append(member)
                 stack.pop()
-    return [*(member for member in order if member is not root), root]
+    return [*order, root]

@@ -42,7 +42,10 @@ _LONGEST_SHOWN = 300
 
 def dialect_of(mangled: str) -> Dialect | None:
     """None for a name that is the same with each standard library and string ABI."""
-    text = demangle(mangled)
+    return dialect_in(demangle(mangled))
+
+
+def dialect_in(text: str) -> Dialect | None:
     if _LIBCXX.search(text):
         return Dialect.LIBCXX
     if _NEW_STRINGS.search(text):

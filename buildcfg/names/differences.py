@@ -5,7 +5,7 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from buildcfg.names import dialects
-from buildcfg.names.dialects import Dialect, dialect_of
+from buildcfg.names.dialects import Dialect, dialect_in
 from buildcfg.names.structure import Name
 
 
@@ -111,7 +111,7 @@ def _compare_cxx(wanted: Name, found: Name) -> Difference | None:
 def _compare_dialects(wanted: Name, found: Name) -> Difference | None:
     if not any("std::" in name.text or "cxx11" in name.text for name in (wanted, found)):
         return None
-    ours, theirs = dialect_of(wanted.mangled), dialect_of(found.mangled)
+    ours, theirs = dialect_in(wanted.text), dialect_in(found.text)
     if dialects.without_string_abi(wanted.text) == dialects.without_string_abi(found.text):
         settings = ("1", "0") if ours is Dialect.NEW_STRINGS else ("0", "1")
         return Difference(Kind.STRING_ABI, *settings)

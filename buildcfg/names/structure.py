@@ -68,6 +68,15 @@ def parse(mangled: str) -> Name:
     text = demangle(mangled)
     if text == mangled:
         return Name(mangled, text, "", (mangled,), None, "")
+    return _take_apart(mangled, text)
+
+
+def parse_printed(text: str) -> Name:
+    """A name as a linker prints it: demangled already, so that `mangled` is unknown and empty."""
+    return parse(text) if re.fullmatch(r"[\w.$]+", text) else _take_apart("", text)
+
+
+def _take_apart(mangled: str, text: str) -> Name:
     special = _SPECIAL.match(text)
     body = text[special.end() :] if special else text
     outline = _outline(body)

@@ -12,6 +12,12 @@ def explanations() -> dict[str, str]:
     return dict(sorted(texts.items()))
 
 
+def summary_of(explanation: str) -> str:
+    """The first sentence."""
+    paragraph = next(part for part in explanation.split("\n\n") if not part.startswith("#"))
+    return " ".join(paragraph.split()).partition(". ")[0].rstrip(".")
+
+
 def known_code(text: str) -> str:
     """The code as the catalogue spells it, given it in any case or as "error[code]"."""
     code = text.strip().lower().replace("_", "-").rpartition("[")[2].rstrip("]:")

@@ -9,6 +9,11 @@ class Severity(StrEnum):
     WARNING = "warning"  # the files suggest it
     NOTE = "note"  # worth knowing, and normal in healthy software
 
+    def reaches(self, threshold: "Severity") -> bool:
+        """Whether this is at least as grave as `threshold`."""
+        gravest_first = list(Severity)
+        return gravest_first.index(self) <= gravest_first.index(threshold)
+
 
 @dataclass(frozen=True)
 class Finding:

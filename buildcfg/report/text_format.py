@@ -11,13 +11,17 @@ def render_finding(finding: Finding, *, colour: bool = False, verbose: bool = Fa
     label = f"{finding.severity}[{finding.code}]"
     if colour:
         label = f"\x1b[{_COLOURS[finding.severity]}m{label}\x1b[0m"
-    details = list(finding.evidence)
-    if verbose:
-        details += [f"symbol: {symbol}" for symbol in finding.symbols]
-    details += [f"help: {cure}" for cure in finding.fix]
-    details.append(f"more: buildcfg explain {finding.code}")
-    lines = [f"{label}: {printable(finding.summary)}", *(f"  {printable(d)}" for d in details)]
-    return "\n".join(lines) + "\n"
+    details = (f"  {printable(line)}" for line in details_of(finding, verbose))
+    return "\n".join([f"{label}: {printable(finding.summary)}", *details]) + "\n"
+
+
+def details_of(finding: Finding, verbose: bool = False) -> list[str]:
+    return [
+        *finding.evidence,
+        *(f"symbol: {symbol}" for symbol in finding.symbols if verbose),
+        *(f"help: {cure}" for cure in finding.fix),
+        f"more: buildcfg explain {finding.code}",
+    ]
 
 
 def render(
@@ -31,13 +35,13 @@ def render(
     if left_out := len(report.unchecked) - len(unchecked):
         closing.append(f"not checked: {left_out} more (-v lists them)")
     hint = " (-v shows notes)" if len(shown) < len(report.findings) else ""
-    closing.append(f"{_tally(report)} in {count(len(report.objects), 'file')}{hint}")
+    closing.append(tally(report) + hint)
     return "\n".join([*blocks, "\n".join(closing) + "\n"])
 
 
-def _tally(report: Report) -> str:
+def tally(report: Report) -> str:
     parts = [] if report.errors else ["no errors"]
     for severity in Severity:
         if number := sum(finding.severity is severity for finding in report.findings):
             parts.append(count(number, severity))
-    return listing(parts)
+    return f"{listing(parts)} in {count(len(report.objects), 'file')}"

@@ -1,5 +1,6 @@
 """Small pieces of English that findings share."""
 
+import os
 from collections.abc import Iterable
 
 
@@ -15,6 +16,11 @@ def listing(words: Iterable[str], most: int = 4) -> str:
     if len(shown) < 2:
         return "".join(shown)
     return f"{', '.join(shown[:-1])} and {shown[-1]}"
+
+
+def shown_path(path: str) -> str:
+    """Relative to the working folder, if it lies there: CI tools look for files by that name."""
+    return path.removeprefix(os.path.join(os.getcwd(), ""))
 
 
 def printable(text: str) -> str:

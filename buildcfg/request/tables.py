@@ -81,7 +81,7 @@ class Table:
         return [Table(self.path, f"{key}[{n}].", item) for n, item in enumerate(items, 1)]
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path, versioned: bool = True) -> Table:
     if path.stat().st_size > _LARGEST_FILE:
         raise BuildcfgError(f"{path}: larger than the limit of 1 MiB")
     try:
@@ -92,6 +92,8 @@ def read_table(path: Path) -> Table:
         raise BuildcfgError(f"{path}: not valid TOML: {problem}") from None
     except RecursionError:
         raise BuildcfgError(f"{path}: nested too deeply") from None
+    if not versioned:
+        return table
     if "schema" not in table.values:
         if misspelt := nearest("schema", table.values):
             table.fail(misspelt, "unknown key; did you mean schema?")

@@ -10,6 +10,7 @@ from library_graphs import Observed, build, observe
 from buildcfg.loader import Process
 
 GRAPHS = int(os.environ.get("BUILDCFG_TEST_GRAPHS", "50"))
+CYCLES_THROUGH_A_ROOT = (79, 758)
 
 
 def predict(graph):
@@ -41,7 +42,7 @@ def describe(process, load):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the graphs are x86-64 assembly")
-@pytest.mark.parametrize("seed", range(GRAPHS))
+@pytest.mark.parametrize("seed", sorted({*range(GRAPHS), *CYCLES_THROUGH_A_ROOT}))
 def test_random_library_graph(seed, tmp_path):
     graph = build(seed, tmp_path)
     assert predict(graph) == observe(graph)

@@ -1,0 +1,43 @@
+"""Checking a request, and reading what its options name."""
+
+import os
+import re
+
+from buildcfg.errors import BuildcfgError
+from buildcfg.inputs.request import Import, Request
+from buildcfg.installed.surroundings import Surroundings
+from buildcfg.loader import Machine
+
+
+def surroundings_for(request: Request) -> Surroundings:
+    if bool(request.paths) == bool(request.python):
+        raise BuildcfgError("name either the files to inspect, or an interpreter with --python")
+    if not request.python and any(isinstance(load, Import) for load in request.loads):
+        raise BuildcfgError("--import needs --python, to say whose modules to find")
+    if request.python and request.sysroot:
+        raise BuildcfgError("--python runs that interpreter, so it cannot be used with --sysroot")
+    for folder in filter(None, (*request.search, request.sysroot)):
+        if not os.path.isdir(folder):
+            raise BuildcfgError(f"{folder} is not a folder")
+    surroundings = Surroundings(Machine(request.sysroot), request.search)
+    if request.python:
+        from buildcfg.installed.python import ask_interpreter
+
+        surroundings.python = ask_interpreter(request.python, request.environment)
+    if request.target:
+        from buildcfg.installed.manylinux import parse_target
+
+        surroundings.target = parse_target(request.target)
+    if request.model:
+        from buildcfg.schemas.model_file import read_model
+
+        surroundings.model = read_model(request.model)
+    surroundings.gpus = tuple(map(_architecture, request.gpus))
+    return surroundings
+
+
+def _architecture(text: str) -> int:
+    parts = re.fullmatch(r"(?:sm_?|compute_)?([1-9]\d?)\.?(\d)[af]?", text.strip().lower())
+    if parts is None:
+        raise BuildcfgError(f"unknown GPU {text!r}; give its architecture, as sm_86 or 8.6")
+    return int(parts[1] + parts[2])

@@ -1,0 +1,71 @@
+"""A message from the loader: proven by inspecting the files that it names, else guessed."""
+
+import dataclasses
+import os
+import shutil
+
+from buildcfg.api import inspect
+from buildcfg.errors import BuildcfgError
+from buildcfg.installed.meanings import meanings_of
+from buildcfg.logs.named_files import NamedFiles
+from buildcfg.logs.rules import Hit
+from buildcfg.logs.symbols import guess
+from buildcfg.names import parse
+from buildcfg.report import Finding, Report, Severity
+
+
+def explain_load(hit: Hit, files: NamedFiles, plain: Finding) -> Finding:
+    """`plain` is what the rule says by itself."""
+    program = hit.values["program"]
+    roots = [files.find(program) or (shutil.which(program) if program.isprintable() else None)]
+    for root in filter(None, [*roots, files.find(hit.values["file"])]):
+        if proven := _confirming(hit, root):
+            evidence = (f"proven by inspecting {root}", *proven.evidence)
+            return dataclasses.replace(proven, severity=Severity.ERROR, evidence=evidence)
+
+    values = hit.values
+    if values["symbol"] and (guessed := guess(parse(values["symbol"]), at_link_time=False)):
+        summary = f"{values['file']} uses {values['name']}, which is undefined: {guessed.reason}"
+        fix = (*guessed.fix, plain.fix[-1])
+        return dataclasses.replace(plain, code=guessed.code, summary=summary, fix=fix)
+    if meaning := meanings_of([values["key"]]).get(values["key"]):
+        summary = f"{plain.summary}: something needs {meaning.subject}"
+        return dataclasses.replace(plain, summary=summary, fix=(meaning.cure, plain.fix[-1]))
+    return plain
+
+
+def _confirming(hit: Hit, root: str) -> Finding | None:
+    """The files may have changed since, so only a finding about the logged failure counts."""
+    try:
+        report = inspect(root, quick=True)
+        if finding := _about(hit, report):
+            return finding
+        # A package loads some libraries before its extensions, which is why those have no path.
+        absent = [f for f in report.findings if f.code == "missing-library"]
+        folders = [os.path.dirname(path) for finding in absent for path in finding.objects]
+        if folders:
+            path = ":".join(
+                dict.fromkeys([*folders, os.environ.get("LD_LIBRARY_PATH", folders[0])])
+            )
+            return _about(hit, inspect(root, quick=True, env={"LD_LIBRARY_PATH": path}))
+    except BuildcfgError:
+        pass
+    return None
+
+
+def _about(hit: Hit, report: Report) -> Finding | None:
+    symbol, key, file = (hit.values[name] for name in ("symbol", "key", "file"))
+    for finding in report.findings:
+        if symbol:
+            matches = symbol in finding.symbols
+        elif hit.rule.weak:
+            matches = finding.severity is not Severity.NOTE
+        else:
+            names = {os.path.basename(path) for path in finding.objects[:1]}
+            refused = (
+                finding.code == "unloadable-library" and os.path.basename(file or key) in names
+            )
+            matches = refused or key in finding.keys
+        if matches:
+            return finding
+    return None

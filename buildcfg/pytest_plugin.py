@@ -1,0 +1,60 @@
+"""The `assert_loads` fixture. pytest loads this in every run, so it imports little until used."""
+
+import os
+import sys
+from collections.abc import Iterable
+
+import pytest
+
+from buildcfg import BuildcfgError, Dlopen, Import, Report, Severity, inspect
+from buildcfg.api import StrPath
+
+
+class LoadChecker:
+    def __init__(self, config: pytest.Config) -> None:
+        self._root = config.rootpath
+
+    def __call__(
+        self, extension: StrPath, *, beside: str | Iterable[str] = (), fail_on: str = "error"
+    ) -> None:
+        """Fail unless a module or library loads cleanly alone, and before and after each package.
+
+        Nothing is imported, so a fault that would abort the interpreter is an ordinary failure.
+        """
+        __tracebackhide__ = True
+        name = os.fspath(extension)
+        is_path = not isinstance(extension, str) or "/" in name or name.endswith(".so")
+        subject = Dlopen(os.path.abspath(name)) if is_path else Import(name)
+        orders: list[list[Dlopen | Import]] = [[subject]]
+        for package in map(Import, [beside] if isinstance(beside, str) else beside):
+            orders += [[package, subject], [subject, package]]
+        for order in orders:
+            self._check(order, Severity(fail_on))
+
+    def _check(self, order: list[Dlopen | Import], fail_on: Severity) -> None:
+        __tracebackhide__ = True
+        from buildcfg.report.text_format import render_finding
+
+        report = self._inspect(order)
+        if failing := [f for f in report.findings if f.severity.reaches(fail_on)]:
+            names = ", then ".join(s.module if isinstance(s, Import) else s.library for s in order)
+            details = "\n".join(map(render_finding, failing))
+            pytest.fail(f"loading {names} goes wrong:\n\n{details}", pytrace=False)
+
+    def _inspect(self, order: list[Dlopen | Import]) -> Report:
+        from buildcfg.policy import find_policy
+
+        # The test run's own path, with what pytest and conftest files have added.
+        environment = {"PYTHONPATH": os.pathsep.join(sys.path)}
+        try:
+            report = inspect(python=sys.executable, loads=order, env=environment)
+            return find_policy(self._root).apply(report)
+        except BuildcfgError as problem:
+            message = f"buildcfg: {problem}"
+        pytest.fail(message, pytrace=False)
+
+
+@pytest.fixture
+def assert_loads(pytestconfig: pytest.Config) -> LoadChecker:
+    """assert_loads("pkg._ext", beside=["torch"], fail_on="warning")"""
+    return LoadChecker(pytestconfig)

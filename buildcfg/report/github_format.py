@@ -1,0 +1,26 @@
+"""Reports as GitHub Actions workflow commands, which show as annotations."""
+
+from buildcfg.report.findings import Finding, Report, Severity
+from buildcfg.report.text_format import details_of, tally
+from buildcfg.report.wording import printable, shown_path
+
+_COMMANDS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.NOTE: "notice"}
+
+
+def render(report: Report) -> str:
+    return "".join(map(_annotation, report.findings)) + tally(report) + "\n"
+
+
+def _annotation(finding: Finding) -> str:
+    properties = [f"title={_property(f'buildcfg: {finding.code}')}"]
+    properties += [f"file={_property(shown_path(path))}" for path in finding.objects[:1]]
+    message = "%0A".join(map(_data, (finding.summary, *details_of(finding))))
+    return f"::{_COMMANDS[finding.severity]} {','.join(properties)}::{message}\n"
+
+
+def _data(text: str) -> str:
+    return printable(text).replace("%", "%25")
+
+
+def _property(text: str) -> str:
+    return _data(text).replace(":", "%3A").replace(",", "%2C")

@@ -1,0 +1,192 @@
+"""--model, judged by each library's own parser; --gpu, against what nvcc was asked to embed."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import buildcfg
+
+SCHEMA = """
+syntax = "proto2";
+package caffe;
+message Blob { repeated float data = 5 [packed = true]; }
+message Pooling { optional uint32 kernel_size = 2; %s }
+message Extra { %s }
+message Layer {
+  optional string name = 1;
+  repeated Blob blobs = 7;
+  optional Pooling pooling_param = 121;
+  optional Extra %s = 148;
+}
+message NetParameter { optional string name = 1; repeated Layer layer = 100; }
+"""
+FORKS = {
+    "upstream": (
+        "enum Round { CEIL = 0; FLOOR = 1; } optional Round round_mode = 13;",
+        "required float min = 1; required float max = 2;",
+        "clip_param",
+    ),
+    "fork": ("optional bool ceil_mode = 13;", "optional float scale = 1; optional int32 bins = 2;", "roi_param"),
+}
+READER = """
+#include <fstream>
+#include <iterator>
+#include <google/protobuf/text_format.h>
+#include "caffe.pb.cc"
+int main(int, char** words) {
+  std::ifstream file(words[1]);
+  std::string data(std::istreambuf_iterator<char>(file), {});
+  caffe::NetParameter net;
+  bool is_text = std::string(words[1]).find(".prototxt") != std::string::npos;
+  return !(is_text ? google::protobuf::TextFormat::ParseFromString(data, &net) : net.ParseFromString(data));
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def readers(tmp_path_factory):
+    top = tmp_path_factory.mktemp("forks")
+    for name, parts in FORKS.items():
+        (top / name).mkdir()
+        (top / name / "caffe.proto").write_text(SCHEMA % parts)
+        (top / name / "reader.cc").write_text(READER)
+        build = "protoc --cpp_out=. caffe.proto && g++ -s reader.cc -lprotobuf -o reader"
+        subprocess.run(build, shell=True, cwd=top / name, check=True)
+    return {name: top / name / "reader" for name in FORKS}
+
+
+LAYERS = [
+    "pooling_param { kernel_size: 3 }",
+    "pooling_param { ceil_mode: false }",
+    "pooling_param < round_mode: FLOOR; >  # a comment with a }",
+    "pooling_param { round_mode: NEAREST }",
+    "pooling_param { kernel_size: 3 kernel_size: 3 }",
+    "pooling_param { kernel_size: 2.5 }",
+    "pooling_param: 3",
+    "clip_param { min: -1e-3 max: 6 }",
+    "clip_param { min: 0 }",
+    "roi_param { scale: 0.5 bins: 7 }",
+    "blobs { data: [1, 2.5] } blobs: [{}, { data: 1 }]",
+]
+
+
+def net(layer):
+    return f'name: "a" \'b\'\nlayer {{ name: "first" blobs {{ data: 1 }} }}\nlayer {{\n  name: "x"\n  {layer}\n}}\n'
+
+
+def test_verdicts_equal_the_parsers(shop, readers):
+    verdicts = set()
+    for layer in LAYERS:
+        Path("net.prototxt").write_text(net(layer))
+        models = ["net.prototxt"]
+        for name, reader in readers.items():
+            encode = f"protoc -I{reader.parent} --encode=caffe.NetParameter caffe.proto"
+            if shop.run(f"{encode} < net.prototxt > {name}.caffemodel").returncode == 0:
+                models.append(f"{name}.caffemodel")
+        for reader in readers.values():
+            for model in models:
+                refused = shop.run(f"{reader} {model}").returncode != 0
+                assert bool(shop.inspect(reader, model=model, quick=True).errors) == refused, (layer, reader, model)
+                verdicts.add((model.rpartition(".")[2], refused))
+    assert len(verdicts) == 4
+
+
+def test_ceil_mode_gets_the_round_mode_cure(shop, readers):
+    Path("net.prototxt").write_bytes(b"\xef\xbb\xbf" + net(LAYERS[1]).replace("\n", "\r\n").encode())
+    report = shop.inspect(readers["upstream"], model="net.prototxt", quick=True)
+    shop.expect(report, "model-mismatch", "error", "no field ceil_mode", "line 5", "round_mode: FLOOR")
+
+
+def test_a_field_number_that_means_something_else(shop, readers):
+    Path("net.prototxt").write_text(net(LAYERS[9]))
+    shop.sh(f"protoc -I{readers['fork'].parent} --encode=caffe.NetParameter caffe.proto < net.prototxt > w")
+    report = shop.inspect(readers["upstream"], model="w", quick=True)
+    shop.expect(report, "model-mismatch", "error", "layer[1].clip_param.max", "field 148")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"layer { name: ", "line 1: the file ends too soon"),
+        (b"a{" * 200, "nested more than 100"),
+        (b"\x0a\x7f\x01", "runs past the end"),
+        (b"", "is empty"),
+        (b"unrelated: 1", "embed a schema that describes"),
+    ],
+)
+def test_a_model_that_cannot_be_judged(shop, readers, content, message):
+    Path("model").write_bytes(content)
+    with pytest.raises(buildcfg.BuildcfgError, match=message):
+        shop.inspect(readers["fork"], model="model", quick=True)
+
+
+@settings(max_examples=60, derandomize=True, database=None, deadline=None)
+@given(place=st.integers(0, 40), junk=st.binary(min_size=1, max_size=3))
+def test_damaged_weights_never_get_a_false_error(readers, place, junk):
+    reader = readers["upstream"]
+    encode = ["protoc", f"-I{reader.parent}", "--encode=caffe.NetParameter", "caffe.proto"]
+    data = bytearray(subprocess.check_output(encode, input=net(LAYERS[7]).encode()))
+    data[place : place + len(junk)] = junk
+    (model := reader.parent / "damaged").write_bytes(data)
+    try:
+        errors = buildcfg.inspect(reader, model=model, quick=True).errors
+    except buildcfg.BuildcfgError:
+        return
+    assert not errors or subprocess.run([reader, model], capture_output=True).returncode
+
+
+def test_operators_that_dlcore_lacks(shop):
+    dlcore = Path(os.environ.get("DLCORE_BUILD", Path(__file__).parents[2] / "build/test")) / "bin/dlcore"
+    if not dlcore.exists():
+        pytest.skip("dlcore is not built; ci/test builds it")
+    Path("net.prototxt").write_text('layer { type: "ReLU" } layer { type: "Warp" } layers { type: POOLING }')
+    finding = shop.expect(shop.inspect(dlcore, model="net.prototxt", quick=True), "model-mismatch", "error")
+    assert finding.keys == ("Warp",)
+    # ModelProto.graph with two nodes, each with only an op_type.
+    Path("net.onnx").write_bytes(b"\x3a\x10\x0a\x06\x22\x04Conv\x0a\x06\x22\x04Loop")
+    finding = shop.expect(shop.inspect(dlcore, model="net.onnx", quick=True), "model-mismatch", "error")
+    assert finding.keys == ("Loop",)
+
+
+GPUS = [75, 80, 86, 89, 90, 100, 103, 120]
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="no CUDA toolkit here")
+@pytest.mark.parametrize(
+    ("flags", "served"),
+    [
+        ("-gencode arch=compute_80,code=sm_86", [86, 89]),
+        ("-gencode arch=compute_89,code=compute_89 -Xfatbin -compress-all", [89, 90, 100, 103, 120]),
+        ("-gencode arch=compute_90a,code=[sm_90a,compute_90a] -Xfatbin -compress-all", [90]),
+        ("-gencode arch=compute_100f,code=[sm_100f,compute_100f] -Xfatbin -compress-all --compress-mode=speed", [100, 103]),
+    ],
+)
+def test_which_gpus_a_library_serves(shop, flags, served):
+    if "100f" in flags and "compute_103" not in shop.sh("nvcc --list-gpu-arch"):
+        pytest.skip("families of GPUs need CUDA 12.9")
+    shop.write("k.cu", "__global__ void fill(int* out) { *out = 1; }")
+    # Linked without an architecture, so nvcc adds an empty module for its default one.
+    shop.sh(f"nvcc -c -Xcompiler -fPIC {flags} k.cu && nvcc -shared k.o -o libk.so -Xfatbin -compress-all && strip libk.so")
+    report = shop.inspect("libk.so", gpu=[f"sm_{gpu}" for gpu in GPUS], quick=True)
+    assert {(f.code, f.severity) for f in report.findings} == {("cuda-arch-mismatch", "error")}
+    assert [f.keys[0] for f in report.findings] == [f"sm_{gpu}" for gpu in GPUS if gpu not in served]
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="no CUDA toolkit here")
+def test_one_source_file_was_left_behind(shop):
+    for name, number in (("a", 80), ("b", 90)):
+        shop.write(f"{name}.cu", f"__global__ void {name}(int* out) {{ *out = 1; }}")
+        shop.sh(f"nvcc -c -Xcompiler -fPIC -gencode arch=compute_{number},code=sm_{number} {name}.cu")
+    shop.sh("nvcc -shared a.o b.o -o libk.so")
+    shop.expect(shop.inspect("libk.so", gpu="9.0"), "cuda-arch-mismatch", "warning", "1 of its 2", "sm_80")
+
+
+def test_a_file_without_cuda_code(shop):
+    assert any("no CUDA code" in line for line in shop.inspect("/bin/sh", gpu="sm_80").unchecked)
+    with pytest.raises(buildcfg.BuildcfgError, match="as sm_86"):
+        shop.inspect("/bin/sh", gpu="A100")
