@@ -17,9 +17,10 @@ _SPECIFIC = re.compile(
 )
 # Those that may only pass a failure on.
 _GENERAL = re.compile(r"\b(?:error|ERROR|fatal|FATAL):|\*\*\* .*Error \d|FAILED:|Aborted|Error: ")
+# Not the bare word "error", which -Werror puts on every line of a build.
 _ERROR_PHRASES = (
-    *("error", "Error", "ERROR", "fatal", "FATAL", "FAILED", "Exception: ", "failed"),
-    *("terminate c", "Segmentation f", "Illegal i", "Bus e", "No rule", "Aborted"),
+    *("rror:", "rror :", ": error ", "Error ", "ERROR", "fatal", "FATAL", "FAILED", "Exception: "),
+    *(" failed", "terminate c", "Segmentation f", "Illegal i", "Bus e", "No rule", "Aborted"),
 )
 _HARMLESS = re.compile(r"arning\b|WARN|(?:^|[:\]] )[WI](?:\d{4})? |: ignored\.|: note: |^\d+ \| ")
 _COMPILER_ERROR = re.compile(r"\S(?::\d+|\(\d+\))+: (?:fatal )?error\b")

@@ -18,6 +18,13 @@ class Guess(NamedTuple):
 
 
 def guess(name: Name, at_link_time: bool) -> Guess | None:
+    if (
+        name.parameters is not None
+        and name.qualified.isidentifier()
+        and hint("symbols", name.path[0])
+    ):
+        fix = ('wrap its declaration or #include in extern "C"', hint("symbols", name.path[0]))
+        return Guess("undefined-symbol", "a C function was declared as C++", fix)
     if known := hint("symbols", shorten(name.text)):
         return Guess(
             "undefined-symbol", "its library is not linked, or is another release", (known,)
@@ -48,9 +55,6 @@ def guess(name: Name, at_link_time: bool) -> Guess | None:
         return Guess(
             "undefined-symbol", "that instantiation of the template is missing", (cure, _ELSE)
         )
-    if name.is_cxx and len(name.path) == 1 and hint("symbols", name.path[0]):
-        fix = ('wrap its declaration or #include in extern "C"', hint("symbols", name.path[0]))
-        return Guess("undefined-symbol", "a C function was declared as C++", fix)
     if name.is_cxx and name.path[0] in ("at", "c10", "torch", "caffe2") and not at_link_time:
         cure = "rebuild or reinstall it for the torch that is installed, with pip's --no-cache-dir"
         return Guess("undefined-symbol", "the file was built for another release of torch", (cure,))

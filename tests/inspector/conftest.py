@@ -70,7 +70,7 @@ class Workshop:
         name = f"sources/{path.replace('/', '_')}.{'cc' if '++' in compiler else 'c'}"
         self.write(name, source)
         (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
-        self.sh(f"{compiler} -w -I. {name} -o {path} -L. -Wl,--no-as-needed {flags}")
+        self.sh(f"{compiler} -w -I. '{name}' -o '{path}' -L. -Wl,--no-as-needed {flags}")
 
     def library(self, path, source, flags="", compiler="gcc"):
         self.program(path, source, f"-shared -fPIC {flags}", compiler)

@@ -33,7 +33,9 @@ def test_sarif_is_accepted_by_another_reader(shop):
 def test_junit_is_accepted_by_another_reader(shop):
     needs(shop, AWKWARD)
     needs(shop, program="fine")
-    (suite,) = JUnitXml.fromstring(shop.command("inspect", "app", "fine", "--format", "junit").stdout.encode())
+    (suite,) = JUnitXml.fromstring(
+        shop.command("inspect", "app", "fine", "--format", "junit").stdout.encode()
+    )
     assert [(case.classname, case.is_passed) for case in suite] == [("app", False), ("fine", True)]
     assert "lib'\"<&${{ x }}" in next(iter(suite)).result[0].message
 
@@ -60,12 +62,21 @@ def test_a_baseline_fails_only_on_new_findings(shop):
     assert shop.command("inspect", "moved/app", "--baseline", "known.json").returncode == 0
     needs(shop, "libold.so", "libnew.so")
     done = shop.command("inspect", "app", "--baseline", "known.json")
-    assert (done.returncode, "libnew.so" in done.stdout, "libold.so" in done.stdout) == (1, True, False)
+    assert (done.returncode, "libnew.so" in done.stdout, "libold.so" in done.stdout) == (
+        1,
+        True,
+        False,
+    )
 
 
 def test_a_baseline_of_schema_1_is_read(shop):
     needs(shop, "libold.so")
-    entry = {"code": "missing-library", "severity": "error", "files": ["app"], "names": ["libold.so"]}
+    entry = {
+        "code": "missing-library",
+        "severity": "error",
+        "files": ["app"],
+        "names": ["libold.so"],
+    }
     for severity, status in (("error", 0), ("warning", 1)):
         text = json.dumps({"schema": 1, "baseline": [entry | {"severity": severity}]}, indent=1)
         Path("known.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
@@ -73,7 +84,9 @@ def test_a_baseline_of_schema_1_is_read(shop):
 
 
 @pytest.mark.parametrize("flag", ["--baseline", "--write-baseline"])
-@pytest.mark.parametrize(("text", "message"), [("precious", "not a baseline"), ('{"schema": 9}', "not 9")])
+@pytest.mark.parametrize(
+    ("text", "message"), [("precious", "not a baseline"), ('{"schema": 9}', "not 9")]
+)
 def test_another_file_is_neither_read_nor_replaced(shop, flag, text, message):
     Path("other").write_text(text)
     done = shop.command("inspect", "/bin/sh", flag, "other")
@@ -82,10 +95,17 @@ def test_another_file_is_neither_read_nor_replaced(shop, flag, text, message):
 
 @pytest.mark.parametrize(
     ("name", "header"),
-    [("buildcfg.toml", "schema = 1\n[[inspect.ignore]]"), ("pyproject.toml", "[[tool.buildcfg.inspect.ignore]]")],
+    [
+        ("buildcfg.toml", "schema = 1\n[[inspect.ignore]]"),
+        ("pyproject.toml", "[[tool.buildcfg.inspect.ignore]]"),
+    ],
 )
 def test_ignores_with_reasons(shop, monkeypatch, name, header):
-    shop.write(name, f'{header}\ncode = "missing-library"\nreason = "the host has it"\nfiles = "app"\nsymbols = ["libhost*"]')
+    shop.write(
+        name,
+        f'{header}\ncode = "missing-library"\nreason = "the host has it"\nfiles = '
+        f'"app"\nsymbols = ["libhost*"]',
+    )
     needs(shop, "libhost.so", program="sub/app")
     needs(shop, "libhost.so", program="sub/other")
     needs(shop, "libelse.so", program="sub/more/app")
@@ -127,7 +147,12 @@ def test_the_pytest_fixture(shop):
 
 @pytest.mark.parametrize(
     ("line", "words"),
-    [("insp", "inspect"), ("inspect --qu", "--quick"), ("inspect --format s", "sarif"), ("explain static", "static-tls")],
+    [
+        ("insp", "inspect"),
+        ("inspect --qu", "--quick"),
+        ("inspect --format s", "sarif"),
+        ("explain static", "static-tls"),
+    ],
 )
 def test_completion_in_bash(shop, line, words):
     script = f"""eval "$(buildcfg completion bash)"; COMP_WORDS=(buildcfg {line})
@@ -138,5 +163,9 @@ def test_completion_in_bash(shop, line, words):
 
 @pytest.mark.skipif(not shutil.which("zsh"), reason="no zsh here")
 def test_completion_registers_in_zsh(shop):
-    shop.write("try", 'autoload -U compinit; compinit -uD; eval "$(buildcfg completion zsh)"; echo $_comps[buildcfg]')
+    shop.write(
+        "try",
+        'autoload -U compinit; compinit -uD; eval "$(buildcfg completion zsh)"; echo '
+        "$_comps[buildcfg]",
+    )
     assert "_buildcfg" in shop.sh(f"PATH={Path(sys.executable).parent}:$PATH zsh -f try")

@@ -52,21 +52,25 @@ SOURCES = {
 def test_source_that_another_release_accepted(shop, kind, compiler):
     source, flags, advice = SOURCES[kind]
     shop.write("a.cc", source)
-    (finding,) = explain(log_of(shop, f"{compiler} -fdiagnostics-color=always {flags} -c a.cc")).findings
+    (finding,) = explain(
+        log_of(shop, f"{compiler} -fdiagnostics-color=always {flags} -c a.cc")
+    ).findings
     assert advice in " ".join([finding.summary, *finding.fix])
     assert finding.code != "unrecognised-error"
 
 
 def test_a_killed_compiler(shop):
     # The signal is the kernel's for memory; a wrapper sends it, to spare this machine's memory.
-    shop.write("kill", '#!/bin/sh\nkill -9 $$')
+    shop.write("kill", "#!/bin/sh\nkill -9 $$")
     shop.write("a.cc")
     shop.sh("chmod +x kill")
-    shop.expect(explain(log_of(shop, "g++ -wrapper ./kill -c a.cc")), "out-of-memory", "error", "-j2")
+    shop.expect(
+        explain(log_of(shop, "g++ -wrapper ./kill -c a.cc")), "out-of-memory", "error", "-j2"
+    )
 
 
 def test_a_compiler_at_its_memory_limit(shop):
-    shop.write("a.cc", "#include <regex>\nstd::regex r(\"x\");")
+    shop.write("a.cc", '#include <regex>\nstd::regex r("x");')
     shop.expect(explain(log_of(shop, "ulimit -v 100000; g++ -c a.cc")), "out-of-memory", "error")
 
 
@@ -76,19 +80,30 @@ def test_a_full_disk(shop):
 
 
 REFERENCES = {
-    "string ABI": ("int f(std::string)", "int f(std::string)", 'f("")', "-D_GLIBCXX_USE_CXX11_ABI=0", "_GLIBCXX_USE_CXX11_ABI"),
+    "string ABI": (
+        "int f(std::string)",
+        "int f(std::string)",
+        'f("")',
+        "-D_GLIBCXX_USE_CXX11_ABI=0",
+        "_GLIBCXX_USE_CXX11_ABI",
+    ),
     "parameter": ("int f(long)", "int f(int)", "f(1)", "", "other declarations"),
     "linkage": ('extern "C" int f(int)', "int f(int)", "f(1)", "", 'extern "C"'),
 }
 
 
 @pytest.mark.parametrize("linker", LINKERS)
-@pytest.mark.parametrize(("kind", "form"), [("string ABI", "libnet.a"), ("parameter", "net.o"), ("linkage", "libnet.so")])
+@pytest.mark.parametrize(
+    ("kind", "form"), [("string ABI", "libnet.a"), ("parameter", "net.o"), ("linkage", "libnet.so")]
+)
 def test_an_undefined_reference_is_proven_from_the_files(shop, kind, form, linker):
     defined, declared, call, flags, advice = REFERENCES[kind]
     shop.write("net.cc", f"#include <string>\n{defined} {{ return 0; }}")
     shop.write("main.cc", f"#include <string>\n{declared}; int main() {{ return {call}; }}")
-    shop.sh(f"g++ -c -fPIC {flags} net.cc && g++ -c main.cc && ar rcs libnet.a net.o && g++ -shared net.o -o libnet.so")
+    shop.sh(
+        f"g++ -c -fPIC {flags} net.cc && g++ -c main.cc && ar rcs libnet.a net.o && "
+        f"g++ -shared net.o -o libnet.so"
+    )
     inputs = {"libnet.a": "-L. -l:libnet.a", "libnet.so": "-L. -lnet"}.get(form, form)
     (finding,) = explain(log_of(shop, f"g++ -fuse-ld={linker} main.o {inputs} -o app")).findings
     assert finding.objects == (str(shop.folder / form),)
@@ -98,7 +113,10 @@ def test_an_undefined_reference_is_proven_from_the_files(shop, kind, form, linke
 def test_an_archive_before_its_user(shop):
     shop.write("sub/net.c", "int f(void) { return 0; }")
     shop.write("sub/main.c", "int f(void); int main() { return f(); }")
-    shop.write("sub/Makefile", "app:\n\tgcc -c net.c main.c\n\tar rcs libnet.a net.o\n\tgcc -L. -lnet main.o -o app")
+    shop.write(
+        "sub/Makefile",
+        "app:\n\tgcc -c net.c main.c\n\tar rcs libnet.a net.o\n\tgcc -L. -lnet main.o -o app",
+    )
     report = explain(log_of(shop, "make -w -C sub"))
     shop.expect(report, "undefined-symbol", "error", "put libnet.a on the link line, after")
 
@@ -127,8 +145,12 @@ def test_other_link_failures(shop, linker):
     shop.sh("gcc -fno-pic -c a.c && cp a.o b.o && gcc -fPIC -c a.c -o c.o && cp c.o d.o")
     link = f"gcc -fuse-ld={linker} -shared -o out.so"
     shop.expect(explain(log_of(shop, f"{link} a.o")), "missing-pic", "error", "-fPIC")
-    shop.expect(explain(log_of(shop, f"{link} c.o d.o")), "multiple-definition", "error", "total", "where")
-    shop.expect(explain(log_of(shop, f"{link} c.o -lcudnn_none")), "missing-library", "error", "cuDNN")
+    shop.expect(
+        explain(log_of(shop, f"{link} c.o d.o")), "multiple-definition", "error", "total", "where"
+    )
+    shop.expect(
+        explain(log_of(shop, f"{link} c.o -lcudnn_none")), "missing-library", "error", "cuDNN"
+    )
 
 
 @needs_nvcc
@@ -154,11 +176,24 @@ def test_protoc_and_its_parser(shop):
 
 
 def test_a_failed_import_with_and_without_its_files(shop):
-    shop.library("site-packages/fw/lib/libfw.so", "#include <string>\nint run(std::string) { return 0; }", "", "g++")
-    shop.write("op.cc", '#include <string>\nint run(std::string); extern "C" int probe() { return run(""); }')
+    shop.library(
+        "site-packages/fw/lib/libfw.so",
+        "#include <string>\nint run(std::string) { return 0; }",
+        "",
+        "g++",
+    )
+    shop.write(
+        "op.cc",
+        '#include <string>\nint run(std::string); extern "C" int probe() { return run(""); }',
+    )
     shop.sh("g++ -fPIC -c -D_GLIBCXX_USE_CXX11_ABI=0 op.cc")
     shop.extension("site-packages.op", "", "op.o -Lsite-packages/fw/lib -lfw -lstdc++")
-    log = log_of(shop, f"{sys.executable} -c 'import op'", PYTHONPATH="site-packages", LD_LIBRARY_PATH="site-packages/fw/lib")
+    log = log_of(
+        shop,
+        f"{sys.executable} -c 'import op'",
+        PYTHONPATH="site-packages",
+        LD_LIBRARY_PATH="site-packages/fw/lib",
+    )
     shop.expect(explain(log), "cxx11-abi-mismatch", "error", "proven by", "libfw.so")
     shop.sh("rm -r site-packages")
     shop.expect(explain(log), "cxx11-abi-mismatch", "error", "probably", "run(std::string)")
@@ -168,11 +203,17 @@ def test_the_loaders_other_messages(shop):
     shop.host()
     shop.library("own/libbase.so", "")
     shop.program("app", "int main() {}", "-Lown -lbase")
-    shop.expect(explain(log_of(shop, "./app")), "missing-library", "error", "proven", "own/libbase.so")
+    shop.expect(
+        explain(log_of(shop, "./app")), "missing-library", "error", "proven", "own/libbase.so"
+    )
     shop.write("lfs.so", "version https://git-lfs.github.com/spec/v1" + " " * 50)
     shop.expect(explain(log_of(shop, "./host ./lfs.so")), "unloadable-library", "error", "git lfs")
-    shop.library("tls.so", "__thread char a[9999]; char f() { return *a; }", "-ftls-model=initial-exec")
-    shop.expect(explain(log_of(shop, "./host ./tls.so")), "static-tls", "error", "LD_PRELOAD=./tls.so")
+    shop.library(
+        "tls.so", "__thread char a[9999]; char f() { return *a; }", "-ftls-model=initial-exec"
+    )
+    shop.expect(
+        explain(log_of(shop, "./host ./tls.so")), "static-tls", "error", "LD_PRELOAD=./tls.so"
+    )
     shop.write("v.map", "GLIBC_2.99 { *; };")
     shop.library("future", "void f() {}", "-nostdlib -Wl,-soname,libc.so.6,--version-script=v.map")
     shop.library("new.so", "void g() { f(); }", "-nostdlib future")
@@ -186,16 +227,52 @@ def test_the_loaders_other_messages(shop):
 @pytest.mark.parametrize(
     ("line", "code", "phrase"),
     [
-        ("RuntimeError: operator torchvision::nms does not exist", "missing-library", "import torchvision"),
+        (
+            "RuntimeError: operator torchvision::nms does not exist",
+            "missing-library",
+            "import torchvision",
+        ),
         ("OSError: Could not load this library: /none/_C.so", "missing-library", "/none/_C.so"),
-        ("ImportError: libGL.so.1: cannot open shared object file: No such file", "missing-library", "headless"),
-        ("EXCEPTION occurred: Undefined function or macro 'MaxUnpooling'", "model-mismatch", "MaxUnpooling"),
-        ("Can't parse message because it is missing required fields: layer[1002].clip_param.max", "model-mismatch", "number of clip_param"),
-        ("what():  Attempted to register type 'ComputationNode' twice.", "duplicate-registration", "ComputationNode"),
-        (": CommandLine Error: Option 'help-list' registered more than once!", "duplicate-registration", "help-list"),
-        ('ImportError: generic_type: type "Vec" is already registered!', "duplicate-registration", "Vec"),
-        ("OMP: Error #15: Initializing libiomp5.so, but found libomp.so already initialized.", "duplicate-runtime", "OpenMP"),
-        ("RuntimeError: CUDA error: no kernel image is available for execution", "cuda-arch-mismatch", "--gpu"),
+        (
+            "ImportError: libGL.so.1: cannot open shared object file: No such file",
+            "missing-library",
+            "headless",
+        ),
+        (
+            "EXCEPTION occurred: Undefined function or macro 'MaxUnpooling'",
+            "model-mismatch",
+            "MaxUnpooling",
+        ),
+        (
+            "Can't parse message because it is missing required fields: layer[1002].clip_param.max",
+            "model-mismatch",
+            "number of clip_param",
+        ),
+        (
+            "what():  Attempted to register type 'ComputationNode' twice.",
+            "duplicate-registration",
+            "ComputationNode",
+        ),
+        (
+            ": CommandLine Error: Option 'help-list' registered more than once!",
+            "duplicate-registration",
+            "help-list",
+        ),
+        (
+            'ImportError: generic_type: type "Vec" is already registered!',
+            "duplicate-registration",
+            "Vec",
+        ),
+        (
+            "OMP: Error #15: Initializing libiomp5.so, but found libomp.so already initialized.",
+            "duplicate-runtime",
+            "OpenMP",
+        ),
+        (
+            "RuntimeError: CUDA error: no kernel image is available for execution",
+            "cuda-arch-mismatch",
+            "--gpu",
+        ),
     ],
 )
 def test_messages_of_frameworks(shop, line, code, phrase):
@@ -222,7 +299,9 @@ def test_decoration_changes_nothing(dress):
 
 
 def test_the_first_cause_wins_over_warnings_and_consequences():
-    warning = "W tensorflow/dso_loader.cc:64] dlerror: libcudart.so.11.0: cannot open shared object file"
+    warning = (
+        "W tensorflow/dso_loader.cc:64] dlerror: libcudart.so.11.0: cannot open shared object file"
+    )
     later = "ld: cannot find -lnet"
     report = explain("\n".join([warning, ISNAN, later]))
     assert [finding.code for finding in report.findings] == ["source-incompatible"]
@@ -240,7 +319,8 @@ def test_an_unknown_error_is_shown_and_not_explained(shop):
 
 def test_a_healthy_build_and_standard_input(shop):
     shop.write("error_killed.c", "int main() { int unused; }")
-    pipe = f"(set -x; gcc -Wall -Werror=format error_killed.c) 2>&1 | {sys.executable} -I -m buildcfg explain -"
+    build = "(set -x; gcc -Wall -Werror=format error_killed.c)"
+    pipe = f"{build} 2>&1 | {sys.executable} -I -m buildcfg explain -"
     assert shop.sh(pipe) == "no error found in this log\n"
 
 
@@ -260,7 +340,12 @@ PHRASES = sorted({phrase for rule in rules() for phrase in rule.when})
 
 
 @settings(max_examples=150, derandomize=True, database=None, deadline=None)
-@given(st.lists(st.sampled_from([*PHRASES, "error: ", "'", " to '", "(", "::", "{x}", "\n", "a.so"]) | st.text("ab<> ", max_size=3)))
+@given(
+    st.lists(
+        st.sampled_from([*PHRASES, "error: ", "'", " to '", "(", "::", "{x}", "\n", "a.so"])
+        | st.text("ab<> ", max_size=3)
+    )
+)
 def test_any_log_gives_known_codes(words):
     assert {finding.code for finding in explain("".join(words)).findings} <= explanations().keys()
 

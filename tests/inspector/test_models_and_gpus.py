@@ -1,6 +1,7 @@
 """--model, judged by each library's own parser; --gpu, against what nvcc was asked to embed."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,6 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import buildcfg
+from buildcfg.elf import ElfFile
+from buildcfg.elf.fatbin import cuda_modules
 
 SCHEMA = """
 syntax = "proto2";
@@ -31,7 +34,11 @@ FORKS = {
         "required float min = 1; required float max = 2;",
         "clip_param",
     ),
-    "fork": ("optional bool ceil_mode = 13;", "optional float scale = 1; optional int32 bins = 2;", "roi_param"),
+    "fork": (
+        "optional bool ceil_mode = 13;",
+        "optional float scale = 1; optional int32 bins = 2;",
+        "roi_param",
+    ),
 }
 READER = """
 #include <fstream>
@@ -43,7 +50,8 @@ int main(int, char** words) {
   std::string data(std::istreambuf_iterator<char>(file), {});
   caffe::NetParameter net;
   bool is_text = std::string(words[1]).find(".prototxt") != std::string::npos;
-  return !(is_text ? google::protobuf::TextFormat::ParseFromString(data, &net) : net.ParseFromString(data));
+  if (is_text) return !google::protobuf::TextFormat::ParseFromString(data, &net);
+  return !net.ParseFromString(data);
 }
 """
 
@@ -76,7 +84,10 @@ LAYERS = [
 
 
 def net(layer):
-    return f'name: "a" \'b\'\nlayer {{ name: "first" blobs {{ data: 1 }} }}\nlayer {{\n  name: "x"\n  {layer}\n}}\n'
+    return (
+        f'name: "a" \'b\'\nlayer {{ name: "first" blobs {{ data: 1 }} }}\nlayer '
+        f'{{\n  name: "x"\n  {layer}\n}}\n'
+    )
 
 
 def test_verdicts_equal_the_parsers(shop, readers):
@@ -91,20 +102,31 @@ def test_verdicts_equal_the_parsers(shop, readers):
         for reader in readers.values():
             for model in models:
                 refused = shop.run(f"{reader} {model}").returncode != 0
-                assert bool(shop.inspect(reader, model=model, quick=True).errors) == refused, (layer, reader, model)
+                assert bool(shop.inspect(reader, model=model, quick=True).errors) == refused, (
+                    layer,
+                    reader,
+                    model,
+                )
                 verdicts.add((model.rpartition(".")[2], refused))
     assert len(verdicts) == 4
 
 
 def test_ceil_mode_gets_the_round_mode_cure(shop, readers):
-    Path("net.prototxt").write_bytes(b"\xef\xbb\xbf" + net(LAYERS[1]).replace("\n", "\r\n").encode())
+    Path("net.prototxt").write_bytes(
+        b"\xef\xbb\xbf" + net(LAYERS[1]).replace("\n", "\r\n").encode()
+    )
     report = shop.inspect(readers["upstream"], model="net.prototxt", quick=True)
-    shop.expect(report, "model-mismatch", "error", "no field ceil_mode", "line 5", "round_mode: FLOOR")
+    shop.expect(
+        report, "model-mismatch", "error", "no field ceil_mode", "line 5", "round_mode: FLOOR"
+    )
 
 
 def test_a_field_number_that_means_something_else(shop, readers):
     Path("net.prototxt").write_text(net(LAYERS[9]))
-    shop.sh(f"protoc -I{readers['fork'].parent} --encode=caffe.NetParameter caffe.proto < net.prototxt > w")
+    shop.sh(
+        f"protoc -I{readers['fork'].parent} --encode=caffe.NetParameter caffe.proto < "
+        f"net.prototxt > w"
+    )
     report = shop.inspect(readers["upstream"], model="w", quick=True)
     shop.expect(report, "model-mismatch", "error", "layer[1].clip_param.max", "field 148")
 
@@ -141,15 +163,24 @@ def test_damaged_weights_never_get_a_false_error(readers, place, junk):
 
 
 def test_operators_that_dlcore_lacks(shop):
-    dlcore = Path(os.environ.get("DLCORE_BUILD", Path(__file__).parents[2] / "build/test")) / "bin/dlcore"
+    dlcore = (
+        Path(os.environ.get("DLCORE_BUILD", Path(__file__).parents[2] / "build/test"))
+        / "bin/dlcore"
+    )
     if not dlcore.exists():
         pytest.skip("dlcore is not built; ci/test builds it")
-    Path("net.prototxt").write_text('layer { type: "ReLU" } layer { type: "Warp" } layers { type: POOLING }')
-    finding = shop.expect(shop.inspect(dlcore, model="net.prototxt", quick=True), "model-mismatch", "error")
+    Path("net.prototxt").write_text(
+        'layer { type: "ReLU" } layer { type: "Warp" } layers { type: POOLING }'
+    )
+    finding = shop.expect(
+        shop.inspect(dlcore, model="net.prototxt", quick=True), "model-mismatch", "error"
+    )
     assert finding.keys == ("Warp",)
     # ModelProto.graph with two nodes, each with only an op_type.
     Path("net.onnx").write_bytes(b"\x3a\x10\x0a\x06\x22\x04Conv\x0a\x06\x22\x04Loop")
-    finding = shop.expect(shop.inspect(dlcore, model="net.onnx", quick=True), "model-mismatch", "error")
+    finding = shop.expect(
+        shop.inspect(dlcore, model="net.onnx", quick=True), "model-mismatch", "error"
+    )
     assert finding.keys == ("Loop",)
 
 
@@ -161,9 +192,16 @@ GPUS = [75, 80, 86, 89, 90, 100, 103, 120]
     ("flags", "served"),
     [
         ("-gencode arch=compute_80,code=sm_86", [86, 89]),
-        ("-gencode arch=compute_89,code=compute_89 -Xfatbin -compress-all", [89, 90, 100, 103, 120]),
+        (
+            "-gencode arch=compute_89,code=compute_89 -Xfatbin -compress-all",
+            [89, 90, 100, 103, 120],
+        ),
         ("-gencode arch=compute_90a,code=[sm_90a,compute_90a] -Xfatbin -compress-all", [90]),
-        ("-gencode arch=compute_100f,code=[sm_100f,compute_100f] -Xfatbin -compress-all --compress-mode=speed", [100, 103]),
+        (
+            "-gencode arch=compute_100f,code=[sm_100f,compute_100f] -Xfatbin -compress-all "
+            "--compress-mode=speed",
+            [100, 103],
+        ),
     ],
 )
 def test_which_gpus_a_library_serves(shop, flags, served):
@@ -171,19 +209,44 @@ def test_which_gpus_a_library_serves(shop, flags, served):
         pytest.skip("families of GPUs need CUDA 12.9")
     shop.write("k.cu", "__global__ void fill(int* out) { *out = 1; }")
     # Linked without an architecture, so nvcc adds an empty module for its default one.
-    shop.sh(f"nvcc -c -Xcompiler -fPIC {flags} k.cu && nvcc -shared k.o -o libk.so -Xfatbin -compress-all && strip libk.so")
+    shop.sh(
+        f"nvcc -c -Xcompiler -fPIC {flags} k.cu && "
+        f"nvcc -shared k.o -o libk.so -Xfatbin -compress-all && strip libk.so"
+    )
     report = shop.inspect("libk.so", gpu=[f"sm_{gpu}" for gpu in GPUS], quick=True)
     assert {(f.code, f.severity) for f in report.findings} == {("cuda-arch-mismatch", "error")}
-    assert [f.keys[0] for f in report.findings] == [f"sm_{gpu}" for gpu in GPUS if gpu not in served]
+    assert [f.keys[0] for f in report.findings] == [
+        f"sm_{gpu}" for gpu in GPUS if gpu not in served
+    ]
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="no CUDA toolkit here")
 def test_one_source_file_was_left_behind(shop):
     for name, number in (("a", 80), ("b", 90)):
         shop.write(f"{name}.cu", f"__global__ void {name}(int* out) {{ *out = 1; }}")
-        shop.sh(f"nvcc -c -Xcompiler -fPIC -gencode arch=compute_{number},code=sm_{number} {name}.cu")
+        shop.sh(
+            f"nvcc -c -Xcompiler -fPIC -gencode arch=compute_{number},code=sm_{number} {name}.cu"
+        )
     shop.sh("nvcc -shared a.o b.o -o libk.so")
-    shop.expect(shop.inspect("libk.so", gpu="9.0"), "cuda-arch-mismatch", "warning", "1 of its 2", "sm_80")
+    shop.expect(
+        shop.inspect("libk.so", gpu="9.0"), "cuda-arch-mismatch", "warning", "1 of its 2", "sm_80"
+    )
+
+
+@pytest.mark.skipif("CUBLAS_WHEELS" not in os.environ, reason="ci/inspector-long cublas fetches it")
+@pytest.mark.parametrize("name", ["libcublas.so.13", "libcublasLt.so.13"])
+def test_cublas_against_cuobjdump(shop, name):
+    top = Path(os.environ["CUBLAS_WHEELS"]) / "nvidia/cu13"
+    library = top / "lib" / name
+    theirs = {
+        f"{kind}_{number}"
+        for kind, flag in (("sm", "--list-elf"), ("compute", "--list-ptx"))
+        for number in re.findall(r"sm_(\d+)", shop.sh(f"{top}/bin/cuobjdump {flag} {library}"))
+    }
+    images = {image for module in cuda_modules(ElfFile(str(library))) for image in module}
+    assert {str(image).rstrip("af") for image in images} == theirs
+    report = shop.inspect(library, gpu=["sm_70", *(f"sm_{gpu}" for gpu in GPUS)], quick=True)
+    assert {f.keys for f in report.findings if f.severity != "note"} == {("sm_70",)}
 
 
 def test_a_file_without_cuda_code(shop):

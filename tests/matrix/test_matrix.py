@@ -24,7 +24,9 @@ class Project:
         self.folder = folder
         self._capsys = capsys
         self.write("buildcfg.toml", 'schema = 1\n[dependencies]\nzlib = "optional"')
-        self.write("meson.build", "project('p', 'cpp')\ntest('starts', executable('app', 'main.cc'))")
+        self.write(
+            "meson.build", "project('p', 'cpp')\ntest('starts', executable('app', 'main.cc'))"
+        )
         self.write("main.cc", "int main() {}")
 
     def write(self, name, text):
@@ -123,7 +125,9 @@ def test_a_mistake_names_the_file_and_the_key(project, text, message):
 
 
 def test_a_run_explains_failures_and_resumes(project):
-    project.write("main.cc", "#ifdef BROKEN\n#error broken on purpose\n#endif\nint main() { return STATUS; }")
+    project.write(
+        "main.cc", "#ifdef BROKEN\n#error broken on purpose\n#endif\nint main() { return STATUS; }"
+    )
     for name, flags in (("good", "0"), ("unbuildable", "0 -DBROKEN"), ("failing", "1")):
         project.profile(name, f'[variables]\nCPPFLAGS = "-DSTATUS={flags}"')
     project.profile("absent", '[variables]\nCXX = "g++-99"')
