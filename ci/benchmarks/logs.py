@@ -6,7 +6,7 @@ import sys
 
 LINES = (
     b"[123/4567] g++ -O2 -Werror=return-type -Iinclude -fPIC -c src/ops/conv.cc -o conv.o\n"
-    b"src/ops/conv.cc:41:9: \x1b[01;35mwarning:\x1b[m unused variable 'stride' [-Wunused-variable]\n"
+    b"src/ops/conv.cc:41:9: \x1b[01;35mwarning:\x1b[m unused variable 'stride' [-Wunused]\n"
     b"   41 |     int stride = shape.size();\n"
     b"      |         ^~~~~~\n"
 )
@@ -33,7 +33,8 @@ def main():
     met = "out-of-memory" in text and megabytes <= MOST_MEGABYTES
     print(
         f"1 GB of log: {seconds:.1f} s / {peer_seconds:.1f} s for grep = "
-        f"{seconds / peer_seconds:.1f}, {megabytes:.0f} MB (target {MOST_MEGABYTES})  {'met' if met else 'MISSED'}"
+        f"{seconds / peer_seconds:.1f}, {megabytes:.0f} MB (target {MOST_MEGABYTES})  "
+        f"{'met' if met else 'MISSED'}"
     )
     return int(not met)
 
