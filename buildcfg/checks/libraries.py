@@ -113,7 +113,7 @@ def _not_installed(context: Context, group: list[_Absence], meaning: Meaning | N
     users, names, paths = _headline(group)
     first = group[0]
     evidence = _search_evidence(first)
-    summary = f"{users} needs {names}, which is not found"
+    summary = f"{users} cannot find {names}"
     if first.missing.needed_by is None:
         summary = f"{names} is not found"
     fix = [f"install {names}, or add the folder that has it to LD_LIBRARY_PATH"]
@@ -147,7 +147,7 @@ def _off_the_path(context: Context, load: Load, group: list[_Absence], copy: str
         normal = packaged or context.surroundings.in_scan(first.user.path)
         severity = Severity.NOTE if normal else Severity.WARNING
         evidence.append("it loads if its package or program has loaded that library already")
-    summary = f"{users} needs {names}, which is on this machine but not on its search path"
+    summary = f"{users} cannot find {names}, installed outside the search path"
     return Finding(
         _CODE, severity, summary, paths + copies, (), tuple(evidence), tuple(fix), _keys(group)
     )

@@ -51,7 +51,8 @@ def ask_interpreter(python: str, environment: Mapping[str, str]) -> Interpreter:
     command = shutil.which(python, path=environment.get("PATH"))
     if command is None:
         raise BuildcfgError(f"--python {python}: no such program")
-    quiet = {**environment, "PYTHONDONTWRITEBYTECODE": "1"}
+    # A preloaded library is among the things being inspected, so it must not run.
+    quiet = {**environment, "PYTHONDONTWRITEBYTECODE": "1", "LD_PRELOAD": "", "LD_AUDIT": ""}
     result = commands.run([command, "-c", _QUESTION], env=quiet)
     answers = [line for line in result.stdout.splitlines() if line.startswith("buildcfg:")]
     if result.status != 0 or not answers:

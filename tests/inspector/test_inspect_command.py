@@ -39,7 +39,7 @@ def test_json_has_the_documented_shape(broken):
 
 def test_text_env_and_ignore(broken):
     text = broken.command("inspect", "app").stdout
-    assert text.startswith("error[missing-library]: app needs libbase.so")
+    assert text.startswith("error[missing-library]: app cannot find libbase.so")
     assert text.endswith("1 error in 3 files\n")
     assert broken.command("inspect", "app", "--env", "LD_LIBRARY_PATH=.").returncode == 0
     assert broken.command("inspect", "--ignore", "Missing-Library", "app").returncode == 0

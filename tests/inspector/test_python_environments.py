@@ -23,7 +23,8 @@ def package(shop, name, library, probe, rpath=True):
 def test_nothing_is_imported(shop):
     shop.write("loud/__init__.py", "open('ran', 'w'); from . import _core")
     path = shop.extension("loud._core")
-    report = shop.imports("loud", "loud._core")
+    shop.library("spy.so", '__attribute__((constructor)) void spy() { creat("ran", 0600); }')
+    report = shop.imports("loud", "loud._core", env={"LD_PRELOAD": "./spy.so"})
     assert report.findings == ()
     assert str(shop.folder / path) in [each.path for each in report.objects]
     assert not (shop.folder / "ran").exists()

@@ -68,7 +68,7 @@ def test_a_missing_soname_link_is_named(shop):
 def test_search_finds_a_cure_without_changing_what_loads(shop):
     shop.library("sdk/deep/libbase.so", BASE)
     shop.program("work/app", CALLS_BASE, "-Lsdk/deep -lbase")
-    shop.expect(shop.inspect("work/app"), "missing-library", "error", "is not found")
+    shop.expect(shop.inspect("work/app"), "missing-library", "error", "install libbase.so")
     shop.expect(shop.inspect("work/app", search="sdk"), "missing-library", "error", "sdk/deep")
 
 
