@@ -199,4 +199,4 @@ def _pkg_config_file(name: str, library: Library, variables: Mapping[str, str]) 
 
 
 def _words(words: Sequence[str]) -> str:
-    return " ".join(re.sub(r"""[\s'"\\#]""", r"\\\g<0>", word) for word in words)
+    return " ".join(re.sub(r"""[ \t'"\\#]""", r"\\\g<0>", word) for word in words)

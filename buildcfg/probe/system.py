@@ -1,6 +1,7 @@
 """The questions that the solver may ask. It touches the machine in no other way."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -91,7 +92,9 @@ class System:
                 yield outcome
         if not found_any:
             title = " or ".join(recipe.title for recipe in recipes)
-            yield _absent(request, dependency, title, " or ".join(r.sought for r in recipes))
+            absent = _absent(request, dependency, title, " or ".join(r.sought for r in recipes))
+            sees_system = Path("/usr/include") in toolchain.include_folders
+            yield absent if sees_system or absent.keys or toolkit else _outside_sysroot(absent)
 
 
 def allowed_recipes(request: Request, dependency: Dependency) -> list[Recipe]:
@@ -103,6 +106,15 @@ def allowed_recipes(request: Request, dependency: Dependency) -> list[Recipe]:
         demanded = ["mkl"]
     allowed = demanded or [n for n in BLAS_PROVIDERS if request.value(f"with-{n}") != "no"]
     return [recipe for recipe in recipes if recipe.name in allowed]
+
+
+def _outside_sysroot(absent: Rejection) -> Rejection:
+    return replace(
+        absent,
+        evidence=(*absent.evidence, "this compiler has its own sysroot, and cannot use /usr"),
+        keys=("CXX",),
+        advice=("install it where the compiler came from, such as its conda environment",),
+    )
 
 
 def _absent(request: Request, dependency: Dependency, title: str, sought: str) -> Rejection:

@@ -1,7 +1,10 @@
 """Characters that the tools between us and the compiler cannot carry in a path."""
 
+import re
 from pathlib import Path
 
+# Line breaks and other controls, and what Python makes of bytes that are not UTF-8.
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _IN_A_DEPENDENCY = {
     ":": "an rpath is split at it",
     ",": "-Wl, is split at it",
@@ -19,6 +22,10 @@ _IN_A_PROJECT = {
 }
 
 
+def has_control(text: str) -> bool:
+    return _CONTROL.search(text) is not None
+
+
 def objection_to_folder(folder: Path) -> str | None:
     return _objection(folder, _IN_A_DEPENDENCY)
 
@@ -30,8 +37,8 @@ def objection_to_project_folder(folder: Path) -> str | None:
 
 def _objection(folder: Path, rules: dict[str, str]) -> str | None:
     name = str(folder)
-    if not name.isprintable():
-        return f"the path {name!r} cannot be used: make and Meson cannot carry a control character"
+    if has_control(name):
+        return f"the path {name!r} cannot be used: it has a control character, or is not UTF-8"
     for text, why in rules.items():
         if text in name:
             return f"the path {name} cannot be used because of its '{text}': {why}"

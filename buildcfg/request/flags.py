@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from buildcfg.errors import BuildcfgError
+from buildcfg.request.carrying import has_control
 from buildcfg.request.project import BLAS_PROVIDERS, KNOWN_DEPENDENCIES, Project
 from buildcfg.request.settings import FLAG_VARIABLES, VARIABLE_ALIASES, VARIABLES, Setting
 from buildcfg.request.tables import nearest, spelling_advice
@@ -88,7 +89,7 @@ class FlagReader:
     def read(self, words: Sequence[str], origin: str) -> list[Setting]:
         settings = []
         for name, value, typed in split_arguments(words):
-            if not "".join(typed).replace("\t", " ").isprintable():
+            if has_control("".join(typed)):
                 raise BuildcfgError(
                     f"{name}: make and Meson cannot carry the control character in {value!r}"
                 )

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from buildcfg.errors import BuildcfgError
+from buildcfg.request.carrying import has_control
 
 SCHEMA = 1
 _LARGEST_FILE = 1 << 20
@@ -46,7 +47,7 @@ class Table:
         value = self.values.get(key, default)
         if not isinstance(value, kind):
             self.fail(key, f"expected {_TYPE_NAMES[kind]}, found {value!r}")
-        if isinstance(value, str) and not value.isprintable():
+        if isinstance(value, str) and has_control(value):
             self.fail(key, f"{value!r} holds a control character")
         return value
 
@@ -60,7 +61,7 @@ class Table:
         """A list of texts; a single one may stand without brackets."""
         value = self.values.get(key, [])
         words = value if isinstance(value, list) else [value]
-        if not all(isinstance(word, str) and word and word.isprintable() for word in words):
+        if not all(isinstance(word, str) and word and not has_control(word) for word in words):
             self.fail(key, f"expected text in quotes, or a list of such, found {value!r}")
         return tuple(words)
 

@@ -31,26 +31,31 @@ def solve(request: Request, system: System) -> Configuration | Conflict:
     launcher = _launcher(request, system)
     if isinstance(launcher, Rejection):
         return Conflict.of(launcher)
-    first: Conflict | None = None
-    tried = []
+    conflicts: list[Conflict] = []
     for toolchain in _toolchains(request, system):
         if isinstance(toolchain, Rejection):
             outcome: Configuration | Conflict = Conflict.of(toolchain)
         else:
             outcome = _with_either_abi(request, system, toolchain)
         if isinstance(outcome, Configuration):
-            notes = [_why_not_the_default(first, outcome.toolchain)] if first else []
+            notes = [_why_not_the_default(first, outcome.toolchain) for first in conflicts[:1]]
             return _with_emulator(
                 replace(outcome, notes=(*notes, *outcome.notes), launcher=launcher), system
             )
-        if not outcome.compiler_matters:
-            # With a compiler that works at last, what is missing is the better thing to report.
-            return outcome if first is None or not first.failures[0].name else first
-        if first is None:
-            first = outcome
-        elif isinstance(toolchain, Toolchain):
-            tried.append(toolchain.title)
-    assert first is not None
+        conflicts.append(outcome)
+        if not conflicts[0].compiler_matters:
+            break
+    return _most_telling(*conflicts)
+
+
+def _most_telling(first: Conflict, *others: Conflict) -> Conflict:
+    """If another compiler got past what stopped the default, what stopped that one is the news."""
+    stoppers = {failure.name for failure in first.failures}
+    for other in others:
+        names = {failure.name for failure in other.failures}
+        if not other.compiler_matters and not names & {"", *stoppers}:
+            return other
+    tried = (other.toolchain.title for other in others if other.toolchain)
     return replace(first, also_tried=tuple(dict.fromkeys(tried)))
 
 

@@ -70,6 +70,11 @@ def test_a_compiler_below_the_projects_range(project):
     assert project.config["compiler"]["version"].startswith("12.")
 
 
+def test_what_no_compiler_can_cure_is_reported_before_what_one_can(project):
+    project.create(declared("absent"), more='[compiler]\ngcc = "<12"')
+    assert "absent was not found" in project.refuse("missing-dependency")
+
+
 def test_what_is_missing_comes_with_its_install_command(project):
     project.create(declared("absent", more=', apt = "libabsent-dev"') + declared("gone"))
     said = project.refuse("missing-dependency")

@@ -115,6 +115,12 @@ def test_nvidias_wheels(project):
     assert project.output() == "9 13 2"
 
 
+def test_condas_compiler_cannot_use_the_systems_libraries(project):
+    said = project.create('libzip = "required"').refuse("missing-dependency", f"CXX={GCC_16}")
+    assert "has its own sysroot" in said
+    assert ways_out_flags(said) == ["CXX=/usr/bin/c++"]
+
+
 def test_a_protoc_on_path_that_differs_from_the_headers(project):
     meson = """
         code = custom_target(input: 'm.proto', output: ['m.pb.cc', 'm.pb.h'], command: [

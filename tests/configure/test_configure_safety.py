@@ -8,7 +8,7 @@ import time
 import pytest
 from configure_support import Project, declared, write
 
-AWKWARD = "a b'c\"d$e#f"
+AWKWARD = "a b'c\"d$e#f\u00e9"
 PRINT_TEXT = '#include <stdio.h>\n#include <odd.h>\nint main() { printf("%d %s", odd(), TEXT); }'
 
 
