@@ -37,6 +37,7 @@ _REPLACEABLE = frozenset(
 )
 # Two files with this much in common hold the same code, or two makes of one interface.
 _RELATED_COUNT, _RELATED_LEAST = 20, 3
+_LONGEST_COMPARED = 4096
 _RENAMING = re.compile(r"-[0-9a-f]{8}|(?<=\d)(\.\d+){2}$")
 
 
@@ -72,13 +73,17 @@ def _may_differ(one: LoadedObject, other: LoadedObject, cases: list[Displaced]) 
 
 
 def _is_other_code(case: Displaced) -> bool:
-    """Equal sizes mean, as a rule, one source file that was linked into both."""
     winner, expected = case.winner.symbol, case.expected.symbol
     if winner.name in _REPLACEABLE or is_standard(winner.name):
         return False
     if (winner.type in FUNCTIONS) != (expected.type in FUNCTIONS):
         return bool(winner.size and expected.size)
-    return expected.type in FUNCTIONS and winner.size != expected.size
+    if expected.type not in FUNCTIONS or winner.size != expected.size:
+        return expected.type in FUNCTIONS
+    # One source file that was linked into both differs only in the distances to what it uses.
+    size = min(winner.size, _LONGEST_COMPARED)
+    ours, theirs = (side.object.file.read(side.symbol.value, size) for side in case[1:])
+    return sum(a != b for a, b in zip(ours, theirs, strict=False)) > size / 2
 
 
 @per_file

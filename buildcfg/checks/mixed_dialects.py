@@ -42,7 +42,9 @@ def _is_unusual(file: ElfFile) -> bool:
     """A quick sign of the old ABI or libc++, so that an ordinary process is not read twice."""
     if file.symbols.indices(defined=False, prefix="_ZNSt7__cxx11"):
         return False
-    return any(file.symbols.indices(defined=False, prefix=prefix) for prefix in _UNUSUAL_PREFIXES)
+    # A program may have only a copy of the old ABI's empty string, which counts as defined.
+    sides = (False, True) if file.is_program else (False,)
+    return any(file.symbols.indices(defined=d, prefix=p) for d in sides for p in _UNUSUAL_PREFIXES)
 
 
 def _passes_objects(mangled: str) -> bool:

@@ -135,8 +135,8 @@ def _is_library_state(mangled: str) -> bool:
 def _is_inline(variable: _Variable) -> bool:
     if variable.exported_index is not None:
         return variable.inline
-    name = parse(variable.name)
-    return name.is_cxx and (variable.name.startswith("_ZZ") or "<" in name.qualified)
+    # Hiding a symbol loses its binding. A C++ name without internal linkage is one entity anyway.
+    return variable.name.startswith("_Z")
 
 
 def _copied_code(holder: LoadedObject, library: LoadedObject) -> list[str]:

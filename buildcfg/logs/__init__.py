@@ -21,6 +21,10 @@ def explain_log(path: str | os.PathLike[str]) -> Report:
 def explain_stream(stream: IO[bytes], name: str) -> Report:
     """Files that the log names are looked for in the working folder, and beside `name`."""
     found = scan(stream, name)
+    if found.is_empty:
+        return Report(
+            unchecked=("the log is empty; compilers write to standard error, so add 2>&1",)
+        )
     files = NamedFiles(found.context, os.path.dirname(os.path.abspath(name)))
     hits = found.hits or ([found.doubtful] if found.doubtful else [])
     findings = _explain_hits(hits, files) if hits else []

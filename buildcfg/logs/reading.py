@@ -25,7 +25,9 @@ class Piece(NamedTuple):
         """Number, offset and text of each line that holds one of the phrases, in order."""
         text = self.text
         starts = set()
-        for phrase in phrases:
+        # Logs repeat themselves, so most phrases can be ruled out from the distinct words alone.
+        words = " ".join(set(text.split()))
+        for phrase in (p for p in phrases if all(word in words for word in p.split())):
             at = text.find(phrase)
             while at >= 0:
                 starts.add(

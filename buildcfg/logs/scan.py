@@ -39,6 +39,7 @@ class Scan:
     context: str = ""  # what led up to the hit that will be reported
     specific: Line | None = None  # the first of each that no rule knows
     general: Line | None = None
+    is_empty: bool = True
     others: int = 0  # later lines with other known causes
 
     @property
@@ -47,6 +48,7 @@ class Scan:
         return bool(self.specific and _COMPILER_ERROR.search(self.specific.text))
 
     def read(self, piece: Piece) -> None:
+        self.is_empty = False
         phrases = {phrase for rule in rules() for phrase in rule.when}
         if not (self.specific or self.hits):
             phrases.update(_ERROR_PHRASES)

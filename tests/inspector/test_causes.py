@@ -128,6 +128,11 @@ NEAR_MISSES = {
         "struct Layer { virtual int first(); int second(); };" + CALL % "(new Layer)->second()",
         ["first virtual function of Layer in libengine.so"],
     ),
+    "key function, with no member to show where": (
+        "",
+        "struct Alone { virtual int first(); };" + CALL % "!new Alone",
+        ["typeinfo of Alone", "first non-inline virtual function"],
+    ),
     "hidden": (
         '[[gnu::visibility("hidden")]] int secret() { return 0; }',
         "int secret();" + CALL % "secret()",

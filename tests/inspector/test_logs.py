@@ -330,6 +330,10 @@ def test_a_cause_deep_in_a_long_log():
     assert finding.evidence[0].startswith("line 150002: ")
 
 
+def test_an_empty_log_is_not_called_healthy():
+    assert "2>&1" in explain("").unchecked[0]
+
+
 def test_a_log_that_is_not_utf8(shop):
     (shop.folder / "log").write_text(ISNAN, encoding="utf-16")
     done = shop.command("explain", "log")

@@ -42,6 +42,25 @@ def test_one_source_in_two_libraries_is_no_collision(shop):
     verdict(shop, False, ["+./libone.so", "./libtwo.so"], None)
 
 
+def test_two_functions_of_one_name_and_size(shop):
+    function = 'asm(".globl key; .type key, @function; key: %s; ret; .size key, . - key");'
+    shop.library("libone.so", function % "push $1; pop %rax")
+    shop.library("libtwo.so", function % "nop; xor %eax, %eax" + "int probe() { return key(); }")
+    shop.host()
+    verdict(shop, True, ["+./libone.so", "./libtwo.so"], "symbol-collision", "wanted: key")
+
+
+def test_a_hidden_inline_variable(shop):
+    start = (
+        'namespace app { inline int users; } extern "C" [[gnu::visibility("default")]] int probe()'
+    )
+    shop.library("libsets.so", start + "{ return app::users++; }", "-fvisibility=hidden", "g++")
+    flags = f"-fvisibility=hidden -lsets {HERE}"
+    shop.library("libgets.so", start + "{ return app::users != 1; }", flags, "g++")
+    shop.host()
+    verdict(shop, True, ["./libsets.so", "./libgets.so"], "split-singleton", "app::users")
+
+
 def test_a_preload_replaces_on_purpose(shop):
     shop.library("libreal.so", "int key(int a) { return a * a; }")
     shop.library("libspy.so", "int key(void) { return 0; }")

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 
 from buildcfg.checks.causes.case import Case, Diagnosis, Explained
+from buildcfg.checks.interposition import is_runtime
+from buildcfg.elf.constants import STB_GLOBAL
 from buildcfg.loader import LoadedObject
 from buildcfg.names import Name, parse
 from buildcfg.report.wording import listing
@@ -38,6 +40,7 @@ def no_key_function(case: Case) -> Iterator[Explained]:
     for symbol in tables:
         name = parse(symbol.name)
         if name.owner not in homes:
+            yield Explained(symbol, _no_home(name))
             continue
         home, _ = homes[name.owner]
         fix = [
@@ -52,6 +55,17 @@ def no_key_function(case: Case) -> Iterator[Explained]:
         summary = f"{home.name} has members of {name.qualified}, but not its vtable or typeinfo"
         reason = "they are emitted only where the first non-inline virtual function is defined"
         yield Explained(symbol, Diagnosis(summary, tuple(fix), home, (reason,)))
+
+
+def _no_home(name: Name) -> Diagnosis:
+    return Diagnosis(
+        f"no loaded file has the vtable or typeinfo of {name.qualified}",
+        (
+            "define the class's first non-inline virtual function, or link the library that does",
+            "if that library is built with -fno-rtti or hidden visibility, match its flags",
+        ),
+        host_may_cure=True,
+    )
 
 
 def missing_member(case: Case) -> Iterator[Explained]:
@@ -93,9 +107,10 @@ def unknown(case: Case) -> Iterator[Explained]:
         fix.insert(1, f"if {program.name} defines it, link that with -rdynamic, to export it")
     if any("<" in parse(symbol.name).qualified for symbol in case.open):
         fix.insert(0, "a template needs an explicit instantiation, or its definition in the header")
-    diagnosis = Diagnosis(
-        f"{user} uses what no loaded file defines", tuple(fix), host_may_cure=True
-    )
+    linked = listing((m.name for m in case.user.dependencies if not is_runtime(m)), most=8)
+    evidence = (f"it links {linked}, where the name may be hidden or gone",) if linked else ()
+    summary = f"{user} uses what no loaded file defines"
+    diagnosis = Diagnosis(summary, tuple(fix), evidence=evidence, host_may_cure=True)
     return (Explained(symbol, diagnosis) for symbol in list(case.open))
 
 
@@ -116,14 +131,12 @@ def _homes(case: Case, names: list[Name]) -> dict[tuple[str, ...], tuple[LoadedO
         symbols = table.mentioning(owner[-1] for owner in owners if owner[0])
         symbols += [s for owner in owners if not owner[0] for s in table.select(prefix=owner[1])]
         siblings: dict[tuple[str, ...], list[Name]] = {}
-        for symbol in symbols:
+        # The user has its own copies of the inline members, which say nothing of the home.
+        for symbol in (s for s in symbols if member is not case.user or s.binding == STB_GLOBAL):
             name = parse(symbol.name)
             siblings.setdefault(_owner(name), []).append(name)
         for owner in owners & siblings.keys():
-            # Inline members end up in every user, so a dependency is the likelier home.
-            if owner not in homes or (
-                member is not case.user and len(siblings[owner]) > len(homes[owner][1])
-            ):
+            if owner not in homes or len(siblings[owner]) > len(homes[owner][1]):
                 homes[owner] = (member, siblings[owner])
     return homes
 
