@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from buildcfg.cli.terminal import wants_colour
 from buildcfg.errors import BuildcfgError
 from buildcfg.make import jobs, outputs
 from buildcfg.make.plan import INSPECTED, PRIVATE_FOLDER, TARGETS, Plan, locked
+from buildcfg.policy import find_policy
 from buildcfg.report import text_format
 from buildcfg.report.wording import listing, printable
 from buildcfg.resources import usable_cpus
@@ -21,6 +23,8 @@ _CONFIGURATION_FILES = ("Makefile", "config.json", "config.log", "config.status"
 def main(arguments: list[str]) -> int:
     if len(arguments) != 2 or arguments[1] not in TARGETS:
         raise BuildcfgError("this command is for the Makefile that configure writes; run make")
+    # make passes SIGTERM on to us, and Ninja must not be left running.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     folder, target = Path(arguments[0]).absolute(), arguments[1]
     top, plan = folder.parent.parent, Plan.read(folder)
     if os.path.realpath(plan.build_folder) != os.path.realpath(top):
@@ -70,7 +74,15 @@ class _Make:
         options = ["-k0"] if "k" in letters and not letters.startswith("-") else []
         options += ["-v"] if "1" in (os.environ.get("V"), os.environ.get("VERBOSE")) else []
         requested = jobs.requested_jobs(self._makeflags)
-        return jobs.run_ninja(self._plan, self._folder, [*options, *targets], requested, _say)
+        if jobs.run_ninja(self._plan, self._folder, [*options, *targets], requested, _say):
+            return True
+        from buildcfg.logs import explain_log
+
+        for finding in explain_log(self._folder / "build" / jobs.BUILD_LOG).findings:
+            print(
+                f"\n{text_format.render_finding(finding, colour=wants_colour(sys.stdout))}", end=""
+            )
+        return False
 
     def _publish(self) -> list[Path]:
         outputs.stage(self._plan, self._folder)
@@ -89,7 +101,8 @@ class _Make:
                 environment["LD_LIBRARY_PATH"] = f"{own}:{environment['LD_LIBRARY_PATH']}".strip(
                     ":"
                 )
-            report = inspect(binaries, env=environment)
+            policy = find_policy(Path(self._plan.source_folder))
+            report = policy.apply(inspect(binaries, env=environment))
             print(text_format.render(report, colour=wants_colour(sys.stdout)), end="", flush=True)
             if report.errors:
                 return False

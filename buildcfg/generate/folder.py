@@ -98,6 +98,7 @@ def _plan(configuration: Configuration) -> Plan:
         inputs += filter(None, (candidate.header, *candidate.files[:3]))
         inputs += candidate.programs.values()
     return Plan(
+        source_folder=str(request.project.folder),
         build_folder=str(request.build_folder),
         ninja=ninja_program(),
         pins=request.pins,
@@ -113,7 +114,7 @@ def _identity(configuration: Configuration, files: Mapping[str, str], plan: Plan
     ingredients = (
         files,
         setup_options(configuration),
-        [str(request.project.folder), plan.build_folder, plan.ninja],
+        [plan.source_folder, plan.build_folder, plan.ninja],
         [stamp(path) for path in _compilers(configuration)],
         [request.value(name) for name in TOOL_VARIABLES if name not in ("PATH", "LD_LIBRARY_PATH")],
     )

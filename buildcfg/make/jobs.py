@@ -17,7 +17,7 @@ from buildcfg.report.wording import count
 from buildcfg.request.sizes import show_size
 from buildcfg.resources import free_memory, usable_cpus
 
-BUILD_LOG = "make.log"
+BUILD_LOG = "make.log"  # in Meson's folder, which the paths in it are relative to
 _ASSUMED_COST = 1 << 30
 _OWN_MEMORY = 48 << 20  # make, Ninja and this process
 _SHARE_FOR_JOBS = 0.85  # the rest absorbs what jobs grow by between two looks
@@ -37,7 +37,7 @@ def run_ninja(
     requested: int | None,
     say: Callable[[str], None],
 ) -> bool:
-    room = free_memory()
+    build, room = folder / "build", free_memory()
     budget = int(max(0, room.size - _OWN_MEMORY) * _SHARE_FOR_JOBS)
     peak_file = folder / _PEAK_FILE
     seen = int(peak_file.read_text() or 0) if peak_file.exists() else 0
@@ -54,8 +54,8 @@ def run_ninja(
         say(f"running {count(jobs, 'job')} at a time, not {requested}: {count(cpus, 'CPU')} usable")
     while True:
         scale = _Scale(budget)
-        command = [plan.ninja, "-C", str(folder / "build"), f"-j{jobs}", *arguments]
-        status = commands.run_watched(command, plan.environment(), folder / BUILD_LOG, scale.fits)
+        command = [plan.ninja, "-C", str(build), f"-j{jobs}", *arguments]
+        status = commands.run_watched(command, plan.environment(), build / BUILD_LOG, scale.fits)
         if scale.largest > seen:
             peak_file.write_text(str(seen := scale.largest))
         if status is not None:

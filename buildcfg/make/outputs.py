@@ -12,7 +12,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from buildcfg import commands
+from buildcfg import atomic, commands
 from buildcfg.errors import BuildcfgError
 from buildcfg.make.plan import PRIVATE_FOLDER, Plan
 
@@ -96,9 +96,7 @@ def _files(folder: Path) -> list[Path]:
 
 
 def _write_list(path: Path, names: Iterable[str]) -> None:
-    draft = path.with_suffix(".new")
-    draft.write_text(json.dumps(list(names)))
-    draft.replace(path)
+    atomic.write_text(str(path), json.dumps(list(names)))
 
 
 def _read_list(path: Path) -> list[str]:

@@ -21,6 +21,7 @@ TARGETS = ("all", "check", "test", "install", "install-strip", "uninstall", "cle
 
 @dataclass(frozen=True)
 class Plan:
+    source_folder: str
     build_folder: str
     ninja: str
     pins: Mapping[str, str]  # the environment that configure saw

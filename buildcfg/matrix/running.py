@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from buildcfg import commands
+from buildcfg import atomic, commands
 from buildcfg.make.plan import PRIVATE_FOLDER
 from buildcfg.matrix.definition import Cell
 from buildcfg.request.profiles import Profile
@@ -74,9 +74,8 @@ class Runner:
         status, step = self._steps(cell, folder)
         tests = _test_results(folder) if step == "check" else {}
         result = Result(status, step, time.monotonic() - start, self._fingerprint(cell), tests)
-        draft = folder / f"{_RESULT_FILE}.new"
-        draft.write_text(json.dumps({"schema": SCHEMA, **asdict(result)}, indent=2) + "\n")
-        draft.replace(folder / _RESULT_FILE)
+        document = json.dumps({"schema": SCHEMA, **asdict(result)}, indent=2)
+        atomic.write_text(str(folder / _RESULT_FILE), document + "\n")
         return result
 
     def _steps(self, cell: Cell, folder: Path) -> tuple[Status, str]:

@@ -1,6 +1,6 @@
 """Configure and make on examples/cuda-project, against CMake, Meson and a bare Python start.
 
-Each figure is the median CPU time of interleaved runs, children included. Needs nvcc 13,
+Each figure is the median CPU time of $ROUNDS interleaved runs, children included. Needs nvcc 13,
 OpenBLAS, liblzma and micromamba. Exits with 1 if a target is missed.
 """
 

@@ -73,6 +73,16 @@ def test_make_ends_by_inspecting_what_it_built(project):
     for _ in range(2):
         done = project.run("make")
         assert (done.returncode, "error[missing-library]" in done.stdout) == (2, True)
+    with (project.source / "buildcfg.toml").open("a") as file:
+        file.write('[[inspect.ignore]]\ncode = "missing-library"\nreason = "a wrapper finds it"\n')
+    project.make()
+
+
+def test_a_failed_build_ends_with_its_explanation(project):
+    project.create(main="int absent();\nint main() { return absent(); }").configure()
+    done = project.run("make")
+    assert done.returncode == 2
+    assert "absent()" in done.stdout.partition("\nerror[")[2]
 
 
 def test_nothing_changed_rebuilds_nothing(project):
