@@ -199,7 +199,11 @@ class FlagReader:
         return os.path.normpath(self._working_folder / os.path.expanduser(value))
 
     def _warn_unknown(self, name: str, known: Collection[str]) -> None:
-        match = nearest(name, known)
+        # A shared "--with-" would make any two names look alike.
+        family = re.sub(r"^(--\w+-)?.*", r"\1", name)
+        stems = [each.removeprefix(family) for each in known if each.startswith(family)]
+        stem = nearest(name.removeprefix(family), stems)
+        match = stem and family + stem
         self.unknown.append(
             f"{name} is unknown, and was ignored" + (f"; did you mean {match}?" if match else "")
         )

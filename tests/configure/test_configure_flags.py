@@ -77,6 +77,7 @@ def test_bad_usage_names_the_cause(word, message):
             "--with-opnblas",
             "--with-opnblas is unknown, and was ignored; did you mean --with-openblas?",
         ),
+        ("--with-tensorrt", "--with-tensorrt is unknown, and was ignored"),
         ("CXXFLAG=-g", "CXXFLAG is unknown, and was ignored; did you mean CXXFLAGS?"),
         ("--with-kaldi=/k", "--with-kaldi means nothing here: dlcore has no Kaldi reader"),
         ("--with-boost=/b", "--with-boost means nothing here: this project does not use boost"),
