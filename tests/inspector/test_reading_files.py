@@ -96,7 +96,8 @@ def test_the_extension_stays_inside_a_damaged_file(samples, recipe):
             assert {s.name for s in table.mentioning(["make"])} <= {s.name for s in table.select()}
 
 
-@SEEDED
+# Fewer, since each finding searches the machine for a cure.
+@settings(SEEDED, max_examples=max(EXAMPLES // 20, 60))
 @given(recipe=damage())
 def test_a_damaged_file_gets_a_report_or_a_refusal(samples, tmp_path_factory, recipe):
     path = tmp_path_factory.getbasetemp() / "fuzz" / "libdamaged.so"
