@@ -53,6 +53,7 @@ def _finding(
         f"{earlier} and {later} both bind {listing(names)} with {binder.name}",
         objects=(second.loaded.path, first.loaded.path),
         symbols=tuple(f"_ZTI{name}" for name in types),
+        keys=tuple(names),
         evidence=(
             f"effect: the second import fails with a message like {message}",
             f"shared: both find one table of types in the interpreter, under the name {registry}",

@@ -64,6 +64,7 @@ def _finding(clash: Clash, load: Load, further_keys: list[str]) -> Finding:
         symbols=tuple(dict.fromkeys(symbol.name for symbol in named if symbol)),
         evidence=(*evidence, route_to(first), route_to(second)),
         fix=tuple(_cures(clash, key)),
+        keys=(clash.key,) if clash.key else (),
     )
 
 

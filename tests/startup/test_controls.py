@@ -47,6 +47,7 @@ def test_the_partner_is_found_among_bystanders(lab):
     (finding,) = lab.findings()
     assert finding.summary == "libpart4.so and libpart1.so both register 'disk'"
     assert "message: device disk is already there" in finding.evidence
+    assert finding.keys == ("disk",)
     assert (
         "hiding symbols will not help: there is only one registry, in libdevices.so" in finding.fix
     )
