@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from buildcfg.checks.context import Context
 from buildcfg.checks.describe import build_of, route_to, short_names
-from buildcfg.checks.interposition import displaced_in
+from buildcfg.checks.interposition import displaced_in, is_runtime
 from buildcfg.elf import VARIABLES, Use
 from buildcfg.loader import Definition, Load, LoadedObject
 from buildcfg.names import readable
@@ -36,7 +36,9 @@ def check(context: Context, load: Load) -> Iterator[Finding]:
 
     merged: _Clashes = {}
     for _, winner, expected in displaced_in(context, load):
-        if not (winner.object is program and winner.symbol.value in copies):
+        is_copy = winner.object is program and winner.symbol.value in copies
+        # libc++abi and libstdc++ share names by design, and nobody can rebuild them to agree.
+        if not is_copy and not (is_runtime(winner.object) and is_runtime(expected.object)):
             _compare(winner, expected, merged)
     for (first, second), sizes in merged.items():
         winner_name, loser_name = short_names(first, second)

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import signal
 import sys
@@ -27,6 +28,8 @@ _COMMANDS: dict[str, str | None] = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
+    # Python sets a stream to None when its descriptor is closed.
+    sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()
     try:
         if not words or words[0] not in _COMMANDS:
             return _without_command(words)

@@ -3,13 +3,12 @@
 import argparse
 import contextlib
 import dataclasses
-import io
 import os
 import resource
 import signal
 import sys
-import tempfile
 
+from buildcfg import atomic
 from buildcfg.cli.parser import Parser
 from buildcfg.cli.terminal import wants_colour
 from buildcfg.errors import BuildcfgError
@@ -51,8 +50,6 @@ def main(arguments: list[str]) -> int:
         parser.error("no command given")
     if options.report:
         _check_writable(options.report)
-    # Python leaves None for a stream that was closed when we started.
-    sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()
     colour = wants_colour(sys.stderr, options.color)
 
     def show(finding: Finding) -> None:
@@ -100,12 +97,8 @@ def _write(path: str, report: Report) -> None:
     if os.path.exists(path) and not os.path.isfile(path):  # such as /dev/stderr
         with open(path, "w") as stream:
             stream.write(text)
-        return
-    path = os.path.realpath(path)
-    with tempfile.TemporaryDirectory(dir=os.path.dirname(path)) as folder:
-        with open(draft := os.path.join(folder, "report"), "w") as stream:
-            stream.write(text)
-        os.replace(draft, path)
+    else:
+        atomic.write_text(path, text)
 
 
 def _end_like(status: int) -> int:

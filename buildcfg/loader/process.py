@@ -100,7 +100,10 @@ class Process:
     def resolve(self, user: LoadedObject, index: int, relocation_type: int) -> Definition | None:
         """What one relocation of `user` binds to."""
         use = use_of_relocation(user.file.machine, relocation_type) or Use.ADDRESS
-        return self.settle(user.scope.resolve(user, index, use)).definition
+        binding = user.scope.resolve(user, index, use)
+        found = binding.definition
+        is_unique = found is not None and found.symbol.binding == c.STB_GNU_UNIQUE
+        return self.settle(binding).definition if is_unique else found
 
     def bindings(self, user: LoadedObject, uses: int = Use.ANY) -> list[Binding]:
         """Every reference of `user` that binds."""

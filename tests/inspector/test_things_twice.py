@@ -61,6 +61,15 @@ def test_a_hidden_inline_variable(shop):
     verdict(shop, True, ["./libsets.so", "./libgets.so"], "split-singleton", "app::users")
 
 
+def test_both_cxx_runtimes_behind_c_interfaces(shop):
+    source = "struct %s { virtual ~%s() {} } object_%s;"
+    shop.library("libgnu.so", source % ("A", "A", "a"), compiler="g++")
+    flags = f"-stdlib=libc++ -lc++abi -lgnu {HERE}"
+    shop.library("plugin.so", source % ("B", "B", "b"), flags, "clang++")
+    shop.host()
+    verdict(shop, False, ["./plugin.so"], None)
+
+
 def test_a_preload_replaces_on_purpose(shop):
     shop.library("libreal.so", "int key(int a) { return a * a; }")
     shop.library("libspy.so", "int key(void) { return 0; }")
