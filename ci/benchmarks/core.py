@@ -27,10 +27,11 @@ def runner(engine: str, model: Path, threads: int) -> Callable[[], object]:
     import numpy as np
 
     image = np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)
-    if engine == "dlcore":
-        from dlcore_ctypes import Library
+    if engine != "onnxruntime":
+        from dlcore_ctypes import LOAD_BLAS, Library
 
-        session = Library(BUILD / "lib/libdlcore.so").load(model).session(threads)
+        flags = LOAD_BLAS if engine == "blas" else 0
+        session = Library(BUILD / "lib/libdlcore.so").load(model, flags=flags).session(threads)
         return functools.partial(session.run, image)
 
     import onnxruntime
@@ -52,9 +53,9 @@ def fastest_of_a_turn(run: Callable[[], object], clock: Callable[[], float]) -> 
     return min(times)
 
 
-def compare_time(model: Path, threads: int) -> tuple[float, float, float]:
+def compare_time(model: Path, threads: int, kernels: str = "fast") -> tuple[float, float, float]:
     """The median ratio over alternating turns, and each side's median in milliseconds."""
-    runs = [runner(engine, model, threads) for engine in ("dlcore", "onnxruntime")]
+    runs = [runner(engine, model, threads) for engine in (kernels, "onnxruntime")]
     clock = time.thread_time if threads == 1 else time.perf_counter
     pairs = [[fastest_of_a_turn(run, clock) for run in runs] for _ in range(PAIRS)]
     ours, theirs = (1000 * statistics.median(side) for side in zip(*pairs, strict=True))
@@ -80,19 +81,19 @@ def print_own_peak_memory(engine: str, model: Path) -> None:
     print(peak() - before)
 
 
-def report(name: str, model: Path) -> bool:
+def report(name: str, model: Path, kernels: str) -> bool:
     target = TARGETS.get(name)
     met = True
     cells = []
     for threads in (1, 2):
-        ratio, ours, theirs = compare_time(model, threads)
+        ratio, ours, theirs = compare_time(model, threads, kernels)
         met &= target is None or ratio <= target
         cells.append(f"{ratio:.2f} ({ours:.1f} / {theirs:.1f} ms)")
-    ours, theirs = (peak_memory(engine, model) for engine in ("dlcore", "onnxruntime"))
+    ours, theirs = (peak_memory(engine, model) for engine in (kernels, "onnxruntime"))
     met &= target is None or ours < theirs
     cells.append(f"{ours / theirs:.2f} ({ours:.0f} / {theirs:.0f} MB)")
     verdict = f"{target}: {'met' if met else 'MISSED'}" if target else ""
-    print(f"{name:14}", *(f"{cell:24}" for cell in cells), verdict, flush=True)
+    print(f"{name:14}{kernels:8}", *(f"{cell:24}" for cell in cells), verdict, flush=True)
     return met
 
 
@@ -109,11 +110,20 @@ def main() -> int:
 
     info = build_info()
     print(f"dlcore ({info['blas']}, {info['cpu']}) / ONNX Runtime {onnxruntime.__version__}")
-    print(f"{'model':14}", *(f"{x:24}" for x in ["1 thread", "2 threads", "peak memory"]), "target")
-    met = report("resnet18", classify.fetch_resnet18())
+    print(
+        f"{'model':14}{'kernels':8}",
+        *(f"{x:24}" for x in ["1 thread", "2 threads", "peak memory"]),
+        "target",
+    )
+    met = True
     with tempfile.TemporaryDirectory() as folder:
-        for name in [*list(TARGETS)[1:], *UNTARGETED]:
-            met &= report(name, with_random_weights(name, Path(folder, "model.onnx")))
+        for name in [*TARGETS, *UNTARGETED]:
+            if name == "resnet18":
+                model = classify.fetch_resnet18()
+            else:
+                model = with_random_weights(name, Path(folder, "model.onnx"))
+            for kernels in ["fast", "blas"] if name in TARGETS else ["fast"]:
+                met &= report(name, model, kernels)
     return 0 if met else 1
 
 

@@ -6,6 +6,16 @@
 #include <immintrin.h>  // its functions are always inlined, so none can leak
 #endif
 
+// For `ci/core-check wide`: AVX-512's shapes, which the compiler then splits into narrow vectors.
+#if defined(DLCORE_TEST_WIDE_VECTORS) && SIMD_LANES == 4
+#undef SIMD_NAME
+#undef SIMD_LANES
+#undef SIMD_ROWS
+#define SIMD_NAME "wide"
+#define SIMD_LANES 16
+#define SIMD_ROWS 12
+#endif
+
 // Sums stay in registers only if their loops are unrolled, whatever the optimisation level.
 #define UNROLLED _Pragma("GCC unroll 16")
 #define INLINE inline __attribute__((always_inline))

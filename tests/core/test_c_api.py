@@ -158,7 +158,7 @@ def test_a_c_program_loads_two_copies(tmp_path, model, scope):
 @pytest.mark.parametrize("neighbours", ["onnx onnxruntime cv2", "torch onnx onnxruntime cv2"])
 def test_python_uses_it_beside_other_frameworks(model, neighbours, dlcore_first):
     if "torch" in neighbours:
-        pytest.importorskip("torch", reason="ci/core-torch installs torch and runs this")
+        pytest.importorskip("torch", reason="`ci/core-check torch` installs torch and runs this")
     order = ["dlcore", *neighbours.split()][:: 1 if dlcore_first else -1]
     environment = os.environ | {"PYTHONPATH": str(ROOT / "examples")}
     printed = output_of(

@@ -107,7 +107,9 @@ def test_the_command_writes_outputs_in_the_order_of_their_layers(tmp_path):
 
 
 def test_c3d_matches_torch(tmp_path):
-    torch = pytest.importorskip("torch", reason="ci/core-torch installs torch and runs this")
+    torch = pytest.importorskip(
+        "torch", reason="`ci/core-check torch` installs torch and runs this"
+    )
     prototxt = sample("caffe/c3d_ucf101.prototxt")
     net = parse_prototxt(prototxt.read_text())
     x = noise(1, 3, 16, 112, 112)
