@@ -8,7 +8,7 @@ import ctypes
 import os
 import weakref
 from collections.abc import Callable
-from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
+from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint32, c_void_p
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,11 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "tensor_dims": (POINTER(c_int64), c_void_p),
     "tensor_data": (c_void_p, c_void_p),
     "tensor_release": (None, c_void_p),
+    "trainer_create": (c_int, c_char_p, c_void_p, c_void_p),
+    "trainer_learn": (c_int, c_void_p, c_void_p, c_void_p),
+    "trainer_figure": (c_double, c_void_p, c_char_p),
+    "trainer_save_model": (c_int, c_void_p, c_char_p),
+    "trainer_release": (None, c_void_p),
 }
 
 
@@ -118,3 +123,29 @@ class Session:
         finally:
             for tensor in [*inputs, *outputs]:
                 library.c.dlcore_tensor_release(tensor)
+
+
+class Trainer:
+    """Learns from batches that you supply. The options are those of `dlcore train`."""
+
+    def __init__(self, library: Library, path: FileName, **options: object) -> None:
+        words = [os.fsencode(str(word)) for pair in options.items() for word in pair]
+        texts = (c_char_p * (len(words) + 1))(*words)
+        self.library = library
+        self.handle = library.create(library.c.dlcore_trainer_create, os.fsencode(path), texts)
+        weakref.finalize(self, library.c.dlcore_trainer_release, self.handle)
+
+    def learn(self, features: Array, targets: Array | None = None) -> None:
+        library = self.library
+        tensors = [None if x is None else library.to_tensor(x) for x in (features, targets)]
+        try:
+            library.check(library.c.dlcore_trainer_learn(self.handle, *tensors))
+        finally:
+            for tensor in tensors:
+                library.c.dlcore_tensor_release(tensor)
+
+    def figure(self, name: str) -> float:
+        return float(self.library.c.dlcore_trainer_figure(self.handle, name.encode()))
+
+    def save(self, path: FileName) -> None:
+        self.library.check(self.library.c.dlcore_trainer_save_model(self.handle, os.fsencode(path)))

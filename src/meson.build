@@ -3,6 +3,10 @@ cpp = meson.get_compiler('cpp')
 blas = dependency('buildcfg-blas', method: 'pkg-config')
 protobuf = dependency('buildcfg-protobuf', method: 'pkg-config')
 opencv = dependency('buildcfg-opencv', method: 'pkg-config', required: false)
+libzip = dependency('buildcfg-libzip', method: 'pkg-config', required: false)
+mpi = dependency('buildcfg-mpi', method: 'pkg-config', required: false)
+zlib = dependency('buildcfg-zlib', method: 'pkg-config')
+one_bit_sgd = meson.get_external_property('1bitsgd', false)
 threads = dependency('threads')
 dl = cpp.find_library('dl', required: false)
 
@@ -60,6 +64,8 @@ libdlcore = shared_library(
   schemas,
   files(
     'api/api.cc',
+    'api/training.cc',
+    'cpu/batch_convolution.cc',
     'cpu/blas.cc',
     'cpu/direct.cc',
     'cpu/im2col.cc',
@@ -68,12 +74,14 @@ libdlcore = shared_library(
     'cpu/winograd.cc',
     'cpu/workspace.cc',
     'formats/caffe.cc',
+    'formats/caffe_fillers.cc',
     'formats/caffe_model_layers.cc',
     'formats/caffe_plain_layers.cc',
     'formats/caffe_weights.cc',
     'formats/file.cc',
     'formats/npy.cc',
     'formats/onnx.cc',
+    'formats/onnx_writer.cc',
     'formats/prototxt.cc',
     'graph/convert.cc',
     'graph/error.cc',
@@ -95,18 +103,32 @@ libdlcore = shared_library(
     'ops/reduce.cc',
     'ops/resize.cc',
     'ops/shape.cc',
+    'ops/training.cc',
     'ops/unary.cc',
+    'readers/dataset.cc',
     'readers/image.cc',
+    'readers/image_list.cc',
+    'readers/module.cc',
+    'readers/text_format.cc',
+    'train/batches.cc',
+    'train/gradients.cc',
+    'train/network.cc',
+    'train/ranks.cc',
+    'train/settings.cc',
+    'train/trainer.cc',
   ),
   cpp_args: [
     '-DDLCORE_VERSION="@0@"'.format(meson.project_version()),
     '-DDLCORE_OPENCV_VERSION="@0@"'.format(opencv.found() ? opencv.version() : ''),
+    '-DDLCORE_HAS_LIBZIP=@0@'.format(libzip.found()),
+    '-DDLCORE_HAS_MPI=@0@'.format(mpi.found()),
+    '-DDLCORE_HAS_1BITSGD=@0@'.format(one_bit_sgd),
     # Nothing reads errno or the floating-point flags, and keeping them stops loops vectorising.
     '-fno-math-errno',
     '-fno-trapping-math',
   ],
   include_directories: headers,
-  dependencies: [blas, protobuf, threads, dl],
+  dependencies: [blas, protobuf, zlib, threads, dl],
   link_with: kernels,
   link_args: only_the_c_api,
   link_depends: exports,
@@ -115,24 +137,37 @@ libdlcore = shared_library(
   install: true,
 )
 
-if opencv.found()
+# Heavy libraries sit behind modules, which the library loads on first use.
+modules = {
+  'image': [['readers/image_module.cc'], [opencv]],
+  'zip': [['readers/zip_module.cc'], [libzip]],
+  'mpi': [['train/mpi_module.cc'], [mpi]],
+}
+foreach name, parts : modules
+  if not parts[1][0].found()
+    continue
+  endif
+  libraries = []
+  foreach library : parts[1]
+    libraries += library.as_system()
+  endforeach
   shared_module(
-    'image',
-    'readers/image_module.cc',
+    name,
+    parts[0],
     name_prefix: '',
     include_directories: headers,
-    dependencies: opencv.as_system(),
+    dependencies: libraries,
     link_args: only_the_c_api,
     link_depends: exports,
     gnu_symbol_visibility: 'inlineshidden',
     install: true,
     install_dir: get_option('libdir') / 'dlcore',
   )
-endif
+endforeach
 
 executable(
   'dlcore',
-  files('cli/info.cc', 'cli/main.cc', 'cli/run.cc'),
+  files('cli/info.cc', 'cli/main.cc', 'cli/run.cc', 'cli/train.cc'),
   include_directories: headers,
   link_with: libdlcore,
   install: true,

@@ -97,13 +97,16 @@ def report(name: str, model: Path, kernels: str) -> bool:
     return met
 
 
-def main() -> int:
+def ensure_build() -> None:
     if "DLCORE_BUILD" not in os.environ:
         BUILD.mkdir(parents=True, exist_ok=True)
         os.environ |= {"DLCORE_BUILD": str(BUILD), "BUILDCFG": f"{sys.prefix}/bin/buildcfg"}
         for command in ([ROOT / "configure", "--install-missing"], ["make", "-j"]):
             subprocess.run(command, cwd=BUILD, check=True, stdout=sys.stderr)
 
+
+def main() -> int:
+    ensure_build()
     import classify
     import onnxruntime
     from core_support import build_info, with_random_weights

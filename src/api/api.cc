@@ -1,7 +1,8 @@
-// The C API. No exception and no C++ type gets past this file.
+// The C API's models, sessions and tensors.
 #include <algorithm>
 #include <new>
 
+#include "api/boundary.h"
 #include "cpu/blas.h"
 #include "cpu/simd.h"
 #include "dlcore.h"
@@ -24,13 +25,9 @@ struct dlcore_session : Session {
   using Session::Session;
 };
 
-struct dlcore_tensor : Tensor {};
+static thread_local std::string last_error;
 
-namespace {
-
-thread_local std::string last_error;
-
-dlcore_status report(dlcore_status status, const char* message) noexcept {
+dlcore_status dlcore::report(dlcore_status status, const char* message) noexcept {
   try {
     last_error = message;
     // Messages quote names from files, which must not steer the terminal that shows them.
@@ -44,41 +41,7 @@ dlcore_status report(dlcore_status status, const char* message) noexcept {
   return status;
 }
 
-template <class Action>
-dlcore_status guarded(const Action& action) noexcept {
-  try {
-    action();
-    return DLCORE_OK;
-  } catch (const Error& error) {
-    return report(error.status(), error.what());
-  } catch (const std::bad_alloc&) {
-    return report(DLCORE_OUT_OF_MEMORY, "out of memory");
-  } catch (const std::exception& error) {
-    return report(DLCORE_INTERNAL_ERROR, error.what());
-  } catch (...) {
-    return report(DLCORE_INTERNAL_ERROR, "unknown exception");
-  }
-}
-
-template <class... Pieces>
-void check_argument(bool holds, const Pieces&... pieces) {
-  if (!holds) fail(DLCORE_INVALID_ARGUMENT, pieces...);
-}
-
-template <class Pointer>
-Pointer given(Pointer pointer, const char* name) {
-  check_argument(pointer != nullptr, name, " is null");
-  return pointer;
-}
-
-// Stores the handle that `make` returns, or null if it fails.
-template <class Handle, class Make>
-dlcore_status create(Handle** result, const Make& make) noexcept {
-  return guarded([&] {
-    *given(result, "the pointer for the result") = nullptr;
-    *result = make();
-  });
-}
+namespace {
 
 template <class Make>
 dlcore_status create_tensor(dlcore_tensor** result, const Make& make) {
@@ -100,6 +63,9 @@ Type checked_type(dlcore_type type) {
 const char* find_property(std::string_view name) {
   if (name == "version") return DLCORE_VERSION;
   if (name == "protobuf") return protobuf_version();
+  if (name == "zip") return DLCORE_HAS_LIBZIP ? "yes" : "no";
+  if (name == "mpi") return DLCORE_HAS_MPI ? "yes" : "no";
+  if (name == "1bitsgd") return DLCORE_HAS_1BITSGD ? "yes" : "no";
   if (name == "cpu") return simd().name;
   if (name == "images")
     return *DLCORE_OPENCV_VERSION != '\0' ? "OpenCV " DLCORE_OPENCV_VERSION : "none";

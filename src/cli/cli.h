@@ -63,5 +63,6 @@ std::string describe(dlcore_type type, int rank, const int64_t* dims);
 
 void info(int argc, char** argv);
 void run(int argc, char** argv);
+void train(int argc, char** argv);
 
 }  // namespace cli

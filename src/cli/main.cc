@@ -13,9 +13,11 @@ namespace {
 
 constexpr const char* kUsage = R"(usage: dlcore info [MODEL [--weights FILE]] [--format text|json]
        dlcore run MODEL [--weights FILE] --input [NAME=]FILE... [options]
+       dlcore train MODEL [--weights FILE] --data PATH --save FILE.onnx [options]
 
 info   describes this build, or a model's inputs and outputs
 run    evaluates an ONNX model, or a Caffe prototxt with its weights
+train  trains either kind, alone or under mpirun, and saves it as ONNX
 
 options of run:
   --input [NAME=]FILE   .npy, an ONNX tensor (.pb) or an image; unnamed ones go in graph order
@@ -27,6 +29,18 @@ options of run:
   --kernels fast|blas|reference
 an image becomes RGB in 0..255 at the model's size, then (pixel * scale - mean) / std:
   --scale X  --mean X[,X,X]  --std X[,X,X]  --bgr
+
+options of train (and --threads, --device):
+  --data PATH           IDX images, CNTK text, a list of images, or a folder with such files
+  --test-data FILE      measured after each epoch; found by itself in a folder
+  --epochs N  --batch N  --seed N     default 15, 64 and 0
+  --rate X[*EPOCHS],...      for each sample; default 0.001*5,0.0005
+  --momentum X[*EPOCHS],...  default 0*5,0.9394
+  --loss cross-entropy|squared   default: squared if the output has the input's size
+  --scale X             multiplies the input; default 1/256 unless the model scales it
+  --checkpoint FILE     resumed from if it exists; default FILE.onnx.checkpoint, removed at the end
+  --checkpoint-every N  steps between checkpoints, beside one each epoch (default 1000)
+  --1bitsgd             ranks exchange one bit a gradient
 
 exit status: 0 done, 1 the model or its inputs cannot be run, 2 bad usage or an unusable file
 )";
@@ -42,11 +56,12 @@ void dispatch(int argc, char** argv) {
   const std::string command = argc > 1 ? argv[1] : "";
   if (command == "info") return info(argc - 1, argv + 1);
   if (command == "run") return run(argc - 1, argv + 1);
+  if (command == "train") return train(argc - 1, argv + 1);
   if (command == "--help" || command == "-h" || command == "help") throw HelpWanted();
   if (command != "--version") {
     throw Failure(kBadUsage, (command.empty() ? "no command"
                                               : "unknown command '" + printable(command) + "'") +
-                                 "; the commands are info and run (see dlcore --help)");
+                                 "; the commands are info, run and train (see dlcore --help)");
   }
   std::printf("dlcore %s\n", dlcore_property("version"));
 }

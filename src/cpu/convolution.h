@@ -17,12 +17,28 @@ struct Convolution {
   int64_t filters;   // in each group
 };
 
+// Checks the shapes of a node's input and weights. ConvTranspose is described by the convolution
+// that leads from its output to its input. Defined with the operators.
+Convolution describe_convolution(const Node& node, const Shape& x, const Shape& w, bool transposed);
+
 // Channels first, in any number of dimensions, through the BLAS. Both add to their result.
 // The second is the first's adjoint: ConvTranspose, and the gradient for the input.
 void convolve_im2col(const Convolution& conv, const float* input, const float* weights,
                      float* output, Workspace& workspace);
 void convolve_col2im(const Convolution& conv, const float* output, const float* weights,
                      float* input, Workspace& workspace);
+
+// Adds the weights' gradient, given the output's.
+void correlate_im2col(const Convolution& conv, const float* input, const float* output,
+                      float* weights, Workspace& workspace);
+
+// Channels first, for training. A gradient that is not wanted is null.
+bool suits_batch_kernels(const Convolution& conv);
+void convolve_batch(const Convolution& conv, const float* input, const Tensor& weights,
+                    const float* bias, float* output, Workspace& workspace);
+void differentiate_batch(const Convolution& conv, const float* input, const Tensor& weights,
+                         const float* output_gradient, float* input_gradient,
+                         float* weight_gradient, Workspace& workspace);
 
 // The rest is for two dimensions, channels last, with weights rearranged once at load time.
 // A matrix of weights [depth, filters] is cut into panels of filters, padded with zeros:
@@ -46,6 +62,10 @@ struct PackedOperands {
 
 Tensor pack_direct(const Tensor& weights, int64_t groups, int64_t panel);
 void convolve_direct(const Convolution& conv, const PackedOperands& operands, Workspace& workspace);
+
+// The weights' gradient as [taps, channels, filters], given the output's. For one group.
+Tensor correlate_direct(const Convolution& conv, const float* input, const float* output,
+                        Workspace& workspace);
 
 // One channel and one filter in each group.
 Tensor pack_depthwise(const Tensor& weights);

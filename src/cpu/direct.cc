@@ -1,6 +1,7 @@
 // Direct convolution, channels last. Each output pixel's inputs are a few runs of memory at fixed
 // offsets from its corner, so the kernel reads them where they lie and no column matrix is built.
 #include <algorithm>
+#include <cmath>
 
 #include "cpu/blas.h"
 #include "cpu/convolution.h"
@@ -190,6 +191,63 @@ void convolve_direct(const Convolution& conv, const PackedOperands& operands,
               operands.weights + (group * panels * kernels.panel + column) * depth, columns,
               operands.output + offset, stride, shifted(operands.epilogue, offset, channel)});
   });
+}
+
+// The same kernel with the roles turned: a row for each tap and channel, a sum over the pixels, and
+// the output's gradient in the place of the weights.
+Tensor correlate_direct(const Convolution& conv, const float* input, const float* output,
+                        Workspace& workspace) {
+  constexpr int64_t kBlock = 256;  // pixels
+  const PaddedInput padded(conv, input, workspace);
+  const float* origin = padded.row_start(0);
+  std::vector<const float*> rows;
+  for (int64_t tap : padded.tap_offsets(false)) {
+    for (int64_t channel = 0; channel < conv.channels; ++channel)
+      rows.push_back(origin + tap + channel);
+  }
+  const int64_t width = conv.window.axes[1].output;
+  const int64_t pixels = conv.batch * conv.window.output_count();
+  const int64_t blocks = ceil_div(pixels, kBlock);
+  const int64_t parts = std::min(blocks, workspace.threads.size());
+  const int64_t size = length(rows) * conv.filters;
+  const int64_t panel = simd().panel;
+  const Tensor sums = workspace.buffers.floats({parts, size});
+  const std::vector<float> no_bias(conv.filters);
+  workspace.threads.for_each(parts, [&](int64_t part, int64_t) {
+    float* total = sums.floats() + part * size;
+    std::fill_n(total, size, 0.0F);
+    const Tensor panels = Tensor::zeros(DLCORE_FLOAT32, {round_to_panels(conv.filters), kBlock});
+    int64_t offsets[kBlock];
+    for (int64_t block = blocks * part / parts; block < blocks * (part + 1) / parts; ++block) {
+      const int64_t first = block * kBlock;
+      const int64_t count = std::min(kBlock, pixels - first);
+      for (int64_t i = 0, line = first / width, at = first % width; i < count; ++line, at = 0) {
+        const int64_t start = padded.row_start(line) - origin;
+        while (at < width && i < count) offsets[i++] = start + at++ * padded.pixel_stride();
+      }
+      for (int64_t column = 0; column < conv.filters; column += panel) {
+        for (int64_t i = 0; i < count; ++i) {
+          std::copy_n(output + (first + i) * conv.filters + column,
+                      std::min(panel, conv.filters - column),
+                      panels.floats() + column * count + i * panel);
+        }
+      }
+      simd().multiply({rows.data(),
+                       length(rows),
+                       offsets,
+                       count,
+                       1,
+                       panels.floats(),
+                       conv.filters,
+                       total,
+                       conv.filters,
+                       {no_bias.data(), total, -HUGE_VALF, HUGE_VALF}});
+    }
+  });
+  Tensor result =
+      workspace.buffers.floats({conv.window.kernel_count(), conv.channels, conv.filters});
+  simd().sum(sums.floats(), parts, size, size, 1, result.floats());
+  return result;
 }
 
 Tensor pack_depthwise(const Tensor& weights) { return transposed(weights, {1, 2, 3, 0}); }

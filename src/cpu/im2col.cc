@@ -113,6 +113,31 @@ void convolve_im2col(const Convolution& conv, const float* input, const float* w
   for (int64_t task = 0; task < tasks; ++task) compute(task, 0);
 }
 
+void correlate_im2col(const Convolution& conv, const float* input, const float* output,
+                      float* weights, Workspace& workspace) {
+  const Layout layout(conv);
+  const Tensor columns = workspace.buffers.floats({layout.depth, layout.block});
+  for (int64_t slab = 0; slab < conv.batch * conv.groups; ++slab) {
+    for (int64_t first = 0; first < layout.outputs; first += layout.block) {
+      const int64_t width = std::min(layout.block, layout.outputs - first);
+      gather_columns(conv, layout, input + slab * conv.channels * layout.inputs, first, width,
+                     columns.floats());
+      const Matrix y = {output + slab * conv.filters * layout.outputs + first, layout.outputs};
+      float* filters = weights + slab % conv.groups * conv.filters * layout.depth;
+      multiply({conv.filters,
+                layout.depth,
+                width,
+                y,
+                {columns.floats(), width, true},
+                filters,
+                layout.depth,
+                1,
+                1},
+               workspace.threads);
+    }
+  }
+}
+
 void convolve_col2im(const Convolution& conv, const float* output, const float* weights,
                      float* input, Workspace& workspace) {
   const Layout layout(conv);

@@ -3,6 +3,7 @@
 #include "cpu/pooling.h"
 
 #include <algorithm>
+#include <cfloat>
 
 #include "cpu/simd.h"
 
@@ -53,7 +54,77 @@ class Pooler {
   int64_t scratch_size_ = 0;
 };
 
+// Calls `visit(plane, place, first offset, end offset)` with the input offsets under each output.
+// They are the same in every plane, so they are worked out once, for a stretch of places at a time.
+template <class Visit>
+void for_each_window(const Window& window, int64_t planes, ThreadPool& threads,
+                     const Visit& visit) {
+  constexpr int64_t kMostOffsets = 1 << 14;
+  const int64_t places = window.output_count();
+  std::vector<Window::Link> links;
+  for (int64_t first = 0, end = 0; first < places; first = end) {
+    Ints offsets;
+    Ints starts = {0};
+    for (; end < places && length(offsets) < kMostOffsets; ++end) {
+      window.find_links(end, links);
+      for (const Window::Link& link : links) offsets.push_back(link.input);
+      starts.push_back(length(offsets));
+    }
+    threads.for_ranges(planes, length(offsets), [&](int64_t first_plane, int64_t end_plane) {
+      const Visit local = visit;  // a copy that no store can alias
+      const int64_t* table = offsets.data();
+      const int64_t* start = starts.data();
+      for (int64_t plane = first_plane, from = first, count = end - first; plane < end_plane;
+           ++plane) {
+        for (int64_t i = 0; i < count; ++i)
+          local(plane, from + i, table + start[i], table + start[i + 1]);
+      }
+    });
+  }
+}
+
 }  // namespace
+
+void max_pool_with_indices(const Window& window, int64_t planes, const float* input, float* output,
+                           int64_t* indices, ThreadPool& threads) {
+  const int64_t inputs = window.input_count();
+  const int64_t outputs = window.output_count();
+  for_each_window(window, planes, threads,
+                  [=](int64_t plane, int64_t place, const int64_t* offset, const int64_t* end) {
+                    const float* x = input + plane * inputs;
+                    float best = -FLT_MAX;
+                    int64_t where = offset != end ? *offset : 0;
+                    for (; offset != end; ++offset) {
+                      // Arithmetic, because a branch on the data would be mispredicted half of the
+                      // time.
+                      where += (*offset - where) & -static_cast<int64_t>(x[*offset] > best);
+                      best = std::max(best, x[*offset]);
+                    }
+                    output[plane * outputs + place] = best;
+                    indices[plane * outputs + place] = plane * inputs + where;
+                  });
+}
+
+void spread_averages(const Window& window, Pooling kind, int64_t planes, const float* output,
+                     float* input, ThreadPool& threads) {
+  const int64_t inputs = window.input_count();
+  const int64_t outputs = window.output_count();
+  std::vector<float> shares(outputs, 1);
+  for (int64_t place = 0; place < outputs; ++place) {
+    int64_t rest = place;
+    for (auto axis = window.axes.rbegin(); axis != window.axes.rend(); rest /= axis++->output) {
+      shares[place] /= static_cast<float>(
+          axis->taps(rest % axis->output, kind == Pooling::kAverageWithPadding).count());
+    }
+  }
+  std::fill_n(input, planes * inputs, 0.0F);
+  for_each_window(window, planes, threads,
+                  [=, share = shares.data()](int64_t plane, int64_t place, const int64_t* offset,
+                                             const int64_t* end) {
+                    const float part = output[plane * outputs + place] * share[place];
+                    for (; offset != end; ++offset) input[plane * inputs + *offset] += part;
+                  });
+}
 
 void pool(const Window& window, Pooling kind, int64_t outer, int64_t inner, const float* input,
           float* output, Workspace& workspace) {

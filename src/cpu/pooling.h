@@ -12,6 +12,13 @@ enum class Pooling { kMax, kAverage, kAverageWithPadding };
 void pool(const Window& window, Pooling kind, int64_t outer, int64_t inner, const float* input,
           float* output, Workspace& workspace);
 
+// Channels first. An index counts through the whole input.
+void max_pool_with_indices(const Window& window, int64_t planes, const float* input, float* output,
+                           int64_t* indices, ThreadPool& threads);
+// The gradient of an average pooling's input, from its output's.
+void spread_averages(const Window& window, Pooling kind, int64_t planes, const float* output,
+                     float* input, ThreadPool& threads);
+
 // What a MaxPool or AveragePool node, or a global one, asks for. Defined with the operators.
 Window pooling_window(const Node& node, const Shape& spatial_sizes);
 Pooling pooling_kind(const Node& node, bool is_max);

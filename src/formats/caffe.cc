@@ -5,6 +5,8 @@
 
 #include "formats/file.h"
 #include "formats/formats.h"
+#include "graph/passes.h"
+#include "ops/elementwise.h"
 #include "ops/operator.h"
 
 namespace dlcore {
@@ -32,15 +34,15 @@ const LayerType* find_layer_type(const Field& layer) {
   return nullptr;
 }
 
-// The network runs in the TEST phase, at the level and stages that its own `state` gives.
-bool meets(const Field& state, const Field& rule) {
+// The network runs at the level and stages that its own `state` gives.
+bool meets(const Field& state, const Field& rule, std::string_view phase) {
   const auto has_stage = [&](const Field* wanted) {
     const std::vector<const Field*> stages = state.all("stage");
     return std::any_of(stages.begin(), stages.end(),
                        [&](const Field* stage) { return stage->text() == wanted->text(); });
   };
   const int64_t level = state.integer("level", 0);
-  bool met = rule.choice("phase", {"TRAIN", "TEST"}, "TEST") == "TEST";
+  bool met = rule.choice("phase", {"TRAIN", "TEST"}, phase) == phase;
   met &= level >= rule.integer("min_level", level);
   met &= level <= rule.integer("max_level", level);
   for (const Field* stage : rule.all("stage")) met &= has_stage(stage);
@@ -48,7 +50,7 @@ bool meets(const Field& state, const Field& rule) {
   return met;
 }
 
-std::vector<const Field*> active_layers(const Field& net) {
+std::vector<const Field*> active_layers(const Field& net, std::string_view phase) {
   std::vector<const Field*> layers = net.all("layer");
   require(layers.empty() || net.all("layers").empty(), "it mixes 'layer' with the older 'layers'");
   if (layers.empty()) layers = net.all("layers");
@@ -58,8 +60,8 @@ std::vector<const Field*> active_layers(const Field& net) {
   std::vector<const Field*> active;
   for (const Field* layer : layers) {
     bool included = layer->all("include").empty();
-    for (const Field* rule : layer->all("include")) included |= meets(state, *rule);
-    for (const Field* rule : layer->all("exclude")) included &= !meets(state, *rule);
+    for (const Field* rule : layer->all("include")) included |= meets(state, *rule, phase);
+    for (const Field* rule : layer->all("exclude")) included &= !meets(state, *rule, phase);
     included ? active.push_back(layer) : layer->skip_all();
   }
   return active;
@@ -100,8 +102,8 @@ ValueId add_graph_input(Graph& graph, const std::string& name, const Shape& shap
 
 class NetReader {
  public:
-  NetReader(const Field& net, std::optional<CaffeWeights> weights)
-      : net_(net), weights_(std::move(weights)) {}
+  NetReader(const Field& net, std::optional<CaffeWeights> weights, TrainingSetup* training)
+      : net_(net), weights_(std::move(weights)), training_(training) {}
 
   Graph read(const std::vector<const Field*>& layers) {
     net_.skip({"name", "force_backward", "debug_info"});
@@ -116,7 +118,7 @@ class NetReader {
         fail(DLCORE_INVALID_ARGUMENT, without_weights_, " needs weights: give the .caffemodel too");
       fail(DLCORE_INVALID_MODEL, without_weights_, " has no weights in the .caffemodel");
     }
-    collect_outputs();
+    if (graph_.outputs.empty()) collect_outputs();
     return std::move(graph_);
   }
 
@@ -165,10 +167,29 @@ class NetReader {
     return found != weights_->end() ? &found->second : nullptr;
   }
 
+  // The trainer has its own loss and accuracy: it needs to know only where they attach.
+  bool taken_by_trainer(const Layer& layer) {
+    const Field& text = layer.text();
+    for (const Field* param :
+         text.name() == "layer" ? text.all("param") : std::vector<const Field*>()) {
+      const std::string name = param->text("name");
+      if (name.empty() || shared_names_[name]++ == 0) continue;
+      fail(DLCORE_UNSUPPORTED, layer.label(), ": layers that share weights cannot be trained");
+    }
+    if (layer.is("Accuracy")) text.skip_all();
+    if (!layer.is("SoftmaxWithLoss") && !layer.is("EuclideanLoss")) return layer.is("Accuracy");
+    require(layer.bottoms().size() == 2, layer.label(), ": it needs two bottoms");
+    training_->loss_layer = layer.is("EuclideanLoss") ? "EuclideanLoss" : "SoftmaxWithLoss";
+    graph_.outputs.push_back(
+        {text.all("bottom")[0]->text(), layer.x(), DLCORE_FLOAT32, std::nullopt});
+    return true;
+  }
+
   void lower(const Field& text) {
     const LayerType& type = *find_layer_type(text);
     const std::vector<Tensor>* weights = weights_of(text);
-    Layer layer(text, type.name, take_bottoms(text), weights, graph_);
+    Layer layer(text, type.name, take_bottoms(text), weights, graph_, training_);
+    if (training_ != nullptr && taken_by_trainer(layer)) return;
     text.skip({"loss_weight", "propagate_down", "blobs_lr", "weight_decay", "blob_share_mode"});
     for (const Field* param : text.all("param")) {
       if (text.name() == "layer") param->skip({"name", "share_mode", "lr_mult", "decay_mult"});
@@ -187,7 +208,8 @@ class NetReader {
                 " blob(s) of weights, but the .caffemodel has ", weights->size());
       }
     });
-    if (weights == nullptr && layer.weights_taken() > 0 && without_weights_.empty()) {
+    if (weights == nullptr && layer.weights_taken() > 0 && without_weights_.empty() &&
+        training_ == nullptr) {
       without_weights_ = layer.label();
     }
     for (size_t i = 0; i < layer.tops().size(); ++i) bind(layer.top_names()[i], layer.tops()[i]);
@@ -196,7 +218,12 @@ class NetReader {
   void collect_outputs() {
     std::map<int64_t, Port> ordered;
     for (const auto& [name, binding] : bindings_) {
-      if (binding.consumed) continue;
+      const auto is_source = [&, value = binding.blob.value](const Port& port) {
+        return port.value == value;
+      };
+      const bool is_label = training_ != nullptr &&
+                            std::any_of(graph_.inputs.begin(), graph_.inputs.end(), is_source);
+      if (binding.consumed || is_label) continue;
       ordered[binding.order] = {name, binding.blob.value, DLCORE_FLOAT32,
                                 Shape(binding.blob.rank, -1)};
     }
@@ -206,6 +233,8 @@ class NetReader {
 
   const Field& net_;
   std::optional<CaffeWeights> weights_;
+  TrainingSetup* training_;
+  std::map<std::string, int> shared_names_;
   Graph graph_;
   std::map<std::string, Binding> bindings_;
   int64_t next_order_ = 0;
@@ -220,13 +249,14 @@ Shape without_ones(Shape shape) {
 }  // namespace
 
 Layer::Layer(const Field& text, const char* type, std::vector<Blob> bottoms,
-             const std::vector<Tensor>* weights, Graph& graph)
+             const std::vector<Tensor>* weights, Graph& graph, TrainingSetup* training)
     : text_(text),
       type_(type),
       label_(join({type, " '", text.text("name"), "' (line ", text.line(), ")"})),
       bottoms_(std::move(bottoms)),
       weights_(weights),
-      graph_(graph) {
+      graph_(graph),
+      training_(training) {
   for (const Field* top : text.all("top")) top_names_.push_back(top->text());
   // Caffe gives a loss a top of its own if the file names none.
   if (top_names_.empty() && std::string_view(type).find("Loss") != std::string_view::npos) {
@@ -246,8 +276,46 @@ Tensor Layer::stored_weights() {
   return (*weights_)[index];
 }
 
-Tensor Layer::weights(const Shape& wanted) {
-  const Tensor stored = stored_weights();
+int64_t Layer::input_size(int64_t first, int64_t end, int64_t groups) const {
+  if (training_ == nullptr || weights_ != nullptr) return -1;
+  Graph so_far = graph_;
+  fix_input_for_training(so_far.inputs[0], training_->sample);
+  so_far = infer_and_fold(std::move(so_far), true);
+  const Shape& shape = so_far.values[x()].shape;
+  require(first <= end && end <= length(shape),
+          "the shape of its input is unknown, or has too few axes");
+  return product(shape, first, end) / groups;
+}
+
+ValueId Layer::fixed(Tensor tensor) {
+  if (training_ != nullptr) training_->rate_factors.emplace_back(tensor, 0);
+  return constant(std::move(tensor));
+}
+
+const Node* Layer::pooling_behind(ValueId mask) const {
+  const Node* found = nullptr;
+  for (const char* op : {"Cast", "Mod", "MaxPool"}) {  // as caffe_model_layers.cc writes a mask
+    const auto makes = [&](const Node& node) { return node.is(op) && node.outputs.back() == mask; };
+    const auto maker = std::find_if(graph_.nodes.begin(), graph_.nodes.end(), makes);
+    if (maker == graph_.nodes.end()) return nullptr;
+    found = &*maker;
+    mask = found->inputs[0];
+  }
+  return found;
+}
+
+Tensor Layer::weights(const Shape& wanted, const Filler& filler) {
+  Tensor stored = stored_weights();
+  if (training_ != nullptr) {
+    const size_t index = weights_taken_ - 1;
+    if (!stored.storage)
+      stored = fill_weights(filler, wanted, mix(training_->seed, training_->rate_factors.size()));
+    std::vector<float> factors = text_.reals("blobs_lr");
+    if (text_.name() == "layer") {
+      for (const Field* param : text_.all("param")) factors.push_back(param->real("lr_mult", 1));
+    }
+    training_->rate_factors.emplace_back(stored, index < factors.size() ? factors[index] : 1);
+  }
   Shape shape = wanted;
   const auto open = std::find(shape.begin(), shape.end(), -1);
   if (open != shape.end()) {
@@ -289,28 +357,29 @@ void Layer::add_top(ValueId value, int64_t rank) {
   tops_.push_back({value, rank});
 }
 
-void skip_fillers(const Field& parameters, std::initializer_list<std::string_view> names) {
-  for (std::string_view name : names) {
-    parameters.message(name).skip(
-        {"type", "value", "min", "max", "mean", "std", "sparse", "variance_norm"});
-  }
+Filler filler(const Field& parameters, std::string_view name, std::optional<float> constant) {
+  const Field& fields = parameters.message(name);
+  fields.skip({"type", "value", "min", "max", "mean", "std", "sparse", "variance_norm"});
+  return {&fields, constant};
 }
 
 const char* caffe_layer_type(size_t index) {
   return index < layer_types().size() ? layer_types()[index].name : nullptr;
 }
 
-Graph read_caffe(const File& prototxt, const std::string& weights_path) {
+Graph read_caffe(const File& prototxt, const std::string& weights_path, TrainingSetup* training) {
+  if (training != nullptr) training->from_caffe = true;
   constexpr int64_t kMostBytes = int64_t{64} << 20;
   const std::string& path = prototxt.path();
   if (prototxt.size() > kMostBytes)
     fail(DLCORE_UNSUPPORTED, path, ": a prototxt may have at most 64 MiB");
   const Field net = within(path, [&] { return Field::parse(prototxt.head(kMostBytes)); });
-  const std::vector<const Field*> layers = within(path, [&] { return active_layers(net); });
+  const std::vector<const Field*> layers =
+      within(path, [&] { return active_layers(net, training != nullptr ? "TRAIN" : "TEST"); });
   within(path, [&] { require_known_types(layers); });
   std::optional<CaffeWeights> weights;
   if (!weights_path.empty()) weights = read_caffe_weights(weights_path);
-  return within(path, [&] { return NetReader(net, std::move(weights)).read(layers); });
+  return within(path, [&] { return NetReader(net, std::move(weights), training).read(layers); });
 }
 
 }  // namespace dlcore

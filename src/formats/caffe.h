@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/formats.h"
 #include "formats/prototxt.h"
 #include "graph/graph.h"
 
@@ -22,12 +23,19 @@ struct Blob {
   int64_t rank;
 };
 
+// How training makes a blob that has no weights yet.
+struct Filler {
+  const Field* parameters;
+  std::optional<float> constant;  // the default; none means random
+};
+Tensor fill_weights(const Filler& filler, const Shape& shape, uint64_t key);
+
 // One layer of a prototxt, while it is being lowered.
 class Layer {
  public:
   // `weights` is null when the caller has none for this layer.
   Layer(const Field& text, const char* type, std::vector<Blob> bottoms,
-        const std::vector<Tensor>* weights, Graph& graph);
+        const std::vector<Tensor>* weights, Graph& graph, TrainingSetup* training);
 
   const Field& text() const { return text_; }
   bool is(std::string_view type) const { return type == type_; }
@@ -40,7 +48,14 @@ class Layer {
 
   // The next blob of weights, in a shape where one size may be -1 for "whatever it has". Without
   // weights it is a placeholder, so that faults in the prototxt itself are found first.
-  Tensor weights(const Shape& shape);
+  Tensor weights(const Shape& shape, const Filler& filler);
+  // For such a shape: the product of the first bottom's sizes over axes [first, end), divided by
+  // `groups`. It is -1 unless this layer's weights have to be made.
+  int64_t input_size(int64_t first, int64_t end, int64_t groups = 1) const;
+  // A constant that training must leave alone.
+  ValueId fixed(Tensor tensor);
+  // The pooling whose second top is `mask`; null if it is something else.
+  const Node* pooling_behind(ValueId mask) const;
   // The next blob, with the shape that it was stored in.
   Tensor stored_weights();
   size_t weights_taken() const { return weights_taken_; }
@@ -75,6 +90,7 @@ class Layer {
   const std::vector<Tensor>* weights_;
   size_t weights_taken_ = 0;
   Graph& graph_;
+  TrainingSetup* training_;  // null for inference
 };
 
 struct LayerType {
@@ -88,7 +104,7 @@ struct LayerType {
 std::vector<LayerType> caffe_model_layers();
 std::vector<LayerType> caffe_plain_layers();
 
-// Accepts the fields that say how training initialises weights.
-void skip_fillers(const Field& parameters, std::initializer_list<std::string_view> names);
+// The filler of that name. Inference accepts its fields and has no use for them.
+Filler filler(const Field& parameters, std::string_view name, std::optional<float> constant);
 
 }  // namespace dlcore

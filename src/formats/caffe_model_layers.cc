@@ -68,14 +68,14 @@ struct Geometry {
 };
 
 int64_t output_count(const Field& p) {
-  skip_fillers(p, {"weight_filler", "bias_filler"});
+  p.skip({"bias_term"});
   const int64_t count = p.integer("num_output", 0);
   require(count > 0, "it needs a num_output");
   return count;
 }
 
-ValueId optional_bias(Layer& layer, const Field& p, int64_t count) {
-  return p.flag("bias_term", true) ? layer.constant(layer.weights({count})) : kAbsent;
+ValueId optional_bias(Layer& layer, const Field& p, int64_t count, const Filler& zeros) {
+  return p.flag("bias_term", true) ? layer.constant(layer.weights({count}, zeros)) : kAbsent;
 }
 
 void convolution(Layer& layer) {
@@ -86,14 +86,18 @@ void convolution(Layer& layer) {
   const int64_t filters = output_count(p);
   const int64_t groups = p.integer("group", layer.is("ConvolutionDepthwise") ? filters : 1);
   require(groups > 0 && filters % groups == 0, filters, " outputs do not form ", groups, " groups");
-  p.skip({"force_nd_im2col", "bias_term"});
+  p.skip({"force_nd_im2col"});
+  const Filler random = filler(p, "weight_filler", std::nullopt);
+  const Filler zeros = filler(p, "bias_filler", 0);
   std::vector<Attribute> attributes = geometry.attributes(p);
   attributes.emplace_back("group", groups);
   const bool transposed = layer.is("Deconvolution") || layer.is("NdDeconvolution");
-  const ValueId weights = layer.constant(
-      layer.weights(transposed ? with_batch_and_channels(-1, filters / groups, geometry.kernel)
-                               : with_batch_and_channels(filters, -1, geometry.kernel)));
-  const ValueId bias = optional_bias(layer, p, filters);
+  const ValueId weights = layer.constant(layer.weights(
+      transposed
+          ? with_batch_and_channels(layer.input_size(1, 2), filters / groups, geometry.kernel)
+          : with_batch_and_channels(filters, layer.input_size(1, 2, groups), geometry.kernel),
+      random));
+  const ValueId bias = optional_bias(layer, p, filters, zeros);
   for (const Blob& bottom : layer.bottoms()) {
     layer.add_top(layer.emit(transposed ? "ConvTranspose" : "Conv", {bottom.value, weights, bias},
                              attributes));
@@ -136,16 +140,30 @@ void pooling(Layer& layer) {
       layer.emit("Cast", {layer.emit("Mod", {results[1], plane})}, {{"to", DLCORE_FLOAT32}}));
 }
 
+// dlcore's own layer. Its bottoms are the values and a Pooling's mask; it undoes that pooling.
+void max_unpool(Layer& layer) {
+  const Node* found = layer.pooling_behind(layer.bottoms()[1].value);
+  require(found != nullptr, "its second bottom must be the second top of a MAX Pooling");
+  const Node pool = *found;
+  std::vector<Attribute> window;
+  for (const char* name : {"kernel_shape", "strides", "pads"}) window.push_back(*pool.find(name));
+  layer.add_top(layer.emit(
+      "MaxUnpool", {layer.x(), pool.outputs[1], layer.emit("Shape", {pool.inputs[0]})}, window));
+}
+
 void inner_product(Layer& layer) {
   const Field& p = layer.text().message("inner_product_param");
   const int64_t count = output_count(p);
   const int64_t axis = layer.axis(p);
   const bool stored_transposed = p.flag("transpose", false);
+  const int64_t depth = layer.input_size(axis, layer.rank());
   const ValueId weights =
-      layer.constant(layer.weights(stored_transposed ? Shape{-1, count} : Shape{count, -1}));
+      layer.constant(layer.weights(stored_transposed ? Shape{depth, count} : Shape{count, depth},
+                                   filler(p, "weight_filler", std::nullopt)));
   const ValueId rows = layer.emit("Flatten", {layer.x()}, {{"axis", axis}});
-  ValueId y = layer.emit("Gemm", {rows, weights, optional_bias(layer, p, count)},
-                         {{"transB", int{!stored_transposed}}});
+  ValueId y = layer.emit(
+      "Gemm", {rows, weights, optional_bias(layer, p, count, filler(p, "bias_filler", 0))},
+      {{"transB", int{!stored_transposed}}});
   if (axis != 1) {
     const ValueId leading = layer.emit("Shape", {layer.x()}, {{"end", axis}});
     y = layer.emit("Reshape",
@@ -155,16 +173,17 @@ void inner_product(Layer& layer) {
 }
 
 ValueId filled_like(Layer& layer, const Tensor& model, float value) {
-  return layer.constant(Tensor::of(std::vector<float>(model.count(), value)));
+  return layer.fixed(Tensor::of(std::vector<float>(model.count(), value)));
 }
 
 // The blobs are running sums of the mean and the variance, and the total weight of those sums.
 void batch_norm(Layer& layer) {
   const Field& p = layer.text().message("batch_norm_param");
   p.skip({"moving_average_fraction"});
-  const Tensor mean = layer.weights({-1});
-  const Tensor variance = layer.weights(mean.shape);
-  const Tensor total = layer.weights({1});
+  const Field unset;
+  const Tensor mean = layer.weights({layer.input_size(1, 2)}, {&unset, 0});
+  const Tensor variance = layer.weights(mean.shape, {&unset, 1});
+  const Tensor total = layer.weights({1}, {&unset, 1});
   const float factor = total.storage && *total.floats() != 0 ? 1 / *total.floats() : 0;
   layer.add_top(layer.emit("BatchNormalization",
                            {layer.x(), filled_like(layer, mean, 1), filled_like(layer, mean, 0),
@@ -181,25 +200,27 @@ ValueId from_axis(Layer& layer, const char* op, ValueId x, ValueId operand, int6
   return y;
 }
 
-ValueId learned_operand(Layer& layer, const Field& p) {
-  return layer.constant(p.integer("num_axes", 1) == 1 ? layer.weights({-1})
-                                                      : layer.stored_weights());
+ValueId learned_operand(Layer& layer, const Field& p, const Filler& first) {
+  const int64_t size = layer.input_size(layer.axis(p), layer.axis(p) + 1);
+  if (p.integer("num_axes", 1) == 1) return layer.constant(layer.weights({size}, first));
+  require(size < 0, "only num_axes: 1 can be trained from nothing");
+  return layer.constant(layer.stored_weights());
 }
 
 // The second bottom if there is one, and otherwise weights.
 ValueId operand(Layer& layer, const Field& p) {
-  skip_fillers(p, {"filler"});
+  const Filler first = filler(p, "filler", layer.is("Scale") ? 1 : 0);
   p.skip({"num_axes"});
-  return layer.bottoms().size() == 2 ? layer.bottoms()[1].value : learned_operand(layer, p);
+  return layer.bottoms().size() == 2 ? layer.bottoms()[1].value : learned_operand(layer, p, first);
 }
 
 void scale(Layer& layer) {
   const Field& p = layer.text().message("scale_param");
-  skip_fillers(p, {"bias_filler"});
+  const Filler zeros = filler(p, "bias_filler", 0);
   const int64_t axis = layer.axis(p);
   const bool has_bias = p.flag("bias_term", false);
   const ValueId y = from_axis(layer, "Mul", layer.x(), operand(layer, p), axis);
-  layer.add_top(has_bias ? from_axis(layer, "Add", y, learned_operand(layer, p), axis) : y);
+  layer.add_top(has_bias ? from_axis(layer, "Add", y, learned_operand(layer, p, zeros), axis) : y);
 }
 
 void bias(Layer& layer) {
@@ -209,8 +230,8 @@ void bias(Layer& layer) {
 
 void prelu(Layer& layer) {
   const Field& p = layer.text().message("prelu_param");
-  skip_fillers(p, {"filler"});
-  const Tensor slopes = layer.weights({p.flag("channel_shared", false) ? 1 : -1});
+  const Tensor slopes = layer.weights(
+      {p.flag("channel_shared", false) ? 1 : layer.input_size(1, 2)}, filler(p, "filler", 0.25F));
   layer.add_top(layer.emit("PRelu", {layer.x(), layer.constant(slopes)}));
   layer.as_opset_6();
 }
@@ -250,6 +271,7 @@ std::vector<LayerType> caffe_model_layers() {
       {"Pooling", 1, 1, pooling},
       {"NdPooling", 1, 1, pooling},
       {"Pooling3D", 1, 1, pooling},
+      {"MaxUnpool", 2, 2, max_unpool},
       {"InnerProduct", 1, 1, inner_product},
       {"BatchNorm", 1, 1, batch_norm},
       {"Scale", 1, 2, scale},

@@ -53,6 +53,22 @@ File::File(std::string path)
   size_ = facts.st_size;
 }
 
+File::File(Temporary temporary) : path_(std::move(temporary.path_in_messages)) {
+  const char* folder = std::getenv("TMPDIR");
+  std::string name =
+      join({folder != nullptr && *folder != '\0' ? folder : "/tmp", "/dlcore-XXXXXX"});
+  descriptor_ = mkostemp(name.data(), O_CLOEXEC);
+  if (descriptor_ < 0) fail(DLCORE_IO_ERROR, "cannot create ", name, ": ", std::strerror(errno));
+  unlink(name.c_str());
+}
+
+void File::append(const void* data, int64_t count) {
+  if (!write_all(descriptor_, {static_cast<const char*>(data), static_cast<size_t>(count)})) {
+    fail(DLCORE_IO_ERROR, path_, ": cannot write to $TMPDIR: ", std::strerror(errno));
+  }
+  size_ += count;
+}
+
 File::~File() { close(descriptor_); }
 
 void File::read(int64_t offset, int64_t count, void* to) const {
@@ -70,13 +86,15 @@ std::string File::head(int64_t count) const {
   return bytes;
 }
 
-void write_atomically(const std::string& path, std::initializer_list<std::string_view> parts) {
+void write_atomically(const std::string& path, std::initializer_list<std::string_view> parts,
+                      Durability durability) {
   const std::string draft = join({path, ".", int64_t{syscall(SYS_gettid)}, ".part"});
   const int descriptor =
       open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
   if (descriptor < 0) fail(DLCORE_IO_ERROR, path, ": ", std::strerror(errno));
   bool complete = true;
   for (std::string_view part : parts) complete = complete && write_all(descriptor, part);
+  if (durability == Durability::kOnDisk) complete = complete && fsync(descriptor) == 0;
   complete = close(descriptor) == 0 && complete;
   if (complete && rename(draft.c_str(), path.c_str()) == 0) return;
   const int cause = errno;
@@ -100,7 +118,8 @@ std::string resolve_beside(const std::string& model_path, const std::string& loc
   }
 }
 
-Graph read_model(const std::string& path, const std::string& weights_path) {
+Graph read_model(const std::string& path, const std::string& weights_path,
+                 TrainingSetup* training) {
   const File file(path);
   require(file.size() > 0, path, ": the file is empty");
   require(file.head(23) != "version https://git-lfs", path,
@@ -110,12 +129,33 @@ Graph read_model(const std::string& path, const std::string& weights_path) {
     fail(DLCORE_INVALID_ARGUMENT, path, ": these are weights; the model is their prototxt");
   }
   if (extension == ".prototxt" || (extension != ".onnx" && is_text(file))) {
-    return read_caffe(file, weights_path);
+    return read_caffe(file, weights_path, training);
   }
   if (!weights_path.empty()) {
     fail(DLCORE_INVALID_ARGUMENT, path, ": only a Caffe prototxt takes a file of weights");
   }
   return within(path, [&] { return read_onnx(file); });
+}
+
+float TrainingSetup::rate_factor(const Tensor& weights) const {
+  for (const auto& [tensor, factor] : rate_factors) {
+    if (tensor.storage == weights.storage) return factor;
+  }
+  return 1;
+}
+
+void fix_input_for_training(Port& port, const Shape& sample) {
+  Shape shape = port.shape.value_or(Shape(sample.size() + 1, -1));
+  require(shape.size() > 1, "input '", port.name, "' needs a batch axis and a shape");
+  if (shape[0] <= 0) shape[0] = 2;
+  for (size_t axis = 1; axis < shape.size(); ++axis) {
+    if (shape[axis] >= 0) continue;
+    require(sample.size() + 1 == shape.size(), "input '", port.name, "' has free sizes ", shape,
+            ", which the data's ", sample, " cannot fill");
+    shape[axis] = sample[axis - 1];
+  }
+  port.shape = shape;
+  port.resizable = true;
 }
 
 Tensor read_tensor(const std::string& path) {

@@ -11,6 +11,11 @@ namespace dlcore {
 class File {
  public:
   explicit File(std::string path);
+  // An empty file with no name in $TMPDIR, which can also be appended to.
+  struct Temporary {
+    std::string path_in_messages;
+  };
+  explicit File(Temporary temporary);
   ~File();
   File(const File&) = delete;
   File& operator=(const File&) = delete;
@@ -22,6 +27,7 @@ class File {
   void read(int64_t offset, int64_t count, void* to) const;
   // At most `count` bytes from the start.
   std::string head(int64_t count) const;
+  void append(const void* data, int64_t count);
 
  private:
   std::string path_;
@@ -29,8 +35,12 @@ class File {
   int64_t size_ = 0;
 };
 
+// Whether the new contents must also survive a power cut.
+enum class Durability { kCached, kOnDisk };
+
 // Afterwards the file holds all of `parts`, or what it held before.
-void write_atomically(const std::string& path, std::initializer_list<std::string_view> parts);
+void write_atomically(const std::string& path, std::initializer_list<std::string_view> parts,
+                      Durability durability = Durability::kCached);
 
 // The real path of a file that a model names, which must lie in or below the model's folder.
 std::string resolve_beside(const std::string& model_path, const std::string& location);

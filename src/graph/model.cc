@@ -10,6 +10,7 @@ namespace dlcore {
 namespace {
 
 Graph prepare(Graph graph, Tuning tuning) {
+  if (tuning == Tuning::kAsGiven) return graph;
   const SerialBlas serial;
   graph = remove_unused(std::move(graph));
   graph = infer_and_fold(std::move(graph), tuning == Tuning::kReference);

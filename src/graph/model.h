@@ -9,7 +9,12 @@
 
 namespace dlcore {
 
-enum class Tuning { kReference, kBlas, kFull };
+enum class Tuning {
+  kReference,
+  kAsGiven,  // no passes, because a trainer changes the constants between runs
+  kBlas,
+  kFull,
+};
 
 struct Model {
   Model(Graph loaded, Tuning tuning);

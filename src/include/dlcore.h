@@ -57,10 +57,13 @@ typedef struct dlcore_port dlcore_port;       /* an input or output of a model *
 typedef struct dlcore_session dlcore_session; /* buffers and workers: one thread at a time */
 typedef struct dlcore_tensor dlcore_tensor;   /* dense, row-major */
 
+typedef struct dlcore_trainer dlcore_trainer; /* one thread at a time */
+
 /* The message of this thread's last failure; valid until its next one. */
 DLCORE_API const char* dlcore_last_error(void);
 
-/* A fact about this build: "version", "blas", "protobuf", "cpu" or "images". */
+/* A fact about this build: "version", "blas", "protobuf", "cpu", "images", "zip", "mpi" or
+ * "1bitsgd". */
 DLCORE_API const char* dlcore_property(const char* name);
 /* The ONNX operators and Caffe layer types that this build runs; null ends each list. */
 DLCORE_API const char* dlcore_onnx_operator(size_t index);
@@ -113,6 +116,29 @@ DLCORE_API size_t dlcore_tensor_element_count(const dlcore_tensor* tensor);
 /* The elements, which you may change between runs. */
 DLCORE_API void* dlcore_tensor_data(dlcore_tensor* tensor);
 DLCORE_API void dlcore_tensor_release(dlcore_tensor* tensor);
+
+/* `options` is null, or names and values in turn up to a null: {"data", "mnist", "seed", "7",
+ * NULL}. docs/training.md lists them. Under MPI, every rank makes the same calls. */
+DLCORE_API dlcore_status dlcore_trainer_create(const char* model_path, const char* const* options,
+                                               dlcore_trainer** trainer);
+/* Learns from the next batch of the "data" option. */
+DLCORE_API dlcore_status dlcore_trainer_step(dlcore_trainer* trainer);
+/* Learns from a batch of your own. `targets` has as many elements as the outputs (one-hot rows for
+ * classes); it is null for an autoencoder. */
+DLCORE_API dlcore_status dlcore_trainer_learn(dlcore_trainer* trainer,
+                                              const dlcore_tensor* features,
+                                              const dlcore_tensor* targets);
+/* Measures the test data, for the figures "test-loss" and "test-error". */
+DLCORE_API dlcore_status dlcore_trainer_test(dlcore_trainer* trainer);
+/* "steps", "steps-per-epoch", "samples", "test-samples", "parameters", "rank", "ranks",
+ * "bytes-sent", "scale", this epoch's "loss" and "error", "test-loss" or "test-error"; else NaN. */
+DLCORE_API double dlcore_trainer_figure(const dlcore_trainer* trainer, const char* name);
+/* Writes ONNX. This and a checkpoint replace their file atomically. */
+DLCORE_API dlcore_status dlcore_trainer_save_model(dlcore_trainer* trainer, const char* path);
+DLCORE_API dlcore_status dlcore_trainer_save_checkpoint(dlcore_trainer* trainer, const char* path);
+/* Takes only a checkpoint of the same model and options. */
+DLCORE_API dlcore_status dlcore_trainer_load_checkpoint(dlcore_trainer* trainer, const char* path);
+DLCORE_API void dlcore_trainer_release(dlcore_trainer* trainer);
 
 #ifdef __cplusplus
 }

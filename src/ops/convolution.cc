@@ -10,24 +10,8 @@ namespace {
 
 bool is_transposed(const Call& call) { return call.node.is("ConvTranspose"); }
 
-// ConvTranspose is described by the convolution that leads from its output to its input.
 Convolution describe(const Call& call) {
-  const Shape& x = call.in(0).shape;
-  const Shape& w = call.in(1).shape;
-  require(x.size() >= 3 && w.size() == x.size(), "weights ", w, " do not fit an input of shape ",
-          x);
-  const int64_t groups = call.node.integer("group", 1);
-  require(call.in(1).count() > 0, "weights ", w, " are empty");
-  require(groups > 0 && w[0] % groups == 0, "weights ", w, " do not form ", groups, " groups");
-  const Shape kernel = spatial(w);
-  const Shape declared = call.node.integers("kernel_shape", kernel);
-  require(declared == kernel, "weights ", w, " do not have the kernel shape ", declared);
-  const bool transposed = is_transposed(call);
-  const int64_t channels = transposed ? w[0] : w[1] * groups;
-  require(x[1] == channels, "weights ", w, " take ", channels, " channels, but the input ", x,
-          " has ", x[1]);
-  Window window = (transposed ? Window::backward : Window::forward)(call.node, spatial(x), kernel);
-  return {std::move(window), x[0], groups, w[1], w[0] / groups};
+  return describe_convolution(call.node, call.in(0).shape, call.in(1).shape, is_transposed(call));
 }
 
 void convolution_shapes(Call& call) {
@@ -88,7 +72,12 @@ void convolution_reference(Call& call) {
   convert(totals, call.out());
 }
 
-void convolution_blas(Call& call) {
+void convolution_fast(Call& call) {
+  if (call.node.flag("whole_batch") && suits_batch_kernels(describe(call))) {
+    return convolve_batch(describe(call), call.in(0).floats(), call.in(1),
+                          call.has(2) ? call.in(2).floats() : nullptr, call.out().floats(),
+                          call.workspace);
+  }
   fill_with_bias(call);
   const auto convolve = is_transposed(call) ? convolve_col2im : convolve_im2col;
   convolve(describe(call), call.in(0).floats(), call.in(1).floats(), call.out().floats(),
@@ -102,17 +91,34 @@ constexpr Operator kTable[] = {
      Kernels::kFloat,
      convolution_shapes,
      convolution_reference,
-     convolution_blas},
+     convolution_fast},
     {"ConvTranspose",
      {2, 3},
      "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
      Kernels::kFloat,
      convolution_shapes,
      convolution_reference,
-     convolution_blas},
+     convolution_fast},
 };
 
 }  // namespace
+
+Convolution describe_convolution(const Node& node, const Shape& x, const Shape& w,
+                                 bool transposed) {
+  require(x.size() >= 3 && w.size() == x.size(), "weights ", w, " do not fit an input of shape ",
+          x);
+  const int64_t groups = node.integer("group", 1);
+  require(element_count(w) > 0, "weights ", w, " are empty");
+  require(groups > 0 && w[0] % groups == 0, "weights ", w, " do not form ", groups, " groups");
+  const Shape kernel = spatial(w);
+  const Shape declared = node.integers("kernel_shape", kernel);
+  require(declared == kernel, "weights ", w, " do not have the kernel shape ", declared);
+  const int64_t channels = transposed ? w[0] : w[1] * groups;
+  require(x[1] == channels, "weights ", w, " take ", channels, " channels, but the input ", x,
+          " has ", x[1]);
+  Window window = (transposed ? Window::backward : Window::forward)(node, spatial(x), kernel);
+  return {std::move(window), x[0], groups, w[1], w[0] / groups};
+}
 
 constexpr OperatorFamily kConvolutions = kTable;
 

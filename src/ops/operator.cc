@@ -118,8 +118,10 @@ const Operator* find_onnx_operator(std::string_view name) {
 Node make_node(std::string_view name, std::string label, std::vector<ValueId> inputs,
                std::vector<ValueId> outputs, std::vector<Attribute> attributes) {
   const Operator* op = find_onnx_operator(name);
-  for (const Operator& internal : kChannelsLastOperators) {
-    if (internal.name == name) op = &internal;
+  for (const OperatorFamily& family : {kChannelsLastOperators, kTrainingOperators}) {
+    for (const Operator& internal : family) {
+      if (internal.name == name) op = &internal;
+    }
   }
   if (op == nullptr) fail(DLCORE_INTERNAL_ERROR, "no operator ", std::string(name));
   return {op,

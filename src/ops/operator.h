@@ -89,9 +89,9 @@ struct OperatorFamily {
 
 extern const OperatorFamily kUnaryOperators, kBinaryOperators, kReductions, kNormalizations,
     kConvolutions, kPoolings, kProducts, kShapeOperators, kMovements, kResizings,
-    kChannelsLastOperators;
+    kChannelsLastOperators, kTrainingOperators;
 
-// The ONNX operators, by name. The channels-last ones are the optimiser's own and stay out.
+// The ONNX operators, by name. Those for channels last and for training are internal.
 const std::vector<const Operator*>& onnx_operators();
 const Operator* find_onnx_operator(std::string_view name);
 

@@ -111,7 +111,12 @@ void lp_reference(Call& call) {
 
 template <bool kIsMax>
 void pooling_fast(Call& call) {
-  if (call.wants(1)) return max_reference(call);
+  if (call.wants(1) && call.node.flag("storage_order")) return max_reference(call);
+  if (call.wants(1)) {
+    return max_pool_with_indices(window_of(call), product(call.in(0).shape, 0, 2),
+                                 call.in(0).floats(), call.out().floats(),
+                                 call.out(1).data<int64_t>(), call.workspace.threads);
+  }
   pool(window_of(call), pooling_kind(call.node, kIsMax), product(call.in(0).shape, 0, 2), 1,
        call.in(0).floats(), call.out().floats(), call.workspace);
 }
@@ -161,13 +166,14 @@ void unpool(Call& call) {
   }
   const Ints strides = strides_of(y.shape);
   const int64_t limit = element_count(numbered);
+  const bool renumber = numbered != y.shape;
   const int64_t size = type_size(y.type);
   std::memset(y.data<void>(), 0, y.bytes());
   for (int64_t i = 0, count = call.in(0).count(); i < count; ++i) {
     int64_t index = call.in(1).data<int64_t>()[i];
     require(index >= 0 && index < limit, "index ", index, " is outside shape ", numbered);
-    int64_t offset = 0;
-    for (int64_t axis = y.rank() - 1; axis >= 0; index /= numbered[axis--]) {
+    int64_t offset = renumber ? 0 : index;
+    for (int64_t axis = y.rank() - 1; renumber && axis >= 0; index /= numbered[axis--]) {
       require(index % numbered[axis] < y.shape[axis], "an index is outside shape ", y.shape);
       offset += index % numbered[axis] * strides[axis];
     }

@@ -53,7 +53,7 @@ def test_the_library_exports_the_header_and_nothing_else():
 def test_heavy_libraries_stay_out():
     needed = re.findall(r"NEEDED +(\S+)", output_of("objdump", "-p", LIBRARY))
     assert any(name.startswith("libprotobuf") for name in needed)
-    assert not any("opencv" in name for name in needed)
+    assert not any(heavy in name for name in needed for heavy in ("opencv", "mpi", "zip", "cud"))
 
 
 @pytest.fixture

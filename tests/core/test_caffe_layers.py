@@ -250,8 +250,22 @@ def test_a_data_layer_crops_centres_and_scales(tmp_path):
     check([tmp_path / "net.prototxt", None], [X], [expected])
 
 
+UNPOOLING = """input: "x"
+layer { type: "Pooling" bottom: "x" top: "y" top: "mask" pooling_param { kernel_size: 2 stride: 2 } }
+layer { type: "MaxUnpool" bottom: "y" bottom: "mask" top: "z" }"""
+
+
+def test_max_unpool_puts_each_maximum_back(tmp_path):
+    (tmp_path / "net.prototxt").write_text(UNPOOLING)
+    padded = np.pad(X, [(0, 0), (0, 0), (0, 1), (0, 1)], constant_values=-9)
+    maxima = padded.reshape(2, 4, 4, 2, 5, 2).max((3, 5)).repeat(2, 2).repeat(2, 3)[..., :7, :9]
+    check([tmp_path / "net.prototxt", None], [X], [np.where(maxima == X, X, 0)])
+
+
 def test_every_listed_layer_is_tested():
-    text = " ".join([*LIKE_OPENCV, *LIKE_NUMPY, *sum(THREE_D, ()), *INPUTS]).replace('"', " ")
+    text = " ".join([*LIKE_OPENCV, *LIKE_NUMPY, *sum(THREE_D, ()), *INPUTS, UNPOOLING]).replace(
+        '"', " "
+    )
     assert set(build_info()["caffe_layers"]) <= set(text.split())
 
 

@@ -1,0 +1,51 @@
+// What keeps every exception and C++ type on this side of the C API.
+#pragma once
+
+#include <new>
+
+#include "graph/tensor.h"
+
+struct dlcore_tensor : dlcore::Tensor {};
+
+namespace dlcore {
+
+// Sets the message that dlcore_last_error returns.
+dlcore_status report(dlcore_status status, const char* message) noexcept;
+
+template <class Action>
+dlcore_status guarded(const Action& action) noexcept {
+  try {
+    action();
+    return DLCORE_OK;
+  } catch (const Error& error) {
+    return report(error.status(), error.what());
+  } catch (const std::bad_alloc&) {
+    return report(DLCORE_OUT_OF_MEMORY, "out of memory");
+  } catch (const std::exception& error) {
+    return report(DLCORE_INTERNAL_ERROR, error.what());
+  } catch (...) {
+    return report(DLCORE_INTERNAL_ERROR, "unknown exception");
+  }
+}
+
+template <class... Pieces>
+void check_argument(bool holds, const Pieces&... pieces) {
+  if (!holds) fail(DLCORE_INVALID_ARGUMENT, pieces...);
+}
+
+template <class Pointer>
+Pointer given(Pointer pointer, const char* name) {
+  check_argument(pointer != nullptr, name, " is null");
+  return pointer;
+}
+
+// Stores the handle that `make` returns, or null if it fails.
+template <class Handle, class Make>
+dlcore_status create(Handle** result, const Make& make) noexcept {
+  return guarded([&] {
+    *given(result, "the pointer for the result") = nullptr;
+    *result = make();
+  });
+}
+
+}  // namespace dlcore

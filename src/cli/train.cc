@@ -1,0 +1,148 @@
+#include <unistd.h>
+
+#include <chrono>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+
+#include "cli/cli.h"
+
+namespace cli {
+namespace {
+
+namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
+
+constexpr const char* kTrainerOptions[] = {"weights", "data",     "test-data", "batch",
+                                           "rate",    "momentum", "seed",      "loss",
+                                           "scale",   "threads",  "device"};
+
+// Open MPI, MPICH and Slurm each tell a process how many were started with it.
+bool has_other_ranks() {
+  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    const char* count = std::getenv(name);
+    if (count != nullptr && std::string(count) != "1") return true;
+  }
+  return false;
+}
+
+Owned<dlcore_trainer> create_trainer(const Options& options) {
+  std::vector<std::string> words = {"mpi", has_other_ranks() ? "yes" : "no", "1bitsgd",
+                                    options.has("1bitsgd") ? "yes" : "no"};
+  for (const char* name : kTrainerOptions) {
+    if (options.has(name)) words.insert(words.end(), {name, options.text(name)});
+  }
+  std::vector<const char*> texts(words.size() + 1);
+  for (size_t i = 0; i < words.size(); ++i) texts[i] = words[i].c_str();
+  return make(dlcore_trainer_release, dlcore_trainer_create, options.operands()[0].c_str(),
+              texts.data());
+}
+
+// Hours of training should not end in "no such directory".
+void require_writable(const fs::path& path) {
+  const fs::path folder = fs::absolute(path).parent_path();
+  if (fs::is_directory(path) || !fs::is_directory(folder) || access(folder.c_str(), W_OK) != 0) {
+    throw Failure(kBadUsage, "cannot write a file at " + printable(path));
+  }
+}
+
+// Only the first rank speaks.
+class Reporter {
+ public:
+  Reporter(const dlcore_trainer* trainer, int epochs)
+      : trainer_(trainer),
+        epochs_(epochs),
+        speaks_(figure("rank") == 0),
+        live_(speaks_ && isatty(STDERR_FILENO) != 0) {}
+
+  double figure(const char* name) const { return dlcore_trainer_figure(trainer_, name); }
+  bool speaks() const { return speaks_; }
+
+  void begin() const {
+    if (!speaks_) return;
+    std::printf("%.0f parameters, %.0f samples, %.0f rank(s)", figure("parameters"),
+                figure("samples"), figure("ranks"));
+    if (figure("scale") != 1) std::printf("; the input is scaled by 1/%g", 1 / figure("scale"));
+    if (figure("steps") > 0) std::printf("; resuming after step %.0f", figure("steps"));
+    std::printf("\n");
+    std::fflush(stdout);
+  }
+
+  void step(int64_t epoch, int64_t done, int64_t total) {
+    if (!live_ || Clock::now() - shown_ < std::chrono::milliseconds(200)) return;
+    shown_ = Clock::now();
+    std::fprintf(stderr, "epoch %d/%d  %3d%%  loss %.4f\r", static_cast<int>(epoch), epochs_,
+                 static_cast<int>(100 * done / total), figure("loss"));
+  }
+
+  void end_epoch(int64_t epoch) {
+    if (!speaks_) return;
+    if (live_) std::fputs("\033[K", stderr);
+    std::printf("epoch %d/%d", static_cast<int>(epoch), epochs_);
+    for (const auto& [name, label] :
+         {std::pair("loss", "loss"), std::pair("test-loss", "test loss")}) {
+      if (!std::isnan(figure(name))) std::printf("  %s %.4f", label, figure(name));
+    }
+    if (!std::isnan(figure("test-error")))
+      std::printf("  test error %.2f%%", 100 * figure("test-error"));
+    const std::chrono::duration<double> taken =
+        Clock::now() - std::exchange(epoch_start_, Clock::now());
+    std::printf("  %.1f s\n", taken.count());
+    std::fflush(stdout);
+  }
+
+ private:
+  const dlcore_trainer* trainer_;
+  int epochs_;
+  bool speaks_;
+  bool live_;
+  Clock::time_point shown_;
+  Clock::time_point epoch_start_ = Clock::now();
+};
+
+}  // namespace
+
+void train(int argc, char** argv) {
+  std::vector<std::string> known = {
+      "save=", "epochs=", "checkpoint=", "checkpoint-every=", "1bitsgd"};
+  for (const char* name : kTrainerOptions) known.push_back(std::string(name) + '=');
+  const Options options(argc, argv, known);
+  const std::string save = options.text("save");
+  if (options.operands().empty() || options.text("data").empty() || save.empty()) {
+    throw Failure(kBadUsage, "train needs a model, --data and --save (see dlcore --help)");
+  }
+  const int epochs = options.count("epochs", 15, 0);
+  const int interval = options.count("checkpoint-every", 1000, 1);
+  const std::string checkpoint =
+      options.has("checkpoint") ? options.text("checkpoint") : save + ".checkpoint";
+  const Owned<dlcore_trainer> owned = create_trainer(options);
+  dlcore_trainer* trainer = owned.get();
+  Reporter reporter(trainer, epochs);
+  if (reporter.speaks()) require_writable(save), require_writable(checkpoint);
+  if (fs::exists(checkpoint)) check(dlcore_trainer_load_checkpoint(trainer, checkpoint.c_str()));
+  reporter.begin();
+
+  const auto per_epoch = static_cast<int64_t>(reporter.figure("steps-per-epoch"));
+  const auto resumed = static_cast<int64_t>(reporter.figure("steps"));
+  if (resumed > epochs * per_epoch)
+    throw Failure(kBadUsage,
+                  printable(checkpoint) + " is already past epoch " + std::to_string(epochs));
+  for (int64_t step = resumed + 1; step <= epochs * per_epoch; ++step) {
+    check(dlcore_trainer_step(trainer));
+    reporter.step((step - 1) / per_epoch + 1, step % per_epoch, per_epoch);
+    const bool ends_epoch = step % per_epoch == 0;
+    if (ends_epoch || step % interval == 0)
+      check(dlcore_trainer_save_checkpoint(trainer, checkpoint.c_str()));
+    if (ends_epoch && reporter.figure("test-samples") > 0) check(dlcore_trainer_test(trainer));
+    if (ends_epoch) reporter.end_epoch(step / per_epoch);
+  }
+  check(dlcore_trainer_save_model(trainer, save.c_str()));
+  if (!reporter.speaks()) return;
+  if (!options.has("checkpoint")) fs::remove(checkpoint);
+  if (reporter.figure("ranks") > 1)
+    std::printf("each rank sent %.0f bytes\n", reporter.figure("bytes-sent"));
+  std::printf("saved %s\n", printable(save).c_str());
+}
+
+}  // namespace cli

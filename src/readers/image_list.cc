@@ -1,0 +1,122 @@
+// A list of images with their classes, as CNTK and Caffe write them:
+//
+//   photos/0001.jpg	7
+//   photos.zip@/0002.jpg	3
+//
+// Paths start from the list's folder.
+#include <algorithm>
+#include <charconv>
+#include <map>
+
+#include "readers/dataset.h"
+#include "readers/image.h"
+#include "readers/module.h"
+#include "readers/zip_module.h"
+
+namespace dlcore {
+namespace {
+
+class Archive {
+ public:
+  explicit Archive(const std::string& path) {
+    if (!DLCORE_HAS_LIBZIP)
+      fail(DLCORE_UNSUPPORTED, "this build reads no zip files; configure it --with-libzip");
+    zip_ = static_cast<const dlcore_zip_functions*>(module_symbol("zip", "dlcore_zip_1"));
+    char error[256] = {};
+    handle_ = zip_->open(path.c_str(), error, sizeof error);
+    if (handle_ == nullptr) fail(DLCORE_IO_ERROR, path, ": ", error);
+  }
+  ~Archive() { zip_->close(handle_); }
+  Archive(const Archive&) = delete;
+  Archive& operator=(const Archive&) = delete;
+
+  std::string read(const std::string& member) {
+    constexpr int64_t kLargest = int64_t{1} << 30;
+    const int64_t size = zip_->size_of(handle_, member.c_str());
+    require_data(size >= 0, "the archive has no '", member, "'");
+    require_data(size <= kLargest, "'", member, "' is larger than 1 GiB");
+    std::string bytes(size, '\0');
+    const char* fault = zip_->read(handle_, member.c_str(), bytes.data(), size);
+    if (fault != nullptr) fail(DLCORE_INVALID_TENSOR, "cannot read '", member, "': ", fault);
+    return bytes;
+  }
+
+ private:
+  const dlcore_zip_functions* zip_;
+  void* handle_;
+};
+
+struct Entry {
+  explicit Entry(std::string_view line) {
+    line = trimmed(line);
+    const size_t gap = line.find_last_of(" \t,;");
+    const char* end = line.data() + line.size();
+    const auto parsed = std::from_chars(line.data() + gap + 1, end, label);
+    require_data(gap != line.npos && parsed.ec == std::errc() && parsed.ptr == end,
+                 "the line must be an image's path, then its class number");
+    line = line.substr(0, line.find_last_not_of(" \t,;", gap) + 1);
+    if (line.size() > 1 && line.front() == '"' && line.back() == '"')
+      line = line.substr(1, line.size() - 2);
+    path = line;
+    std::replace(path.begin(), path.end(), '\\', '/');
+  }
+
+  std::string path;
+  int64_t label = 0;
+};
+
+class ImageList : public Dataset {
+ public:
+  explicit ImageList(Lines lines)
+      : lines_(std::move(lines)), folder_(lines_.path().substr(0, lines_.path().rfind('/') + 1)) {}
+
+  int64_t count() const override { return lines_.count(); }
+
+  Shape natural_shape() override {
+    return lines_.with_line(0, [&](std::string_view line) {
+      const Shape shape = load(Entry(line).path, 3, 0, 0).shape;
+      return Shape(shape.begin() + 1, shape.end());
+    });
+  }
+
+  void read(int64_t index, const Sample& sample) override {
+    const Shape& shape = sample.shape;
+    require_data(shape.size() == 3 && (shape[0] == 1 || shape[0] == 3), lines_.path(),
+                 ": images need a model that takes [1 or 3, height, width], not ", shape);
+    lines_.with_line(index, [&](std::string_view line) {
+      const Entry entry(line);
+      if (sample.target_size > 0) sample.set_class(entry.label);
+      const Tensor image = load(entry.path, shape[0], shape[1], shape[2]);
+      std::copy_n(image.floats(), image.count(), sample.features);
+    });
+  }
+
+ private:
+  Tensor load(const std::string& given, int64_t channels, int64_t height, int64_t width) {
+    const std::string path = given[0] == '/' ? given : folder_ + given;
+    const size_t mark = lower_case(path).find(".zip@");
+    std::string bytes;
+    if (mark == path.npos) {
+      const File file(path);
+      bytes = file.head(file.size());
+    } else {
+      const std::string archive = path.substr(0, mark + 4);
+      const size_t member = std::min(path.find_first_not_of('/', mark + 5), path.size());
+      bytes = archives_.try_emplace(archive, archive).first->second.read(path.substr(member));
+    }
+    return decode_image(path, bytes, static_cast<int>(channels), static_cast<int>(height),
+                        static_cast<int>(width));
+  }
+
+  Lines lines_;
+  std::string folder_;
+  std::map<std::string, Archive> archives_;
+};
+
+}  // namespace
+
+std::unique_ptr<Dataset> open_image_list(Lines lines) {
+  return std::make_unique<ImageList>(std::move(lines));
+}
+
+}  // namespace dlcore

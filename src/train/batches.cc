@@ -1,0 +1,75 @@
+#include "train/batches.h"
+
+#include <algorithm>
+#include <future>
+
+namespace dlcore {
+namespace {
+
+// The place-th element of a random order of [0, count), with no table: a Feistel network permutes
+// the enclosing power of four, and is applied again until it lands inside.
+int64_t shuffled(int64_t place, int64_t count, uint64_t key) {
+  int half = 1;
+  while (int64_t{1} << (2 * half) < count) ++half;
+  const uint64_t mask = (uint64_t{1} << half) - 1;
+  do {
+    uint64_t left = place >> half;
+    uint64_t right = place & mask;
+    for (uint64_t round = 0; round < 6; ++round) {
+      left ^= mix(mix(key, round), right) & mask;
+      std::swap(left, right);
+    }
+    place = static_cast<int64_t>(left << half | right);
+  } while (place >= count);
+  return place;
+}
+
+}  // namespace
+
+struct Batches::Prefetch {
+  int64_t number;
+  std::future<Batch> batch;
+};
+
+Batches::Batches(std::unique_ptr<Dataset> data, const Network& network, int64_t batch_size,
+                 const Ranks& ranks, std::optional<uint64_t> seed)
+    : data_(std::move(data)),
+      network_(network),
+      batch_size_(batch_size),
+      ranks_(ranks),
+      seed_(seed) {
+  read(0);  // data that does not fit the model should not wait for an epoch's end to say so
+}
+
+Batches::~Batches() = default;
+
+Batch Batches::read(int64_t number) const {
+  const int64_t start = number % per_epoch() * batch_size_;
+  const int64_t total = std::min(batch_size_, sample_count() - start);
+  const int64_t first = total * ranks_.rank() / ranks_.size();
+  const int64_t count = total * (ranks_.rank() + 1) / ranks_.size() - first;
+  const int64_t feature_size = element_count(network_.sample);
+  const int64_t target_size = network_.reconstructs ? 0 : element_count(network_.target);
+  Shape shape = network_.sample;
+  shape.insert(shape.begin(), count);
+  Batch batch = {Tensor::uninitialized(DLCORE_FLOAT32, shape),
+                 Tensor::uninitialized(DLCORE_FLOAT32, {count, target_size}), first, total};
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t place = start + first + i;
+    data_->read(seed_ ? shuffled(place, sample_count(), mix(*seed_, number / per_epoch())) : place,
+                {network_.sample, batch.features.floats() + i * feature_size, target_size,
+                 batch.targets.floats() + i * target_size});
+  }
+  return batch;
+}
+
+Batch Batches::get(int64_t number) {
+  std::unique_ptr<Prefetch> ahead = std::move(prefetch_);
+  if (ahead && ahead->number != number) ahead.reset();
+  Batch batch = ahead ? ahead->batch.get() : read(number);
+  prefetch_ = std::make_unique<Prefetch>(
+      Prefetch{number + 1, std::async(std::launch::async, &Batches::read, this, number + 1)});
+  return batch;
+}
+
+}  // namespace dlcore

@@ -1,0 +1,44 @@
+// One rank's share of each batch of a data set, read one batch ahead on another thread.
+#pragma once
+
+#include <memory>
+
+#include "readers/dataset.h"
+#include "train/network.h"
+#include "train/ranks.h"
+
+namespace dlcore {
+
+struct Batch {
+  Tensor features;
+  Tensor targets;
+  int64_t first = 0;  // the place of this share in the whole batch
+  int64_t total = 0;  // samples in the whole batch
+};
+
+class Batches {
+ public:
+  // With a seed, each epoch has an order of its own; without one, the file's order.
+  Batches(std::unique_ptr<Dataset> data, const Network& network, int64_t batch_size,
+          const Ranks& ranks, std::optional<uint64_t> seed);
+  ~Batches();
+
+  int64_t sample_count() const { return data_->count(); }
+  // The last batch of an epoch may be short.
+  int64_t per_epoch() const { return ceil_div(sample_count(), batch_size_); }
+  // A batch depends only on its number, which counts on through the epochs.
+  Batch get(int64_t number);
+
+ private:
+  struct Prefetch;
+  Batch read(int64_t number) const;
+
+  std::unique_ptr<Dataset> data_;
+  const Network& network_;
+  int64_t batch_size_;
+  const Ranks& ranks_;
+  std::optional<uint64_t> seed_;
+  std::unique_ptr<Prefetch> prefetch_;  // last, so that its thread ends first
+};
+
+}  // namespace dlcore

@@ -1,0 +1,50 @@
+// A model file made ready for training.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "graph/graph.h"
+#include "ops/training.h"
+
+namespace dlcore {
+
+struct NetworkRequest {
+  std::string path;
+  std::string weights_path;
+  Shape sample;  // what the data has, for sizes that the model leaves free; empty if unknown
+  uint64_t seed = 0;
+  std::optional<float> scale;
+  std::optional<Loss> loss;
+};
+
+// Both graphs read their weights from `state`, so a change to it changes them.
+struct Network {
+  explicit Network(const NetworkRequest& request);
+
+  // A stretch of `state` that one gradient updates.
+  struct Parameter {
+    int64_t count;
+    float rate_factor;
+  };
+
+  Shape sample;  // of one input, without the batch
+  Shape target;  // of one output
+  Loss loss;
+  bool reconstructs;  // the target is the scaled input, and labels are not used
+  float added_scale;  // what the input is multiplied by, beyond what the file did
+
+  Tensor state;  // the parameters, then the running statistics of batch normalisation
+  std::vector<Parameter> parameters;
+  int64_t parameter_count = 0;
+
+  // What is saved: from features to outputs, with a free batch size.
+  Graph inference;
+  // From features to what the loss is computed from: the outputs, and the scaled input if needed.
+  Graph testing;
+  // From features, targets and the dropout draw to the Score, each parameter's gradient, and each
+  // new running statistic.
+  Graph step;
+};
+
+}  // namespace dlcore
