@@ -10,6 +10,15 @@ one_bit_sgd = meson.get_external_property('1bitsgd', false)
 threads = dependency('threads')
 dl = cpp.find_library('dl', required: false)
 
+cuda = dependency('buildcfg-cuda', method: 'pkg-config', required: false)
+cudnn = dependency('buildcfg-cudnn', method: 'pkg-config', required: false)
+cublas = dependency('buildcfg-cublas', method: 'pkg-config', required: false)
+nvml = dependency('buildcfg-nvml', method: 'pkg-config', required: false)
+has_cuda = cuda.found() and cudnn.found() and cublas.found()
+if cuda.found() and not has_cuda
+  warning('the CUDA backend also needs cuDNN and cuBLAS, so this build runs only on the CPU')
+endif
+
 public_headers = include_directories('include')
 headers = [public_headers, include_directories('.')]
 
@@ -73,6 +82,8 @@ libdlcore = shared_library(
     'cpu/simd.cc',
     'cpu/winograd.cc',
     'cpu/workspace.cc',
+    'cuda/device.cc',
+    'cuda/offload.cc',
     'formats/caffe.cc',
     'formats/caffe_fillers.cc',
     'formats/caffe_model_layers.cc',
@@ -123,6 +134,7 @@ libdlcore = shared_library(
     '-DDLCORE_HAS_LIBZIP=@0@'.format(libzip.found()),
     '-DDLCORE_HAS_MPI=@0@'.format(mpi.found()),
     '-DDLCORE_HAS_1BITSGD=@0@'.format(one_bit_sgd),
+    '-DDLCORE_HAS_CUDA=@0@'.format(has_cuda),
     # Nothing reads errno or the floating-point flags, and keeping them stops loops vectorising.
     '-fno-math-errno',
     '-fno-trapping-math',
@@ -143,6 +155,10 @@ modules = {
   'zip': [['readers/zip_module.cc'], [libzip]],
   'mpi': [['train/mpi_module.cc'], [mpi]],
 }
+if has_cuda
+  add_languages('cuda', native: false)
+  modules += {'cuda': [['cuda/cuda_module.cu', 'cuda/kernels.cu'], [cuda, cudnn, cublas, nvml]]}
+endif
 foreach name, parts : modules
   if not parts[1][0].found()
     continue
@@ -156,7 +172,9 @@ foreach name, parts : modules
     parts[0],
     name_prefix: '',
     include_directories: headers,
-    dependencies: libraries,
+    cuda_args: ['-std=c++17', '-DDLCORE_HAS_NVML=@0@'.format(nvml.found().to_int())],
+    dependencies: [libraries, dl],
+    link_language: 'cpp',
     link_args: only_the_c_api,
     link_depends: exports,
     gnu_symbol_visibility: 'inlineshidden',

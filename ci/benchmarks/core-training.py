@@ -62,7 +62,8 @@ def peak_memory(folder: Path, samples: int) -> float:
     )
     model = folder / "linear.prototxt"
     model.write_text(
-        'input: "x" layer { type: "InnerProduct" bottom: "x" top: "y" inner_product_param { num_output: 10 } }'
+        'input: "x" layer { type: "InnerProduct" bottom: "x" top: "y" '
+        "inner_product_param { num_output: 10 } }"
     )
     command = [
         core.BUILD / "bin/dlcore",

@@ -5,6 +5,7 @@
 #include "api/boundary.h"
 #include "cpu/blas.h"
 #include "cpu/simd.h"
+#include "cuda/device.h"
 #include "dlcore.h"
 #include "formats/formats.h"
 #include "graph/model.h"
@@ -49,10 +50,16 @@ dlcore_status create_tensor(dlcore_tensor** result, const Make& make) {
 }
 
 Tuning tuning_for(uint32_t flags) {
-  check_argument((flags & ~uint32_t{DLCORE_LOAD_REFERENCE | DLCORE_LOAD_BLAS}) == 0,
+  check_argument((flags & ~uint32_t{DLCORE_LOAD_REFERENCE | DLCORE_LOAD_BLAS | DLCORE_LOAD_CUDA |
+                                    DLCORE_LOAD_SIMULATED_CUDA}) == 0,
                  "this release does not know flags ", int64_t{flags});
   if ((flags & DLCORE_LOAD_REFERENCE) != 0) return Tuning::kReference;
   return (flags & DLCORE_LOAD_BLAS) != 0 ? Tuning::kBlas : Tuning::kFull;
+}
+
+Processor processor_for(uint32_t flags) {
+  if ((flags & DLCORE_LOAD_CUDA) != 0) return Processor::kCuda;
+  return (flags & DLCORE_LOAD_SIMULATED_CUDA) != 0 ? Processor::kSimulatedCuda : Processor::kCpu;
 }
 
 Type checked_type(dlcore_type type) {
@@ -66,6 +73,10 @@ const char* find_property(std::string_view name) {
   if (name == "zip") return DLCORE_HAS_LIBZIP ? "yes" : "no";
   if (name == "mpi") return DLCORE_HAS_MPI ? "yes" : "no";
   if (name == "1bitsgd") return DLCORE_HAS_1BITSGD ? "yes" : "no";
+  if (name == "gpus") {
+    static const std::string gpus = describe_gpus();
+    return gpus.c_str();
+  }
   if (name == "cpu") return simd().name;
   if (name == "images")
     return *DLCORE_OPENCV_VERSION != '\0' ? "OpenCV " DLCORE_OPENCV_VERSION : "none";
@@ -102,7 +113,9 @@ dlcore_status dlcore_model_load(const char* path, const char* weights_path, uint
     simd();  // a bad DLCORE_CPU is not the model's fault
     Graph graph = read_model(given(path, "path"), weights_path != nullptr ? weights_path : "");
     auto handle = std::make_unique<dlcore_model>();
-    handle->model = within(path, [&] { return std::make_shared<Model>(std::move(graph), tuning); });
+    handle->model = within(path, [&] {
+      return std::make_shared<Model>(std::move(graph), tuning, processor_for(flags));
+    });
     for (const Port& port : handle->model->graph.inputs) handle->inputs.push_back({port});
     for (const Port& port : handle->model->graph.outputs) handle->outputs.push_back({port});
     return handle.release();

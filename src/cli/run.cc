@@ -182,13 +182,12 @@ void run(int argc, char** argv) {
   const int repeat = options.count("repeat", 1, 1);
   const int top = options.count("top", 5, 0);
   const std::string kernels = options.choice("kernels", {"fast", "blas", "reference"});
-  if (options.choice("device", {"cpu", "cuda"}) == "cuda") {
-    throw Failure(kImpossible, "--device cuda: this release of dlcore runs only on the CPU");
-  }
-  const Owned<dlcore_model> model =
-      load_model(options, kernels == "reference" ? DLCORE_LOAD_REFERENCE
-                          : kernels == "blas"    ? DLCORE_LOAD_BLAS
-                                                 : 0);
+  const std::string device = options.choice("device", {"cpu", "cuda", "simulated-cuda"});
+  uint32_t flags = kernels == "reference" ? DLCORE_LOAD_REFERENCE
+                   : kernels == "blas"    ? DLCORE_LOAD_BLAS
+                                          : 0;
+  if (device != "cpu") flags |= device == "cuda" ? DLCORE_LOAD_CUDA : DLCORE_LOAD_SIMULATED_CUDA;
+  const Owned<dlcore_model> model = load_model(options, flags);
   const std::vector<std::string> files = assign_files(model.get(), options.all("input"));
   for (const std::string name : {"scale", "mean", "std", "bgr"}) {
     if (options.has(name) && std::all_of(files.begin(), files.end(), is_tensor_file)) {

@@ -7,6 +7,7 @@
 #include "formats/formats.h"
 #include "graph/passes.h"
 #include "ops/elementwise.h"
+#include "ops/listing.h"
 #include "ops/operator.h"
 
 namespace dlcore {
@@ -23,6 +24,18 @@ const std::vector<LayerType>& layer_types() {
   }();
   return sorted;
 }
+
+// Only for the listing: the V1 spellings of the types in the tables.
+constexpr struct {
+  const char* name;
+} kV1Names[] = {{"ABSVAL"},         {"ACCURACY"},      {"CONCAT"},       {"CONVOLUTION"},
+                {"DATA"},           {"DECONVOLUTION"}, {"DROPOUT"},      {"ELTWISE"},
+                {"EUCLIDEAN_LOSS"}, {"EXP"},           {"FLATTEN"},      {"HDF5_DATA"},
+                {"IMAGE_DATA"},     {"INNER_PRODUCT"}, {"MEMORY_DATA"},  {"POOLING"},
+                {"POWER"},          {"RELU"},          {"SIGMOID"},      {"SILENCE"},
+                {"SLICE"},          {"SOFTMAX"},       {"SOFTMAX_LOSS"}, {"SPLIT"},
+                {"TANH"},           {"THRESHOLD"}};
+DLCORE_LIST("caffe:", kV1Names);
 
 // V1 files name a type with an enumerator, which but for one is its name in capitals.
 const LayerType* find_layer_type(const Field& layer) {

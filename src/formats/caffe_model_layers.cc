@@ -3,6 +3,7 @@
 
 #include "formats/caffe.h"
 #include "graph/window.h"
+#include "ops/listing.h"
 #include "ops/operator.h"
 
 namespace dlcore {
@@ -257,28 +258,29 @@ void lrn(Layer& layer) {
   layer.add_top(layer.emit("Mul", {layer.x(), gain}));
 }
 
+constexpr LayerType kTable[] = {
+    {"Convolution", 1, kMany, convolution},
+    {"NdConvolution", 1, kMany, convolution},
+    {"Convolution3D", 1, kMany, convolution},
+    {"ConvolutionDepthwise", 1, 1, convolution},
+    {"DepthwiseConvolution", 1, 1, convolution},
+    {"Deconvolution", 1, kMany, convolution},
+    {"NdDeconvolution", 1, kMany, convolution},
+    {"Pooling", 1, 1, pooling},
+    {"NdPooling", 1, 1, pooling},
+    {"Pooling3D", 1, 1, pooling},
+    {"MaxUnpool", 2, 2, max_unpool},
+    {"InnerProduct", 1, 1, inner_product},
+    {"BatchNorm", 1, 1, batch_norm},
+    {"Scale", 1, 2, scale},
+    {"Bias", 1, 2, bias},
+    {"PReLU", 1, 1, prelu},
+    {"LRN", 1, 1, lrn},
+};
+DLCORE_LIST("caffe:", kTable);
+
 }  // namespace
 
-std::vector<LayerType> caffe_model_layers() {
-  return {
-      {"Convolution", 1, kMany, convolution},
-      {"NdConvolution", 1, kMany, convolution},
-      {"Convolution3D", 1, kMany, convolution},
-      {"ConvolutionDepthwise", 1, 1, convolution},
-      {"DepthwiseConvolution", 1, 1, convolution},
-      {"Deconvolution", 1, kMany, convolution},
-      {"NdDeconvolution", 1, kMany, convolution},
-      {"Pooling", 1, 1, pooling},
-      {"NdPooling", 1, 1, pooling},
-      {"Pooling3D", 1, 1, pooling},
-      {"MaxUnpool", 2, 2, max_unpool},
-      {"InnerProduct", 1, 1, inner_product},
-      {"BatchNorm", 1, 1, batch_norm},
-      {"Scale", 1, 2, scale},
-      {"Bias", 1, 2, bias},
-      {"PReLU", 1, 1, prelu},
-      {"LRN", 1, 1, lrn},
-  };
-}
+std::vector<LayerType> caffe_model_layers() { return {std::begin(kTable), std::end(kTable)}; }
 
 }  // namespace dlcore

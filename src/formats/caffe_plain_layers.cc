@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "formats/caffe.h"
+#include "ops/listing.h"
 #include "ops/operator.h"
 
 namespace dlcore {
@@ -368,46 +369,47 @@ void euclidean_loss(Layer& layer) {
   layer.add_top(layer.emit("Div", {total, layer.affine(batch_size(layer, layer.x()), 2, 0)}), 0);
 }
 
+constexpr LayerType kTable[] = {
+    {"Input", 0, 0, input},
+    {"Data", 0, 0, data},
+    {"ImageData", 0, 0, data},
+    {"HDF5Data", 0, 0, data},
+    {"MemoryData", 0, 0, data},
+    {"Sigmoid", 1, 1, same_operator},
+    {"TanH", 1, 1, same_operator},
+    {"AbsVal", 1, 1, same_operator},
+    {"BNLL", 1, 1, same_operator},
+    {"ReLU", 1, 1, relu},
+    {"ReLU6", 1, 1, relu6},
+    {"Clip", 1, 1, clip},
+    {"ELU", 1, 1, elu},
+    {"Swish", 1, 1, swish},
+    {"Threshold", 1, 1, threshold},
+    {"Power", 1, 1, power},
+    {"Exp", 1, 1, exponential},
+    {"Log", 1, 1, logarithm},
+    {"Dropout", 1, 1, dropout},
+    {"Split", 1, 1, split},
+    {"Silence", 1, kMany, silence},
+    {"Eltwise", 2, kMany, eltwise},
+    {"Concat", 1, kMany, concat},
+    {"Slice", 1, 1, slice},
+    {"Crop", 2, 2, crop},
+    {"Reshape", 1, 1, reshape},
+    {"Flatten", 1, 1, flatten},
+    {"Permute", 1, 1, permute},
+    {"Tile", 1, 1, tile},
+    {"Reduction", 1, 1, reduction},
+    {"MVN", 1, 1, mvn},
+    {"Softmax", 1, 1, softmax},
+    {"SoftmaxWithLoss", 2, 2, softmax_with_loss},
+    {"Accuracy", 2, 2, accuracy},
+    {"EuclideanLoss", 2, 2, euclidean_loss},
+};
+DLCORE_LIST("caffe:", kTable);
+
 }  // namespace
 
-std::vector<LayerType> caffe_plain_layers() {
-  return {
-      {"Input", 0, 0, input},
-      {"Data", 0, 0, data},
-      {"ImageData", 0, 0, data},
-      {"HDF5Data", 0, 0, data},
-      {"MemoryData", 0, 0, data},
-      {"Sigmoid", 1, 1, same_operator},
-      {"TanH", 1, 1, same_operator},
-      {"AbsVal", 1, 1, same_operator},
-      {"BNLL", 1, 1, same_operator},
-      {"ReLU", 1, 1, relu},
-      {"ReLU6", 1, 1, relu6},
-      {"Clip", 1, 1, clip},
-      {"ELU", 1, 1, elu},
-      {"Swish", 1, 1, swish},
-      {"Threshold", 1, 1, threshold},
-      {"Power", 1, 1, power},
-      {"Exp", 1, 1, exponential},
-      {"Log", 1, 1, logarithm},
-      {"Dropout", 1, 1, dropout},
-      {"Split", 1, 1, split},
-      {"Silence", 1, kMany, silence},
-      {"Eltwise", 2, kMany, eltwise},
-      {"Concat", 1, kMany, concat},
-      {"Slice", 1, 1, slice},
-      {"Crop", 2, 2, crop},
-      {"Reshape", 1, 1, reshape},
-      {"Flatten", 1, 1, flatten},
-      {"Permute", 1, 1, permute},
-      {"Tile", 1, 1, tile},
-      {"Reduction", 1, 1, reduction},
-      {"MVN", 1, 1, mvn},
-      {"Softmax", 1, 1, softmax},
-      {"SoftmaxWithLoss", 2, 2, softmax_with_loss},
-      {"Accuracy", 2, 2, accuracy},
-      {"EuclideanLoss", 2, 2, euclidean_loss},
-  };
-}
+std::vector<LayerType> caffe_plain_layers() { return {std::begin(kTable), std::end(kTable)}; }
 
 }  // namespace dlcore

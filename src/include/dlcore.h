@@ -49,7 +49,9 @@ typedef enum dlcore_type {
 /* Flags for dlcore_model_load. */
 enum {
   DLCORE_LOAD_REFERENCE = 1, /* the graph as written, on the plain kernels that define the answer */
-  DLCORE_LOAD_BLAS = 2 /* the BLAS also multiplies for 2-D convolutions, in place of our kernels */
+  DLCORE_LOAD_BLAS = 2, /* the BLAS also multiplies for 2-D convolutions, in place of our kernels */
+  DLCORE_LOAD_CUDA = 4, /* sessions use the current CUDA device, or fail with the reason */
+  DLCORE_LOAD_SIMULATED_CUDA = 8 /* the CUDA backend on the CPU, slowly, to test it */
 };
 
 typedef struct dlcore_model dlcore_model;     /* immutable: threads may share it */

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <type_traits>
 
+#include "ops/listing.h"
 #include "ops/operator.h"
 
 namespace dlcore {
@@ -282,6 +283,7 @@ constexpr Operator kTable[] = {
     of_many("Mean", mean),
     {"Where", {3, 3}, "", Kernels::kAnyType, where_shapes, where},
 };
+DLCORE_LIST("onnx:", kTable);
 
 }  // namespace
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ops/listing.h"
 #include "ops/operator.h"
 
 namespace dlcore {
@@ -100,6 +101,7 @@ constexpr Operator kTable[] = {
      convolution_reference,
      convolution_fast},
 };
+DLCORE_LIST("onnx:", kTable);
 
 }  // namespace
 

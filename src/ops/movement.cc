@@ -3,6 +3,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "ops/listing.h"
 #include "ops/operator.h"
 
 namespace dlcore {
@@ -341,6 +342,7 @@ constexpr Operator kTable[] = {
     {"DepthToSpace", {1, 1}, "blocksize mode", kAny, block_shapes, move_blocks},
     {"SpaceToDepth", {1, 1}, "blocksize", kAny, block_shapes, move_blocks},
 };
+DLCORE_LIST("onnx:", kTable);
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <random>
 
+#include "ops/listing.h"
 #include "ops/operator.h"
 
 namespace dlcore {
@@ -324,6 +325,7 @@ constexpr Operator kTable[] = {
     {"Hardmax", {1, 1}, "axis", kFloat, lane_shapes, hardmax},
     {"Dropout", {1, 3, 2}, "ratio seed is_test", kFloat, dropout_shapes, dropout},
 };
+DLCORE_LIST("onnx:", kTable);
 
 }  // namespace
 

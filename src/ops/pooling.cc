@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "ops/listing.h"
 #include "ops/operator.h"
 
 namespace dlcore {
@@ -215,6 +216,7 @@ constexpr Operator kTable[] = {
     {"GlobalLpPool", {1, 1}, "p", kFloat, global_shapes, lp_reference},
     {"MaxUnpool", {2, 3}, "kernel_shape pads strides", Kernels::kAnyType, unpool_shapes, unpool},
 };
+DLCORE_LIST("onnx:", kTable);
 
 }  // namespace
 

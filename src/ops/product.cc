@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cpu/blas.h"
+#include "ops/listing.h"
 #include "ops/operator.h"
 
 namespace dlcore {
@@ -130,6 +131,7 @@ constexpr Operator kTable[] = {
      matmul<multiply_plainly>,
      matmul<multiply>},
 };
+DLCORE_LIST("onnx:", kTable);
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "ops/listing.h"
 #include "ops/operator.h"
 
 namespace dlcore {
@@ -183,6 +184,7 @@ constexpr Operator kTable[] = {
     index_reduction("ArgMax"),
     index_reduction("ArgMin"),
 };
+DLCORE_LIST("onnx:", kTable);
 
 }  // namespace
 

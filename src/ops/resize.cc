@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/listing.h"
 #include "ops/operator.h"
 
 namespace dlcore {
@@ -236,6 +237,7 @@ constexpr Operator kTable[] = {
      resize_shapes,
      resize},
 };
+DLCORE_LIST("onnx:", kTable);
 
 }  // namespace
 

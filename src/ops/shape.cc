@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/listing.h"
 #include "ops/operator.h"
 
 namespace dlcore {
@@ -143,6 +144,7 @@ constexpr Operator kTable[] = {
     {"Cast", {1, 1}, "to saturate round_mode", kAny, cast_shapes, cast},
     {"CastLike", {2, 2}, "saturate round_mode", kAny, cast_shapes, cast},
 };
+DLCORE_LIST("onnx:", kTable);
 
 }  // namespace
 

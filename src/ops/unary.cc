@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "cpu/simd.h"
+#include "ops/listing.h"
 #include "ops/operator.h"
 
 namespace dlcore {
@@ -220,6 +221,7 @@ constexpr Operator kTable[] = {
      nullptr,
      kInPlace | kPointwise},
 };
+DLCORE_LIST("onnx:", kTable);
 
 }  // namespace
 

@@ -68,7 +68,9 @@ void Settings::set(const std::string& name, const std::string& value) {
   } else if (name == "test-data") {
     test_data = value;
   } else if (name == "device") {
-    device = value;
+    processor = value == "simulated-cuda"            ? Processor::kSimulatedCuda
+                : choose(name, value, "cpu", "cuda") ? Processor::kCpu
+                                                     : Processor::kCuda;
   } else if (name == "batch") {
     batch = parse<int>(name, value, 1, INT32_MAX, "a whole number from 1");
   } else if (name == "threads") {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "graph/model.h"
 #include "train/network.h"
 
 namespace dlcore {
@@ -27,7 +28,7 @@ struct Settings {
   NetworkRequest network;
   std::string data;
   std::string test_data;
-  std::string device = "cpu";
+  Processor processor = Processor::kCpu;
   // The defaults are those of CNTK's 02_Convolution example. A rate is for one sample's loss.
   int64_t batch = 64;
   Schedule rate = {"rate", "0.001*5,0.0005"};

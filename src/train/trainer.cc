@@ -52,7 +52,8 @@ Trainer::Trainer(Settings settings)
     : settings_(std::move(settings)),
       ranks_(settings_.mpi),
       network_(open_network()),
-      session_(std::make_shared<Model>(network_.step, Tuning::kAsGiven), settings_.threads),
+      session_(std::make_shared<Model>(network_.step, Tuning::kAsGiven, settings_.processor),
+               settings_.threads),
       gradients_(network_.parameter_count),
       velocities_(network_.parameter_count),
       residuals_(settings_.one_bit && ranks_.size() > 1
@@ -161,7 +162,8 @@ void Trainer::update_weights() {
 
 void Trainer::test() {
   if (!testing_) fail(DLCORE_INVALID_ARGUMENT, "the trainer was made without test data");
-  Session session(std::make_shared<Model>(network_.testing, Tuning::kFull), settings_.threads);
+  Session session(std::make_shared<Model>(network_.testing, Tuning::kFull, settings_.processor),
+                  settings_.threads);
   Score total;
   for (int64_t number = 0; number < testing_->per_epoch(); ++number) {
     const Batch batch = testing_->get(number);

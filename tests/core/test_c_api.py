@@ -18,10 +18,12 @@ from core_support import (
     ROOT,
     Net,
     assert_close,
+    build_info,
     evaluate,
     library,
     noise,
 )
+from elftools.elf.elffile import ELFFile
 
 HERE = Path(__file__).parent
 HEADER = ROOT / "src/include/dlcore.h"
@@ -48,6 +50,18 @@ def test_released_declarations_never_change():
 def test_the_library_exports_the_header_and_nothing_else():
     table = output_of("nm", "--dynamic", "--defined-only", "--format=just-symbols", LIBRARY)
     assert set(table.split()) == set(re.findall(r"(\w+)\(", " ".join(declarations())))
+
+
+def test_the_embedded_listing_equals_what_the_library_says():
+    with LIBRARY.open("rb") as file:
+        listed = set(
+            ELFFile(file).get_section_by_name("dlcore_operators").data().decode().split("\0")
+        ) - {""}
+    layers = {f"caffe:{name}" for name in build_info()["caffe_layers"]}
+    current = layers | {f"onnx:{name}" for name in build_info()["operators"]}
+    assert current <= listed
+    v1 = {name.replace("_", "").lower() for name in listed - current - {"caffe:SOFTMAX_LOSS"}}
+    assert "caffe:innerproduct" in v1 <= {name.lower() for name in layers}
 
 
 def test_heavy_libraries_stay_out():
@@ -160,7 +174,7 @@ def test_python_uses_it_beside_other_frameworks(model, neighbours, dlcore_first)
     if "torch" in neighbours:
         pytest.importorskip("torch", reason="`ci/core-check torch` installs torch and runs this")
     order = ["dlcore", *neighbours.split()][:: 1 if dlcore_first else -1]
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "examples")}
+    environment = os.environ | {"PYTHONPATH": f"{ROOT}/examples:{os.environ.get('PYTHONPATH', '')}"}
     printed = output_of(
         sys.executable, HERE / "neighbours.py", LIBRARY, model, *order, env=environment
     )

@@ -251,7 +251,8 @@ def test_a_data_layer_crops_centres_and_scales(tmp_path):
 
 
 UNPOOLING = """input: "x"
-layer { type: "Pooling" bottom: "x" top: "y" top: "mask" pooling_param { kernel_size: 2 stride: 2 } }
+layer { type: "Pooling" bottom: "x" top: "y" top: "mask"
+        pooling_param { kernel_size: 2 stride: 2 } }
 layer { type: "MaxUnpool" bottom: "y" bottom: "mask" top: "z" }"""
 
 

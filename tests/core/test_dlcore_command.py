@@ -73,7 +73,6 @@ def test_inputs_go_by_name_or_in_order(subtraction, inputs):
         ("run model.onnx --input a.npy b.pb --threads -1", 2, "--threads takes a whole number"),
         ("run model.onnx --input a.npy b.pb --repeat 2x", 2, "--repeat takes a whole number"),
         ("run model.onnx --input a.npy b.pb --mean 3", 2, "--mean adjusts images"),
-        ("run model.onnx --input a.npy b.pb --device cuda", 1, "runs only on the CPU"),
         ("run model.onnx --input a.npy b.pb --output-dir a.npy/x", 2, "Not a directory"),
         ("info --format yaml", 2, "--format takes text or json, not 'yaml'"),
     ],

@@ -40,7 +40,8 @@ layer { name: "r" type: "PReLU" bottom: "y" top: "y" }
 layer { name: "p" type: "Pooling" bottom: "y" top: "y" pooling_param { kernel_size: 2 stride: 2 } }
 layer { name: "w" type: "Swish" bottom: "y" top: "y" }
 layer { name: "d" type: "Dropout" bottom: "y" top: "y" dropout_param { dropout_ratio: 0.1 } }
-layer { name: "f" type: "InnerProduct" bottom: "y" top: "y" inner_product_param { num_output: 10 } }"""
+layer { name: "f" type: "InnerProduct" bottom: "y" top: "y"
+        inner_product_param { num_output: 10 } }"""
 
 
 @pytest.fixture(scope="module")
