@@ -169,7 +169,7 @@ def wait_for(path, process):
         time.sleep(0.002)
 
 
-RESUMABLE = "--epochs 3 --momentum 0.9 --checkpoint-every 5"
+RESUMABLE = "--epochs 3 --batch 8 --momentum 0.9 --checkpoint-every 5"
 
 
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path, data, small):
@@ -326,7 +326,7 @@ def descendants(pid):
 
 @needs_mpi
 def test_a_dead_rank_ends_the_job_and_it_resumes(tmp_path, data, small):
-    options = RESUMABLE + " --batch 32" + " --1bitsgd" * (build_info()["1bitsgd"] == "yes")
+    options = RESUMABLE + " --1bitsgd" * (build_info()["1bitsgd"] == "yes")
     train(small, data, tmp_path / "whole.onnx", options, ranks=2)
     saved = tmp_path / "m.onnx"
     with subprocess.Popen(command(small, data, saved, options, ranks=2), **CAPTURED) as job:
