@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <numeric>
+#include <system_error>
 
 #include "cli/cli.h"
 

@@ -5,6 +5,7 @@
 #include <google/protobuf/stubs/common.h>
 
 #include <charconv>
+#include <system_error>
 
 namespace dlcore {
 namespace {
