@@ -1,6 +1,6 @@
 """The first pipeline: files -> Process -> Findings."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from buildcfg.checks import Context, check_load, with_packages
 from buildcfg.checks.rival_copies import RivalCopies
@@ -13,18 +13,18 @@ from buildcfg.loader import Process
 from buildcfg.report import Finding, Report, Severity
 from buildcfg.report.collector import Collector
 
+Observe = Callable[[Process, Mapping[str, str]], None]
 Track = Callable[[Sequence[Root]], Iterable[Root]]
 
 
-def run_inspection(
-    request: Request, observe: Callable[[Process], None] | None = None, track: Track = iter
-) -> Report:
-    """`observe` sees each finished process; `track` wraps the roots, to show progress."""
+def run_inspection(request: Request, observe: Observe | None = None, track: Track = iter) -> Report:
+    """`observe` sees each process, with the wheels' folders; `track` wraps the roots."""
     surroundings = surroundings_for(request)
     machine, python = surroundings.machine, surroundings.python
     collector = Collector(request.ignore)
     with gather([python.executable] if python else request.paths, machine.files) as roots:
         surroundings.scanned = tuple(roots.folders)
+        surroundings.wheels = tuple(roots.wheels)
         surroundings.partial = tuple(roots.with_requirements)
         judged: set[ElfFile] = set()
         rivals = RivalCopies()
@@ -42,7 +42,7 @@ def run_inspection(
             if not request.quick:
                 rivals.add(process)
             if observe:
-                observe(process)
+                observe(process, roots.wheels)
         collector.add_findings(with_packages(each, surroundings) for each in rivals.findings())
         _report_the_rest(roots, surroundings, collector)
         collector.unchecked += _blind_spots(request, roots)

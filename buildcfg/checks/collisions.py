@@ -57,7 +57,7 @@ def check(context: Context, load: Load) -> Iterator[Finding]:
         ):
             overrides = second in first.dependencies and not first.file.is_program
             if not overrides and not _are_related(first.file, second.file):
-                yield _collision(first, second, clashes)
+                yield _collision(context, first, second, clashes)
 
 
 def _are_releases_of_one_library(one: LoadedObject, other: LoadedObject) -> bool:
@@ -137,7 +137,9 @@ def _two_versions(first: LoadedObject, second: LoadedObject, cases: list[Displac
     )
 
 
-def _collision(first: LoadedObject, second: LoadedObject, cases: list[Displaced]) -> Finding:
+def _collision(
+    context: Context, first: LoadedObject, second: LoadedObject, cases: list[Displaced]
+) -> Finding:
     paths, names, evidence = _common_evidence(first, second, cases)
     winner, loser = short_names(first, second)
     example = cases[0]
@@ -146,9 +148,13 @@ def _collision(first: LoadedObject, second: LoadedObject, cases: list[Displaced]
         f"{readable(names[0])} has {count(example.winner.symbol.size, 'byte')} in {winner} "
         f"and {example.expected.symbol.size} in {loser}",
     )
+    # Between two of the distribution's own libraries, it is not the user's to mend.
+    folders = tuple(f"{folder}/" for folder in context.process.system.default_folders)
+    involved = (first, second, *(case.user for case in cases))
+    is_theirs = all(member.needed_by and member.path.startswith(folders) for member in involved)
     return Finding(
         "symbol-collision",
-        Severity.WARNING,
+        Severity.NOTE if is_theirs else Severity.WARNING,
         f"{winner} and {loser} define different things under one name",
         paths,
         names,

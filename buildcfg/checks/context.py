@@ -20,6 +20,13 @@ class Context:
         self.guessing = False
         self._states: dict[object, object] = {}
 
+    @property
+    def is_bare_extension(self) -> bool:
+        """Whether the root is a Python extension that no installed package prepares for."""
+        root = self.process.program
+        installed = "-packages/" in root.path and not root.path.startswith(self.surroundings.wheels)
+        return not installed and bool(root.file.symbols.indices(prefix="PyInit_"))
+
     def state(self, make: "Callable[[Context], State]") -> State:
         """What `make` gives for this process: made once, and shared by the checks that ask."""
         if make not in self._states:

@@ -27,6 +27,8 @@ def check(context: Context, load: Load) -> Iterator[Finding]:
     folders = [*context.surroundings.search, context.process.machine.files.inside("/usr/lib/debug")]
     for user in load.objects:
         ours = None if is_runtime(user) else debug_file(user.file, folders)
+        if not ours and any(member.place.owner for member in user.dependencies):
+            context.unchecked.append("the layouts of types in files without debug information")
         for provider, names in crossings(user).items() if ours else ():
             # Python's own types are the business of its version tags.
             symbols = [name for name in names if not is_python_api(name)]

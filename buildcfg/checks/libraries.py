@@ -72,12 +72,17 @@ def _look_around(context: Context, missing: MissingLibrary) -> _Absence:
     user = missing.needed_by or context.process.program
     name = os.path.basename(missing.name)
     others: dict[str, str] = {}
+    copies = {}
     for path, file in relatives(context, name, user):
         # A toolkit's stubs are for linking only: their functions do nothing.
         if name in (os.path.basename(path), file.soname) and "/stubs/" not in path:
-            return _Absence(missing, user, path, ())
-        if (file.soname or path) != name:
+            copies[path] = file
+        elif (file.soname or path) != name:
             others.setdefault(file.soname or os.path.basename(path), os.path.dirname(path))
+    if copies:
+        wanted = user.file.symbols.select(defined=False) if len(copies) > 1 else []
+        best = max(copies, key=lambda path: sum(map(copies[path].exports, wanted)))
+        return _Absence(missing, user, best, ())
     return _Absence(missing, user, None, tuple(f"{n} in {folder}" for n, folder in others.items()))
 
 
@@ -117,6 +122,8 @@ def _not_installed(context: Context, group: list[_Absence], meaning: Meaning | N
     if first.missing.needed_by is None:
         summary = f"{names} is not found"
     fix = [f"install {names}, or add the folder that has it to LD_LIBRARY_PATH"]
+    if "/" in first.missing.name:
+        fix = ["correct the path: a name with a slash is not searched for"]
     if meaning:
         summary, fix = f"{users} needs {meaning.subject}", [meaning.cure]
         evidence.insert(0, f"missing: {names}")
@@ -144,7 +151,9 @@ def _off_the_path(context: Context, load: Load, group: list[_Absence], copy: str
     severity = Severity.ERROR
     if load.hostless or context.guessing:
         packaged = package_folder(first.user.path) and package_folder(copy)
-        normal = packaged or context.surroundings.in_scan(first.user.path)
+        normal = bool(packaged) or context.surroundings.in_scan(first.user.path)
+        if first.user.path.startswith(context.surroundings.wheels):
+            normal, fix = not context.is_bare_extension, fix[:1]
         severity = Severity.NOTE if normal else Severity.WARNING
         evidence.append("it loads if its package or program has loaded that library already")
     summary = f"{users} cannot find {names}, installed outside the search path"

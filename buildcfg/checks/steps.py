@@ -28,6 +28,8 @@ def check_steps(
             yield _wrong_python(context, step)
         for call in step.calls:
             load = _open(context.process, call)
+            if isinstance(step.source, Import) and not step.guessed and not load.failed:
+                yield from _missing_entry_point(step.source, load)
             for finding in check_load(context, load, quick=quick):
                 if load.failed and not call.trial:
                     advice = _working_order(context, steps, position, call, finding)
@@ -49,6 +51,23 @@ def _importer(context: Context) -> Importer:
 
 def _open(process: Process, call: Call) -> Load:
     return process.dlopen(call.library, global_scope=call.global_scope)
+
+
+def _missing_entry_point(source: Import, load: Load) -> Iterator[Finding]:
+    stem = source.module.rpartition(".")[2]
+    names = (f"PyInit_{stem}", f"PyModExport_{stem}")
+    exported = any(member.file.find(name) for member in load.search_list for name in names)
+    if load.root and stem.isascii() and not exported:
+        others = [symbol.name for symbol in load.root.file.symbols.select(prefix="PyInit_")]
+        yield Finding(
+            "undefined-symbol",
+            Severity.ERROR,
+            f"{load.root.name} does not export {names[0]}, so Python cannot import it",
+            (load.root.path,),
+            names[:1],
+            (f"found: {listing(others) or 'no entry point of a module'}",),
+            ("give the file and the module one name, and declare its entry with PyMODINIT_FUNC",),
+        )
 
 
 def _as_a_guess(finding: Finding, step: Step, call: Call) -> Finding:

@@ -20,22 +20,32 @@ def check(context: Context, load: Load) -> Iterator[Finding]:
     if python and load.is_startup:
         return  # the target brings its own interpreter
     for member in load.objects:
-        if not any(map(_from_system, member.chain())):
-            yield from _check_file(target, member)
+        if all(_is_shipped(context, link) for link in member.chain()):
+            yield from _check_file(context, target, member)
 
 
-def _from_system(member: LoadedObject) -> bool:
-    return member.place.rule in (Rule.CACHE, Rule.DEFAULT, Rule.INTERPRETER)
+def _is_shipped(context: Context, member: LoadedObject) -> bool:
+    """Whether the file travels with what is inspected, or only happens to be on this machine."""
+    surroundings, (rule, folder, owner) = context.surroundings, member.place
+    if member.needed_by is None or surroundings.in_scan(member.path):
+        return True
+    if owner is None:
+        return rule is Rule.PATH and "ORIGIN" in member.requested
+    entries = (owner.file.runpath or owner.file.rpath or "").split(":")
+    places = context.process.search.own_places(owner)
+    return any("ORIGIN" in e and p.folder == folder for e, p in zip(entries, places, strict=True))
 
 
-def _check_file(target: Target, member: LoadedObject) -> Iterator[Finding]:
+def _check_file(context: Context, target: Target, member: LoadedObject) -> Iterator[Finding]:
     if target.machine not in (None, member.file.machine):
         summary = (
             f"{member.name} is built for {machine_name(member.file.machine)}, unlike the target"
         )
         yield Finding("unloadable-library", Severity.ERROR, summary, (member.path,))
         return
-    bundled = {name for name, provider in member.providers.items() if not _from_system(provider)}
+    bundled = {
+        name for name, provider in member.providers.items() if _is_shipped(context, provider)
+    }
     borrowed = [name for name in member.providers if name not in bundled]
     if unpromised := [name for name in borrowed if not target.has_library(name)]:
         yield Finding(

@@ -8,7 +8,6 @@ from buildcfg.checks.context import Context
 from buildcfg.checks.copies import better_copy, explain_shadowing
 from buildcfg.checks.describe import build_of, route_to
 from buildcfg.elf import Symbol
-from buildcfg.installed.libraries import package_folder
 from buildcfg.loader import Load, LoadedObject
 from buildcfg.names import parse, readable
 from buildcfg.report import Finding, Severity
@@ -103,9 +102,7 @@ def _judge(case: Case, diagnosis: Diagnosis, at_once: bool) -> tuple[Severity, s
         return Severity.WARNING, "the program starts, and stops at the first call with"
     if case.load.hostless and not diagnosis.conclusive:
         # Plugins take symbols from their host as a matter of course, but Python has only its own.
-        root = case.context.process.program
-        is_module = root.file.symbols.indices(prefix="PyInit_") and not package_folder(root.path)
-        usual = diagnosis.host_may_cure and not is_module
+        usual = diagnosis.host_may_cure and not case.context.is_bare_extension
         severity = Severity.NOTE if usual else Severity.WARNING
         return severity, "unless the program that loads it supplies them, the loader stops with"
     if case.context.guessing and diagnosis.host_may_cure:

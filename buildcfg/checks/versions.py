@@ -6,7 +6,7 @@ from buildcfg.checks.context import Context
 from buildcfg.checks.copies import better_copy, explain_shadowing
 from buildcfg.checks.describe import build_of, route_to
 from buildcfg.elf import ElfFile, Symbol, Use, Version
-from buildcfg.loader import Load, LoadedObject, MissingVersion, Rule
+from buildcfg.loader import Load, LoadedObject, MissingVersion
 from buildcfg.names import readable
 from buildcfg.names.releases import release_of, split_version
 from buildcfg.report import Finding, Severity
@@ -19,8 +19,7 @@ _LAST_SEEN_TO_ASSERT = (2, 36)
 def check(context: Context, load: Load) -> Iterator[Finding]:
     for provider, lacks in _by_provider(load.missing_versions).items():
         target = context.surroundings.target
-        from_system = provider.place.rule in (Rule.CACHE, Rule.DEFAULT, Rule.INTERPRETER)
-        if not (target and from_system and target.has_library(provider.name)):
+        if not (target and provider.from_system and target.has_library(provider.name)):
             yield _too_old(context, provider, lacks)
     for provider, lacks in _by_provider(load.unversioned).items():
         yield _unversioned(context, load, provider, lacks)

@@ -42,7 +42,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except (BuildcfgError, OSError) as problem:
-        lines = "\n".join(printable(line) for line in str(problem).split("\n"))
+        text = str(problem)
+        if isinstance(problem, OSError) and problem.filename and problem.strerror:
+            text = f"{problem.filename}: {problem.strerror}"
+        lines = "\n".join(printable(line) for line in text.split("\n"))
         print(f"buildcfg: error: {lines}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

@@ -5,7 +5,7 @@ import gc
 import importlib
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from buildcfg.cli.parser import Parser
 from buildcfg.cli.terminal import wants_colour
@@ -14,6 +14,7 @@ from buildcfg.inputs.roots import Root
 from buildcfg.inspection import run_inspection
 from buildcfg.loader import Process
 from buildcfg.report import Report, Severity
+from buildcfg.report.collector import with_aliases
 from buildcfg.report.wording import printable
 
 _LONG_SCAN = 20  # roots
@@ -40,12 +41,12 @@ def main(arguments: list[str]) -> int:
         gpus=tuple(gpu for listed in options.gpu for gpu in listed.split(",")),
     )
 
-    def show(process: Process) -> None:
+    def show(process: Process, wheels: Mapping[str, str]) -> None:
         from buildcfg.loader import views
 
         sections = [views.tree(process)] if options.tree else []
         for lines in (*sections, *(views.why(process, name) for name in options.why)):
-            print(*map(printable, lines), "", sep="\n")
+            print(*(printable(with_aliases(wheels, line)) for line in lines), "", sep="\n")
 
     watching = options.tree or options.why
     track = _with_progress if sys.stderr.isatty() and not watching else iter

@@ -55,6 +55,8 @@ class _Make:
         self._destination = os.path.abspath(d) if (d := os.environ.get("DESTDIR")) else ""
 
     def run(self, target: str) -> bool:
+        if target not in ("uninstall", "distclean") and not self._has_ninja_file():
+            return False
         match target:
             case "all":
                 return self._compile() and self._inspect(self._publish())
@@ -67,6 +69,20 @@ class _Make:
             case "clean":
                 return self._clean()
         return self._distclean()
+
+    def _has_ninja_file(self) -> bool:
+        """Ninja deletes its own file when it is interrupted while Meson rewrites it."""
+        if os.path.exists(f"{self._build}/build.ninja"):
+            return True
+        _say("an interrupted run left no build.ninja; writing it again")
+        command = [
+            *self._plan.meson,
+            "setup",
+            "--reconfigure",
+            self._build,
+            self._plan.source_folder,
+        ]
+        return commands.run_attached(command, env=self._plan.environment()) == 0
 
     def _compile(self, *targets: str) -> bool:
         (self._folder / INSPECTED).unlink(missing_ok=True)

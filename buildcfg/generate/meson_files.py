@@ -4,6 +4,7 @@ Meson must search for nothing. Every program and library is a full path, pkg-con
 our folder, and the lists that Meson would fill from the environment are given, even if empty.
 """
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -68,7 +69,7 @@ def install_folders(request: Request) -> dict[str, str]:
     known = {"prefix": prefix, "exec_prefix": programs, "datarootdir": data or f"{prefix}/share"}
     pattern = re.compile(rf"\$[{{(]({'|'.join(known)})[)}}]")
     return {
-        name: str(Path(prefix, pattern.sub(lambda match: known[match[1]], folder)))
+        name: os.path.normpath(Path(prefix, pattern.sub(lambda match: known[match[1]], folder)))
         for name, folder in folders.items()
     }
 

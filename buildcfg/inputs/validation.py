@@ -4,7 +4,7 @@ import os
 import re
 
 from buildcfg.errors import BuildcfgError
-from buildcfg.inputs.request import Import, Request
+from buildcfg.inputs.request import Dlopen, Import, Request
 from buildcfg.installed.surroundings import Surroundings
 from buildcfg.loader import Machine
 
@@ -12,6 +12,8 @@ from buildcfg.loader import Machine
 def surroundings_for(request: Request) -> Surroundings:
     if bool(request.paths) == bool(request.python):
         raise BuildcfgError("name either the files to inspect, or an interpreter with --python")
+    if strays := [load for load in request.loads if not isinstance(load, Dlopen | Import)]:
+        raise BuildcfgError(f"loads takes Dlopen(...) and Import(...), not {strays[0]!r}")
     if not request.python and any(isinstance(load, Import) for load in request.loads):
         raise BuildcfgError("--import needs --python, to say whose modules to find")
     if request.python and request.sysroot:

@@ -32,6 +32,7 @@ class Surroundings:
         self.gpus: tuple[int, ...] = ()  # architectures to check CUDA code against
         self.model: Model | None = None
         self.scanned: tuple[str, ...] = ()  # the folders being inspected as a whole
+        self.wheels: tuple[str, ...] = ()  # those that hold an unpacked wheel
         self.partial: tuple[str, ...] = ()  # those that hold a wheel without its requirements
 
     def in_scan(self, path: str) -> bool:

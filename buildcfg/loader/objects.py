@@ -57,6 +57,10 @@ class LoadedObject:
         return "LD_PRELOAD" if self.preloaded else str(self.place.rule)
 
     @property
+    def from_system(self) -> bool:
+        return self.place.rule in (Rule.CACHE, Rule.DEFAULT, Rule.INTERPRETER)
+
+    @property
     def dependencies(self) -> list[LoadedObject]:
         return list(dict.fromkeys(self.providers.values()))
 

@@ -11,7 +11,8 @@ from buildcfg.logs.rules import Hit, rules
 _SPECIFIC = re.compile(
     r"\S(?::\d+|\(\d+\))+: (?:fatal |catastrophic )?error\b|\bld(?:\.\w+)?: error: |nvcc fatal"
     r"|CMake Error|meson\.build:[\d:]+ ERROR|configure: error: |terminate called|Check failed"
-    r"|Segmentation fault|Illegal instruction|Bus error|Assertion .* failed|No rule to make"
+    r"|Segmentation fault|Illegal instruction|Bus error|Assertion .* failed"
+    r"|\*\*\* .*Stop\.|: command not found|sh: \d+: \S+: not found"
     r"|^(?:E +)?(?!subprocess\.|RuntimeError: Error (?:compiling|building))"
     r"[\w.]*(?:Error|Exception): "
 )
@@ -20,7 +21,16 @@ _GENERAL = re.compile(r"\b(?:error|ERROR|fatal|FATAL):|\*\*\* .*Error \d|FAILED:
 # Not the bare word "error", which -Werror puts on every line of a build.
 _ERROR_PHRASES = (
     *("rror:", "rror :", ": error ", "Error ", "ERROR", "fatal", "FATAL", "FAILED", "Exception: "),
-    *(" failed", "terminate c", "Segmentation f", "Illegal i", "Bus e", "No rule", "Aborted"),
+    *(
+        " failed",
+        "terminate c",
+        "Segmentation f",
+        "Illegal i",
+        "Bus e",
+        "Stop.",
+        "not found",
+        "Aborted",
+    ),
 )
 _HARMLESS = re.compile(r"arning\b|WARN|(?:^|[:\]] )[WI](?:\d{4})? |: ignored\.|: note: |^\d+ \| ")
 _COMPILER_ERROR = re.compile(r"\S(?::\d+|\(\d+\))+: (?:fatal )?error\b")

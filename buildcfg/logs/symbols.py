@@ -26,9 +26,8 @@ def guess(name: Name, at_link_time: bool) -> Guess | None:
         fix = ('wrap its declaration or #include in extern "C"', hint("symbols", name.path[0]))
         return Guess("undefined-symbol", "a C function was declared as C++", fix)
     if known := hint("symbols", shorten(name.text)):
-        return Guess(
-            "undefined-symbol", "its library is not linked, or is another release", (known,)
-        )
+        place = "in the link" if at_link_time else "that is loaded"
+        return Guess("undefined-symbol", f"nothing {place} defines it", (known,))
     if name.special in ("vtable", "VTT"):
         cure = "define the class's first non-inline virtual function, or link the file that does"
         return Guess("undefined-symbol", "the class's key function is missing", (cure,))

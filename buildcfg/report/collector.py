@@ -1,6 +1,7 @@
 """Gathering the findings of many processes into one report."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 
 from buildcfg.report.findings import Finding, InspectedObject, Report, Severity
@@ -35,11 +36,7 @@ class Collector:
     def report(self, aliases: Mapping[str, str] | None = None) -> Report:
         """`aliases` gives what to call a scratch folder, such as the wheel unpacked there."""
 
-        def renamed(text: str) -> str:
-            for folder, alias in (aliases or {}).items():
-                text = text.replace(folder, alias)
-            return text
-
+        renamed = functools.partial(with_aliases, aliases or {})
         objects = (
             InspectedObject(renamed(o.path), o.needed_by and renamed(o.needed_by), o.found_by)
             for o in self.objects.values()
@@ -60,3 +57,9 @@ class Collector:
 
 def _gravity(finding: Finding) -> int:
     return list(Severity).index(finding.severity)
+
+
+def with_aliases(aliases: Mapping[str, str], text: str) -> str:
+    for folder, alias in aliases.items():
+        text = text.replace(folder, alias)
+    return text

@@ -40,6 +40,14 @@ def test_the_gnu_targets(project):
     assert files_in(project.source) == sources
 
 
+def test_make_recovers_from_an_interrupted_regeneration(project):
+    project.create('blas = "required"', BLAS_PROGRAM)
+    project.configure("--with-openblas", f"--libdir={project.folder}/a/../lib64")
+    project.make()
+    next(project.build.glob(".buildcfg/*/build/build.ninja")).unlink()
+    assert "no errors in" in project.make()
+
+
 def test_a_failing_test_fails_make_check(project):
     project.create(main="int main() { return 1; }").configure()
     assert project.run("make", "check").returncode == 2

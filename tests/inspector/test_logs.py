@@ -330,6 +330,11 @@ def test_a_cause_deep_in_a_long_log():
     assert finding.evidence[0].startswith("line 150002: ")
 
 
+@pytest.mark.parametrize("command", ["make", "bash -c absent_tool", "gcc absent.c"])
+def test_a_failure_that_no_rule_knows(shop, command):
+    shop.expect(explain(shop.run(command).stdout), "unrecognised-error", "error")
+
+
 def test_an_empty_log_is_not_called_healthy():
     assert "2>&1" in explain("").unchecked[0]
 

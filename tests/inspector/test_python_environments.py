@@ -91,6 +91,19 @@ def test_a_library_that_another_package_preloads(shop):
     shop.expect(shop.inspect("."), "missing-library", "note")
 
 
+def test_an_extension_under_another_name(shop):
+    shop.sh(f"mv {shop.extension('first')} second.so")
+    shop.fails(f"{PYTHON} 'import second'", "PyInit_second")
+    shop.expect(shop.imports("second"), "undefined-symbol", "error", "found: PyInit_first")
+
+
+def test_a_wheel_whose_extension_has_no_path_to_its_library(shop):
+    files = [package(shop, "pkg", NEW_LIBRARY, NEEDS_NEW, rpath=False), "pkg/lib/libshared.so"]
+    name = wheel("pkg.whl", {file: (shop.folder / file).read_bytes() for file in files})
+    shop.expect(shop.inspect(name), "missing-library", "warning", "'$ORIGIN/lib'")
+    assert shop.command("inspect", name, "--tree").stdout.startswith(f"{shop.folder}/pkg.whl/pkg/")
+
+
 def test_an_extension_for_another_python(shop):
     shop.extension("fast", suffix=".cpython-37m-x86_64-linux-gnu.so")
     shop.fails(f"{PYTHON} 'import fast'", "ModuleNotFoundError")

@@ -72,6 +72,13 @@ def test_search_finds_a_cure_without_changing_what_loads(shop):
     shop.expect(shop.inspect("work/app", search="sdk"), "missing-library", "error", "sdk/deep")
 
 
+def test_the_copy_that_is_advised_has_what_is_needed(shop):
+    shop.library("a/libbase.so", "")
+    shop.library("b/libbase.so", BASE)
+    shop.program("app", CALLS_BASE, "-Lb -lbase")
+    shop.expect(shop.inspect("app"), "missing-library", "error", "'$ORIGIN/b'")
+
+
 def test_libraries_missing_for_one_reason_are_one_finding(shop):
     names = ["libc10_cuda.so", "libtorch_cuda.so", "libcudart.so.7"]
     for name in names:

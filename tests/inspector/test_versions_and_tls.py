@@ -83,6 +83,14 @@ def test_target_doubts_a_library_of_this_machine(shop):
         shop.inspect("libdraw.so", target="centos7")
 
 
+@pytest.mark.parametrize("path", ["$PWD", "'$ORIGIN'"])
+def test_target_doubts_a_library_found_by_an_absolute_path(shop, path):
+    shop.library("libown.so", "", "-nostdlib")
+    shop.library("libdraw.so", "", f"-nostdlib -lown -Wl,-rpath,{path}")
+    findings = shop.inspect("libdraw.so", target="manylinux_2_28").findings
+    assert [finding.keys for finding in findings] == ([("libown.so",)] if path == "$PWD" else [])
+
+
 def tls_library(shop, name, size, flags="-ftls-model=initial-exec"):
     source = f"static __thread char data[{size}]; char* {name}(void) {{ return data; }}"
     shop.library(f"{name}.so", source, flags)
