@@ -23,6 +23,7 @@ _LONG_SCAN = 20  # roots
 def main(arguments: list[str]) -> int:
     # Nearly all that an inspection allocates lives to its end, so frequent collection only costs.
     gc.set_threshold(200_000)
+    gc.freeze()
     parser = _parser()
     options = parser.parse_intermixed_args(arguments)
     if (options.tree or options.why) and options.format != "text":

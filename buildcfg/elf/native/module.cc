@@ -128,8 +128,8 @@ PyObject* select_symbols(PyObject* arguments) {
   const std::string_view prefix = bytes_of(prefix_bytes);
   const std::string_view part = bytes_of(part_bytes);
   return indices_where(table, [&](const Elf64_Sym& entry) {
-    if ((entry.st_shndx != SHN_UNDEF) != (defined != 0) || entry.st_value < lowest || entry.st_value > highest ||
-        (types >> ELF64_ST_TYPE(entry.st_info) & 1U) == 0 ||
+    if ((entry.st_shndx != SHN_UNDEF) != (defined != 0) || entry.st_value < lowest ||
+        entry.st_value > highest || (types >> ELF64_ST_TYPE(entry.st_info) & 1U) == 0 ||
         (bindings >> ELF64_ST_BIND(entry.st_info) & 1U) == 0) {
       return false;
     }
@@ -177,7 +177,7 @@ PyObject* resolve(PyObject* arguments) {
   uint8_t use = 0;
   succeed(PyArg_ParseTuple(arguments, "OOIb", &scope, &user, &index, &use));
   const SymbolTable& table = table_of(user);
-  const Reference reference{index, gnu_hash(table.name(table.symbol(index))), use};
+  const Reference reference{index, use};
   const auto found = scope_of(scope).resolve(table, reference);
   if (!found) Py_RETURN_NONE;
   return Py_BuildValue("iI", found->position, found->symbol);
@@ -215,6 +215,9 @@ PyObject* bind(PyObject* arguments) {
   List bindings;
   for (const Reference& reference : table.references()) {
     if ((reference.use & uses) == 0) continue;
+    // Most references of a C++ library are to its own definitions, which cannot be missing.
+    const bool is_own = reference.use != kCopy && table.symbol(reference.symbol).st_shndx != 0;
+    if (outcomes == kUnresolved && is_own) continue;
     const auto found = scope.resolve(table, reference);
     if ((outcome_of(table, reference, found) & outcomes) == 0) continue;
     if (expected != Py_None && !displaces(found, scope_of(expected), table, reference)) continue;

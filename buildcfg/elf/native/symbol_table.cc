@@ -174,7 +174,7 @@ void SymbolTable::read_references() {
       const std::string_view text = name(symbol(index));
       if (text.size() > name_budget) throw std::invalid_argument("its symbols' names overlap");
       name_budget -= text.size();
-      references_.push_back({index, gnu_hash(text), use});
+      references_.push_back({index, use});
     }
   }
 }
@@ -202,7 +202,9 @@ const std::string* SymbolTable::version_name(uint16_t version_index) const {
 Query SymbolTable::query(const Reference& reference) const {
   const uint16_t index = version_index(reference.symbol);
   const std::string* version = version_name(index);
-  return {name(symbol(reference.symbol)), reference.hash, version,
+  const std::string_view text = name(symbol(reference.symbol));
+  if (reference.hash == 0) reference.hash = gnu_hash(text);
+  return {text, reference.hash, version,
           version != nullptr && layout_.exact_versions[index & kVersionMask],
           (reference.use & (kAddress | kCopy)) == 0};
 }

@@ -52,8 +52,8 @@ struct Layout {
 
 struct Reference {
   uint32_t symbol;
-  uint32_t hash;
   uint8_t use;
+  mutable uint32_t hash = 0;  // of its name; 0 until the first lookup
 };
 
 // What the loader asks each object in a scope.
