@@ -30,5 +30,5 @@ class Request:
     ignore: tuple[str, ...]
     sysroot: str | None
     target: str | None
-    model: str | None
-    gpus: tuple[str, ...]
+    model: str | None = None
+    gpus: tuple[str, ...] = ()

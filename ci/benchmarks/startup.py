@@ -40,7 +40,7 @@ TORCH_LIBRARY(quantized, m) { m.def("planted(Tensor input) -> Tensor"); }
 
 
 def tally(title, paths=(), python=None, loads=()):
-    def count(process):
+    def count(process, _wheels):
         timeline = Timeline(process)
         for load in process.loads:
             timeline.result_of(load)
