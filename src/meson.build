@@ -14,10 +14,6 @@ cuda = dependency('buildcfg-cuda', method: 'pkg-config', required: false)
 cudnn = dependency('buildcfg-cudnn', method: 'pkg-config', required: false)
 cublas = dependency('buildcfg-cublas', method: 'pkg-config', required: false)
 nvml = dependency('buildcfg-nvml', method: 'pkg-config', required: false)
-has_cuda = cuda.found() and cudnn.found() and cublas.found()
-if cuda.found() and not has_cuda
-  warning('the CUDA backend also needs cuDNN and cuBLAS, so this build runs only on the CPU')
-endif
 
 public_headers = include_directories('include')
 headers = [public_headers, include_directories('.')]
@@ -134,7 +130,7 @@ libdlcore = shared_library(
     '-DDLCORE_HAS_LIBZIP=@0@'.format(libzip.found()),
     '-DDLCORE_HAS_MPI=@0@'.format(mpi.found()),
     '-DDLCORE_HAS_1BITSGD=@0@'.format(one_bit_sgd),
-    '-DDLCORE_HAS_CUDA=@0@'.format(has_cuda),
+    '-DDLCORE_HAS_CUDA=@0@'.format(cuda.found()),
     # Nothing reads errno or the floating-point flags, and keeping them stops loops vectorising.
     '-fno-math-errno',
     '-fno-trapping-math',
@@ -155,10 +151,14 @@ modules = {
   'zip': [['readers/zip_module.cc'], [libzip]],
   'mpi': [['train/mpi_module.cc'], [mpi]],
 }
-if has_cuda
+if cuda.found()
   add_languages('cuda', native: false)
-  modules += {'cuda': [['cuda/cuda_module.cu', 'cuda/kernels.cu'], [cuda, cudnn, cublas, nvml]]}
+  cuda_sources = ['cuda/cuda_module.cc', 'cuda/kernels.cu']
+  cuda_sources += cudnn.found() ? ['cuda/cudnn.cc'] : []
+  cuda_sources += cublas.found() ? ['cuda/cublas.cc'] : []
+  modules += {'cuda': [cuda_sources, [cuda, cudnn, cublas, nvml]]}
 endif
+built_modules = []
 foreach name, parts : modules
   if not parts[1][0].found()
     continue
@@ -167,12 +167,17 @@ foreach name, parts : modules
   foreach library : parts[1]
     libraries += library.as_system()
   endforeach
-  shared_module(
+  built_modules += shared_module(
     name,
     parts[0],
     name_prefix: '',
     include_directories: headers,
-    cuda_args: ['-std=c++17', '-DDLCORE_HAS_NVML=@0@'.format(nvml.found().to_int())],
+    cpp_args: [
+      '-DDLCORE_HAS_CUDNN=@0@'.format(cudnn.found()),
+      '-DDLCORE_HAS_CUBLAS=@0@'.format(cublas.found()),
+      '-DDLCORE_HAS_NVML=@0@'.format(nvml.found()),
+    ],
+    cuda_args: ['-std=c++17'],
     dependencies: [libraries, dl],
     link_language: 'cpp',
     link_args: only_the_c_api,
@@ -201,13 +206,23 @@ import('pkgconfig').generate(
   libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-ldlcore'],
 )
 
-test(
-  'fast kernels match the reference',
-  executable(
-    'self-check',
-    '../tests/core/self_check.cc',
-    include_directories: public_headers,
-    link_with: libdlcore,
-  ),
-  timeout: 300,
+self_check = executable(
+  'self-check',
+  '../tests/core/self_check.cc',
+  include_directories: public_headers,
+  link_with: libdlcore,
 )
+checks = {'cpu': 'runs and trains on the CPU', 'simulated-cuda': 'CUDA kernels match on the CPU'}
+if cuda.found()
+  checks += {'cuda': 'CUDA kernels match on the GPU'}
+endif
+foreach device, title : checks
+  test(
+    title,
+    self_check,
+    args: device,
+    env: {'DLCORE_MODULE_DIR': meson.current_build_dir()},
+    depends: built_modules,
+    timeout: 300,
+  )
+endforeach

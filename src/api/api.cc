@@ -77,6 +77,10 @@ const char* find_property(std::string_view name) {
     static const std::string gpus = describe_gpus();
     return gpus.c_str();
   }
+  if (name == "cuda") {
+    static const std::string cuda = describe_cuda();
+    return cuda.c_str();
+  }
   if (name == "cpu") return simd().name;
   if (name == "images")
     return *DLCORE_OPENCV_VERSION != '\0' ? "OpenCV " DLCORE_OPENCV_VERSION : "none";

@@ -1,22 +1,14 @@
-// What a GPU does for the library. dlcore/cuda.so implements it with cuDNN, cuBLAS and kernel.h, so
-// that the library itself needs none of them and starts on a machine with no driver.
+// What a GPU does for the library. dlcore/cuda.so implements it, so that the library itself needs
+// nothing of NVIDIA's and starts on a machine with no driver.
 #pragma once
 
+#include <memory>
 #include <string>
 
-#include "cpu/blas.h"
 #include "cuda/kernel.h"
+#include "dlcore.h"
 
 namespace dlcore {
-
-// A convolution or pooling whose padding before each axis also serves after it, as cuDNN needs.
-struct WindowTask {
-  Geometry geometry;
-  int64_t batch, groups, channels, filters;  // channels and filters in each group
-};
-
-// Which of a convolution's three tensors is computed from the other two.
-enum class Unknown { kOutput, kInput, kWeights };
 
 // Pointers are to the device's memory. Failures are std::runtime_error.
 class Device {
@@ -26,21 +18,19 @@ class Device {
   virtual void release(void* memory) noexcept = 0;
   // Between the host and the device, either way; it waits for earlier work.
   virtual void copy(void* to, const void* from, int64_t bytes) = 0;
+  // Computes every element of the kernel, with cuDNN or cuBLAS where they can.
   virtual void launch(const Kernel& kernel) = 0;
-  virtual void multiply(const Product& product) = 0;
-  virtual void convolve(const WindowTask& task, Unknown unknown, float* input, float* weights,
-                        float* output) = 0;
-  // `kernel` is a pooling without indices, which the task describes too.
-  virtual void pool(const WindowTask& task, const Kernel& kernel) = 0;
 };
 
-// Everything in the host's memory and on its CPU. With the CUDA module, it also has cuDNN check
+// Everything in the host's memory and on its CPU. In a build with cuDNN, it also has that check
 // each descriptor.
 std::unique_ptr<Device> simulate_device();
 // Fails with the reason if there is no usable GPU.
 std::unique_ptr<Device> open_gpu();
 // The GPUs by name, or why there are none.
 std::string describe_gpus();
+// The releases of CUDA and its libraries that the backend loads, or "none".
+std::string describe_cuda();
 
 // In kernels.cu; returns a cudaError_t.
 int launch_on_gpu(const Kernel& kernel);
@@ -50,8 +40,9 @@ int launch_on_gpu(const Kernel& kernel);
 // The module is built with the library and by the same compiler, so C++ types may cross.
 struct dlcore_cuda_functions {
   dlcore::Device* (*open)();
-  std::string (*describe)();
-  // Throws unless cuDNN derives the task's output shape from its descriptors. Needs no GPU.
-  void (*check_descriptors)(const dlcore::WindowTask& task, const dlcore::Kernel* pooling);
+  std::string (*describe_gpus)();
+  std::string (*describe_libraries)();
+  // If cuDNN would take the kernel, throws unless it derives the same output shape. Needs no GPU.
+  void (*check_descriptors)(const dlcore::Kernel& kernel);
 };
 extern "C" DLCORE_API const dlcore_cuda_functions dlcore_cuda_1;

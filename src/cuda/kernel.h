@@ -65,13 +65,17 @@ struct Kernel {
 
   enum class Kind {
     kZero,
-    kWeightedSum,         // p * a + q * b, broadcast; a null operand is 0
-    kProduct,             // a * b, broadcast
-    kQuotient,            // a / b, broadcast
-    kActivation,          // of a
-    kActivationGradient,  // a * slope(b)
-    kDropout,             // of a, with ratio p; `key`, and `limit` as the first element's place
-    kSoftmax,             // of a; one call for each lane
+    kWeightedSum,           // p * a + q * b, broadcast; a null operand is 0
+    kProduct,               // a * b, broadcast
+    kQuotient,              // a / b, broadcast
+    kActivation,            // of a
+    kActivationGradient,    // a * slope(b)
+    kDropout,               // of a, with ratio p; `key`, and `limit` as the first element's place
+    kSoftmax,               // of a; one call for each lane
+    kMatrixProduct,         // p * a[rows, `limit`] * b[`limit`, `inner`] + q * out
+    kConvolution,           // of the input a with the weights b
+    kConvolutionToInput,    // from the output a and the weights b
+    kConvolutionToWeights,  // from the input a and the output b
     kMaxPool,
     kAveragePool,
     kMaxPoolGradient,
@@ -99,8 +103,10 @@ struct Kernel {
   uint64_t key = 0;
   int64_t limit = 0;
   int64_t outer = 1, channels = 1, inner = 1;
+  int64_t groups = 1, filters = 1;  // of a convolution, whose batch is `outer`
   int64_t sizes[kMostRank] = {}, a_strides[kMostRank] = {}, b_strides[kMostRank] = {};
   int rank = 0;
+  bool a_transposed = false, b_transposed = false;
   bool with_padding = false;
   Geometry geometry = {};
   ActivationFunction function = {};
@@ -127,6 +133,18 @@ struct Kernel {
         break;
       case Kind::kSoftmax:
         softmax(i / inner * channels * inner + i % inner);
+        break;
+      case Kind::kMatrixProduct:
+        out[i] = p * dot(i / inner, i % inner) + (q != 0 ? q * out[i] : 0);
+        break;
+      case Kind::kConvolution:
+        out[i] = convolution(i / geometry.outputs(), i % geometry.outputs());
+        break;
+      case Kind::kConvolutionToInput:
+        out[i] = convolution_to_input(i / geometry.inputs(), i % geometry.inputs());
+        break;
+      case Kind::kConvolutionToWeights:
+        out[i] = convolution_to_weights(i / geometry.taps(), i % geometry.taps());
         break;
       case Kind::kMaxPool:
       case Kind::kAveragePool:
@@ -186,6 +204,65 @@ struct Kernel {
     for (int64_t i = start; i < end; i += inner) largest = fmaxf(largest, a[i]);
     for (int64_t i = start; i < end; i += inner) total += expf(a[i] - largest);
     for (int64_t i = start; i < end; i += inner) out[i] = expf(a[i] - largest) / total;
+  }
+
+  DLCORE_PORTABLE float dot(int64_t row, int64_t column) const {
+    return strided_dot(a + (a_transposed ? row : row * limit), a_transposed ? count / inner : 1,
+                       b + (b_transposed ? column * limit : column), b_transposed ? 1 : inner,
+                       limit);
+  }
+
+  static DLCORE_PORTABLE float strided_dot(const float* x, int64_t x_stride, const float* y,
+                                           int64_t y_stride, int64_t length) {
+    float total = 0;
+    for (int64_t k = 0; k < length; ++k) total += x[k * x_stride] * y[k * y_stride];
+    return total;
+  }
+
+  // A plane is one channel or filter of one sample. Each sample has `groups` slabs of them.
+  DLCORE_PORTABLE float convolution(int64_t plane, int64_t place) const {
+    const int64_t inputs = geometry.inputs();
+    const int64_t taps = geometry.taps();
+    const float* slab = a + plane / filters * channels * inputs;
+    const float* weights = b + plane % (groups * filters) * channels * taps;
+    float total = 0;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      const int64_t offset = geometry.input_at(place, tap);
+      if (offset >= 0) total += strided_dot(slab + offset, inputs, weights + tap, taps, channels);
+    }
+    return total;
+  }
+
+  DLCORE_PORTABLE float convolution_to_input(int64_t plane, int64_t offset) const {
+    const int64_t outputs = geometry.outputs();
+    const int64_t taps = geometry.taps();
+    const int64_t group = plane / channels % groups;
+    const float* slab = a + plane / channels * filters * outputs;
+    const float* weights = b + (group * filters * channels + plane % channels) * taps;
+    float total = 0;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      const int64_t place = geometry.output_at(offset, tap);
+      if (place >= 0)
+        total += strided_dot(slab + place, outputs, weights + tap, channels * taps, filters);
+    }
+    return total;
+  }
+
+  // `pair` counts the channels of each filter in turn.
+  DLCORE_PORTABLE float convolution_to_weights(int64_t pair, int64_t tap) const {
+    const int64_t inputs = geometry.inputs();
+    const int64_t outputs = geometry.outputs();
+    const int64_t filter = pair / channels;
+    const float* x = a + (filter / filters * channels + pair % channels) * inputs;
+    const float* y = b + filter * outputs;
+    float total = 0;
+    for (int64_t place = 0; place < outputs; ++place) {
+      const int64_t offset = geometry.input_at(place, tap);
+      if (offset < 0) continue;
+      total += strided_dot(x + offset, groups * channels * inputs, y + place,
+                           groups * filters * outputs, outer);
+    }
+    return total;
   }
 
   DLCORE_PORTABLE void pool(int64_t i) const {

@@ -135,10 +135,14 @@ bool gemm(DeviceCall& d) {
   const Shape& y = d.call.out().shape;
   if (d.call.has(2))
     d.device.launch(broadcasting(d.kernel(Kind::kWeightedSum, d.in(2)), d.shape(2), {}, y));
-  const Matrix a = {d.in(0), d.shape(0)[1], d.node.flag("transA")};
-  const Matrix b = {d.in(1), d.shape(1)[1], d.node.flag("transB")};
-  d.device.multiply({y[0], y[1], d.shape(0)[a.transposed ? 0 : 1], a, b, d.out(), y[1],
-                     d.node.real("alpha", 1), d.call.has(2) ? d.node.real("beta", 1) : 0});
+  Kernel kernel = d.kernel(Kind::kMatrixProduct, d.in(0), d.in(1));
+  kernel.a_transposed = d.node.flag("transA");
+  kernel.b_transposed = d.node.flag("transB");
+  kernel.inner = y[1];
+  kernel.limit = d.shape(0)[kernel.a_transposed ? 0 : 1];
+  kernel.p = d.node.real("alpha", 1);
+  kernel.q = d.call.has(2) ? d.node.real("beta", 1) : 0;
+  d.device.launch(kernel);
   return true;
 }
 
@@ -153,25 +157,24 @@ Geometry geometry_of(const Window& window) {
   return geometry;
 }
 
-// Whether equal padding on both sides, rounding down, gives this window's output.
-bool suits_cudnn(const Window& window) {
-  return window.axes.size() <= 3 &&
-         std::all_of(window.axes.begin(), window.axes.end(), [](const Window::Axis& a) {
-           const int64_t room = a.input + 2 * a.pad_before - a.span();
-           return room >= 0 && room / a.stride + 1 == a.output;
-         });
-}
-
-WindowTask task_of(const Convolution& conv) {
-  return {geometry_of(conv.window), conv.batch, conv.groups, conv.channels, conv.filters};
+// Computes the node's `output`, which is one of a convolution's three tensors, from the other two.
+void convolve(DeviceCall& d, const Convolution& conv, Kind kind, size_t output, const float* a,
+              const float* b) {
+  Kernel kernel = {kind, d.call.out(output).count(), d.out(output), a, b};
+  kernel.geometry = geometry_of(conv.window);
+  kernel.outer = conv.batch;
+  kernel.groups = conv.groups;
+  kernel.channels = conv.channels;
+  kernel.filters = conv.filters;
+  d.device.launch(kernel);
 }
 
 bool convolution(DeviceCall& d) {
+  if (d.shape(0).size() > 5) return false;
   const bool transposed = d.node.is("ConvTranspose");
   const Convolution conv = describe_convolution(d.node, d.shape(0), d.shape(1), transposed);
-  if (!suits_cudnn(conv.window)) return false;
-  transposed ? d.device.convolve(task_of(conv), Unknown::kInput, d.out(), d.in(1), d.in(0))
-             : d.device.convolve(task_of(conv), Unknown::kOutput, d.in(0), d.in(1), d.out());
+  convolve(d, conv, transposed ? Kind::kConvolutionToInput : Kind::kConvolution, 0, d.in(0),
+           d.in(1));
   if (!d.call.has(2)) return true;
   const AxisView y(d.call.out().shape, 1);
   const Shape shape = {y.outer, y.size, y.inner};
@@ -180,18 +183,19 @@ bool convolution(DeviceCall& d) {
   return true;
 }
 
+// From the output's gradient, the input and the weights.
 bool convolution_gradient(DeviceCall& d) {
+  if (d.shape(0).size() > 5) return false;
   const bool transposed = d.node.flag("transposed");
   const Convolution conv = describe_convolution(d.node, d.shape(1), d.shape(2), transposed);
-  if (!suits_cudnn(conv.window)) return false;
-  const WindowTask task = task_of(conv);
-  if (float* dx = d.out(0)) {
-    transposed ? d.device.convolve(task, Unknown::kOutput, d.in(0), d.in(2), dx)
-               : d.device.convolve(task, Unknown::kInput, dx, d.in(2), d.in(0));
+  if (d.out(0) != nullptr) {
+    convolve(d, conv, transposed ? Kind::kConvolution : Kind::kConvolutionToInput, 0, d.in(0),
+             d.in(2));
   }
-  if (float* dw = d.out(1))
-    d.device.convolve(task, Unknown::kWeights, d.in(transposed ? 0 : 1), dw,
-                      d.in(transposed ? 1 : 0));
+  if (d.out(1) != nullptr) {
+    convolve(d, conv, Kind::kConvolutionToWeights, 1, d.in(transposed ? 0 : 1),
+             d.in(transposed ? 1 : 0));
+  }
   return true;
 }
 
@@ -205,14 +209,9 @@ bool pooling(DeviceCall& d) {
   kernel.geometry = geometry_of(window);
   kernel.with_padding = d.node.flag("count_include_pad");
   kernel.indices = kKind == Kind::kMaxPoolGradient ? d.in<int64_t>(1) : d.out<int64_t>(1);
-  const auto is_simple = [](const Window::Axis& a) {
-    return a.dilation == 1 && a.pad_before == a.pad_after && a.pad_before < a.kernel;
-  };
-  const bool by_cudnn = d.call.inputs.size() == 1 && kernel.indices == nullptr &&
-                        suits_cudnn(window) &&
-                        std::all_of(window.axes.begin(), window.axes.end(), is_simple);
-  by_cudnn ? d.device.pool({kernel.geometry, x[0], 1, x[1], x[1]}, kernel)
-           : d.device.launch(kernel);
+  kernel.outer = x[0];
+  kernel.channels = kernel.filters = x[1];
+  d.device.launch(kernel);
   return true;
 }
 

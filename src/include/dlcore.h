@@ -64,8 +64,8 @@ typedef struct dlcore_trainer dlcore_trainer; /* one thread at a time */
 /* The message of this thread's last failure; valid until its next one. */
 DLCORE_API const char* dlcore_last_error(void);
 
-/* A fact about this build: "version", "blas", "protobuf", "cpu", "images", "zip", "mpi" or
- * "1bitsgd". */
+/* A fact about this build: "version", "blas", "protobuf", "cpu", "images", "zip", "mpi",
+ * "1bitsgd", "cuda" or "gpus". */
 DLCORE_API const char* dlcore_property(const char* name);
 /* The ONNX operators and Caffe layer types that this build runs; null ends each list. */
 DLCORE_API const char* dlcore_onnx_operator(size_t index);

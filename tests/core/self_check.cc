@@ -1,5 +1,6 @@
-// What `make check` runs: a small network through the C API, on every path, against the reference
-// kernels. It writes its own ONNX file, so that it needs nothing but the library.
+// What `make check` runs: a small network through the C API, on the device that the argument names,
+// against the reference kernels; then it trains there. It writes its own ONNX file, so that it
+// needs nothing but the library.
 #include <unistd.h>
 
 #include <cmath>
@@ -14,6 +15,8 @@
 namespace {
 
 using Ints = std::vector<int64_t>;
+
+const Ints kImages = {2, 3, 45, 38};
 
 std::string varint(uint64_t value) {
   std::string bytes;
@@ -70,9 +73,12 @@ class Network {
   }
 
   std::string file(const std::string& input, const std::string& output) const {
-    const std::string type = field(2, field(1, field(1, DLCORE_FLOAT32)));
-    const std::string ports =
-        field(11, field(1, input) + type) + field(12, field(1, output) + type);
+    const auto port = [](const std::string& name, const Ints& dims) {
+      std::string shape;
+      for (int64_t dim : dims) shape += field(1, field(1, dim));
+      return field(1, name) + field(2, field(1, field(1, DLCORE_FLOAT32) + field(2, shape)));
+    };
+    const std::string ports = field(11, port(input, kImages)) + field(12, port(output, {2, 10}));
     return field(1, 8) + field(7, graph_ + ports) + field(8, field(2, 13));
   }
 
@@ -117,9 +123,68 @@ std::vector<float> evaluate(const char* path, uint32_t flags, int threads,
   return values;
 }
 
+bool matches_reference(const char* path, const char* name, uint32_t flags, int threads,
+                       const dlcore_tensor* input) {
+  const std::vector<float> expected = evaluate(path, DLCORE_LOAD_REFERENCE, 1, input);
+  const std::vector<float> actual = evaluate(path, flags, threads, input);
+  if (expected.size() != 20 || actual.size() != 20) return false;
+  double error = 0;
+  double size = 0;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    error += std::fabs(actual[i] - expected[i]);
+    size += std::fabs(expected[i]);
+  }
+  std::printf("%s kernels, %d thread(s): relative error %.1e\n", name, threads, error / size);
+  return error < 1e-5 * size;
+}
+
+// The loss of each of a few steps on one batch.
+std::vector<double> losses(const char* path, const char* device, const dlcore_tensor* input) {
+  const char* options[] = {"device", device, "scale", "1", "rate", "1e-5", "threads", "2", nullptr};
+  const int64_t dims[] = {2, 10};
+  float classes[20] = {};
+  classes[3] = classes[17] = 1;
+  dlcore_trainer* trainer = nullptr;
+  dlcore_tensor* targets = nullptr;
+  check(dlcore_trainer_create(path, options, &trainer));
+  check(dlcore_tensor_create(DLCORE_FLOAT32, dims, 2, classes, &targets));
+  std::vector<double> found;
+  double total = 0;
+  for (int step = 1; step <= 3; ++step) {
+    check(dlcore_trainer_learn(trainer, input, targets));
+    found.push_back(step * dlcore_trainer_figure(trainer, "loss") - total);
+    total += found.back();
+  }
+  std::printf("training on %s: the loss goes from %g to %g\n", device, found[0], found.back());
+  dlcore_tensor_release(targets);
+  dlcore_trainer_release(trainer);
+  return found;
+}
+
+bool passes(const char* path, const std::string& device, const dlcore_tensor* input) {
+  const std::vector<double> on_cpu = losses(path, "cpu", input);
+  bool passed = on_cpu[2] < on_cpu[1] && on_cpu[1] < on_cpu[0];
+  if (device == "cpu") {
+    for (int threads : {1, 3}) {
+      passed &= matches_reference(path, "fast", 0, threads, input);
+      passed &= matches_reference(path, "blas", DLCORE_LOAD_BLAS, threads, input);
+    }
+    return passed;
+  }
+  const uint32_t flags = device == "cuda" ? DLCORE_LOAD_CUDA : DLCORE_LOAD_SIMULATED_CUDA;
+  const double fall = on_cpu[0] - on_cpu[2];
+  return passed && matches_reference(path, device.c_str(), flags, 1, input) &&
+         std::fabs(losses(path, device.c_str(), input)[2] - on_cpu[2]) < 0.01 * fall;
+}
+
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
+  const std::string device = argc > 1 ? argv[1] : "cpu";
+  if (device == "cuda" && std::string(dlcore_property("gpus")).rfind("none", 0) == 0) {
+    std::printf("GPUs: %s\n", dlcore_property("gpus"));
+    return 77;  // Meson's status for a skipped test
+  }
   const std::string model = small_model();
   char path[] = "self-check-XXXXXX";
   const int file = mkstemp(path);
@@ -127,28 +192,11 @@ int main() {
     std::perror(path);
     return 1;
   }
-  const Ints dims = {2, 3, 45, 38};
   dlcore_tensor* input = nullptr;
-  check(
-      dlcore_tensor_create(DLCORE_FLOAT32, dims.data(), 4, random_values(dims, 1).data(), &input));
+  check(dlcore_tensor_create(DLCORE_FLOAT32, kImages.data(), 4, random_values(kImages, 1).data(),
+                             &input));
   std::printf("%s, %s\n", dlcore_property("blas"), dlcore_property("cpu"));
-
-  const std::vector<float> expected = evaluate(path, DLCORE_LOAD_REFERENCE, 1, input);
-  bool passed = expected.size() == 20;
-  for (uint32_t flags : {0U, uint32_t{DLCORE_LOAD_BLAS}}) {
-    for (int threads : {1, 3}) {
-      const std::vector<float> actual = evaluate(path, flags, threads, input);
-      double error = 0;
-      double size = 0;
-      for (size_t i = 0; i < expected.size() && i < actual.size(); ++i) {
-        error += std::fabs(actual[i] - expected[i]);
-        size += std::fabs(expected[i]);
-      }
-      std::printf("%s kernels, %d thread(s): relative error %.1e\n", flags == 0 ? "fast" : "blas",
-                  threads, error / size);
-      passed = passed && actual.size() == expected.size() && error < 1e-5 * size;
-    }
-  }
+  const bool passed = passes(path, device, input);
   dlcore_tensor_release(input);
   unlink(path);
   return passed ? 0 : 1;

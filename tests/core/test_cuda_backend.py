@@ -1,7 +1,7 @@
 """The CUDA backend against the CPU: simulated, or with DLCORE_DEVICE=cuda on a real GPU.
 
-The simulated device runs the GPU's own kernel bodies and the code that maps operators to them. It
-stands in for cuDNN's and cuBLAS's arithmetic; in a CUDA build, cuDNN still checks each descriptor.
+The simulated device runs the GPU's own kernel bodies and the code that maps operators to them. They
+stand in for cuDNN's and cuBLAS's arithmetic; in a build with cuDNN, that checks each descriptor.
 """
 
 import os

@@ -1,0 +1,218 @@
+// Convolution and pooling through cuDNN.
+#include <cudnn.h>
+
+#include <algorithm>
+#include <optional>
+#include <stdexcept>
+#include <vector>
+
+#include "cuda/libraries.h"
+
+namespace dlcore {
+namespace {
+
+using Kind = Kernel::Kind;
+
+constexpr float kOne = 1;
+constexpr float kZero = 0;
+
+void check(cudnnStatus_t status) {
+  if (status != CUDNN_STATUS_SUCCESS)
+    throw std::runtime_error(std::string("cuDNN: ") + cudnnGetErrorString(status));
+}
+
+template <class Handle>
+using Cudnn = std::unique_ptr<Handle, cudnnStatus_t (*)(Handle*)>;
+
+template <class Handle>
+Cudnn<Handle> own(cudnnStatus_t (*create)(Handle**), cudnnStatus_t (*destroy)(Handle*)) {
+  return own_handle(create, destroy, check);
+}
+
+bool is_pooling(const Kernel& kernel) {
+  return kernel.kind == Kind::kMaxPool || kernel.kind == Kind::kAveragePool;
+}
+
+// cuDNN pads both sides alike and rounds down. Its pooling has no indices and no dilation.
+bool suits_cudnn(const Kernel& kernel) {
+  const bool pools = is_pooling(kernel);
+  const bool convolves = kernel.kind == Kind::kConvolution ||
+                         kernel.kind == Kind::kConvolutionToInput ||
+                         kernel.kind == Kind::kConvolutionToWeights;
+  const auto suits = [&](const Geometry::Axis& a) {
+    const int64_t room = a.input + 2 * a.before - ((a.kernel - 1) * a.dilation + 1);
+    return a.before >= 0 && room >= 0 && room / a.stride + 1 == a.output &&
+           (convolves || (a.dilation == 1 && a.before == a.after && a.before < a.kernel));
+  };
+  return (convolves || (pools && kernel.indices == nullptr)) &&
+         std::all_of(std::begin(kernel.geometry.axes), std::end(kernel.geometry.axes), suits);
+}
+
+// cuDNN takes two or three spatial axes, and has faster algorithms for two.
+class Descriptors {
+ public:
+  using Sizes = std::vector<int>;
+
+  explicit Descriptors(const Kernel& task) : task_(task) {
+    const Geometry::Axis& first = task.geometry.axes[0];
+    spatial_ =
+        first.input == 1 && first.output == 1 && first.kernel == 1 && first.before == 0 ? 2 : 3;
+    describe(input.get(), sizes(&Geometry::Axis::input, {task.outer, task.groups * task.channels}));
+    describe(output.get(), output_sizes());
+    is_pooling(task) ? describe_pooling() : describe_convolution();
+  }
+
+  Cudnn<cudnnTensorStruct> input = own(cudnnCreateTensorDescriptor, cudnnDestroyTensorDescriptor);
+  Cudnn<cudnnTensorStruct> output = own(cudnnCreateTensorDescriptor, cudnnDestroyTensorDescriptor);
+  Cudnn<cudnnFilterStruct> weights = own(cudnnCreateFilterDescriptor, cudnnDestroyFilterDescriptor);
+  Cudnn<cudnnConvolutionStruct> convolution =
+      own(cudnnCreateConvolutionDescriptor, cudnnDestroyConvolutionDescriptor);
+  Cudnn<cudnnPoolingStruct> pooling =
+      own(cudnnCreatePoolingDescriptor, cudnnDestroyPoolingDescriptor);
+
+ private:
+  void describe_convolution() {
+    const Sizes shape =
+        sizes(&Geometry::Axis::kernel, {task_.groups * task_.filters, task_.channels});
+    check(cudnnSetFilterNdDescriptor(weights.get(), CUDNN_DATA_FLOAT, CUDNN_TENSOR_NCHW,
+                                     spatial_ + 2, shape.data()));
+    check(cudnnSetConvolutionNdDescriptor(
+        convolution.get(), spatial_, sizes(&Geometry::Axis::before).data(),
+        sizes(&Geometry::Axis::stride).data(), sizes(&Geometry::Axis::dilation).data(),
+        CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT));
+    check(cudnnSetConvolutionGroupCount(convolution.get(), narrow(task_.groups)));
+    check(cudnnSetConvolutionMathType(convolution.get(), CUDNN_FMA_MATH));  // float32, not TF32
+    Sizes derived(spatial_ + 2);
+    check(cudnnGetConvolutionNdForwardOutputDim(convolution.get(), input.get(), weights.get(),
+                                                spatial_ + 2, derived.data()));
+    require_output(derived);
+  }
+
+  void describe_pooling() {
+    const cudnnPoolingMode_t mode = task_.kind == Kind::kMaxPool ? CUDNN_POOLING_MAX
+                                    : task_.with_padding
+                                        ? CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING
+                                        : CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING;
+    check(cudnnSetPoolingNdDescriptor(pooling.get(), mode, CUDNN_NOT_PROPAGATE_NAN, spatial_,
+                                      sizes(&Geometry::Axis::kernel).data(),
+                                      sizes(&Geometry::Axis::before).data(),
+                                      sizes(&Geometry::Axis::stride).data()));
+    Sizes derived(spatial_ + 2);
+    check(cudnnGetPoolingNdForwardOutputDim(pooling.get(), input.get(), spatial_ + 2,
+                                            derived.data()));
+    require_output(derived);
+  }
+
+  Sizes sizes(int64_t Geometry::Axis::*member, std::initializer_list<int64_t> leading = {}) const {
+    Sizes result;
+    for (int64_t size : leading) result.push_back(narrow(size));
+    for (int axis = 3 - spatial_; axis < 3; ++axis)
+      result.push_back(narrow(task_.geometry.axes[axis].*member));
+    return result;
+  }
+
+  Sizes output_sizes() const {
+    return sizes(&Geometry::Axis::output, {task_.outer, task_.groups * task_.filters});
+  }
+
+  void require_output(const Sizes& derived) const {
+    if (derived != output_sizes())
+      throw std::runtime_error("cuDNN derives another output shape than dlcore");
+  }
+
+  static void describe(cudnnTensorDescriptor_t tensor, const Sizes& shape) {
+    check(cudnnSetTensorNdDescriptorEx(tensor, CUDNN_TENSOR_NCHW, CUDNN_DATA_FLOAT,
+                                       static_cast<int>(shape.size()), shape.data()));
+  }
+
+  const Kernel& task_;
+  int spatial_;
+};
+
+// The best of cuDNN's suggestions that gives the same result every time, if there is one.
+template <class Choice, class Suggest, class... Operands>
+std::optional<Choice> choose_algorithm(Suggest suggest, Operands... operands) {
+  constexpr int kMost = 16;
+  constexpr size_t kMostWorkspace = size_t{1} << 30;
+  Choice choices[kMost];
+  int count = 0;
+  check(suggest(operands..., kMost, &count, choices));
+  const Choice* found = std::find_if(choices, choices + count, [](const Choice& choice) {
+    return choice.status == CUDNN_STATUS_SUCCESS && choice.determinism == CUDNN_DETERMINISTIC &&
+           choice.memory <= kMostWorkspace;
+  });
+  return found != choices + count ? std::optional(*found) : std::nullopt;
+}
+
+class CudnnLibrary : public Library {
+ public:
+  explicit CudnnLibrary(Device& device) : device_(device) {}
+
+  bool compute(const Kernel& kernel) override {
+    if (!suits_cudnn(kernel)) return false;
+    const Descriptors d(kernel);
+    if (!is_pooling(kernel)) return convolve(kernel, d);
+    check(cudnnPoolingForward(cudnn_.get(), d.pooling.get(), &kOne, d.input.get(), kernel.a, &kZero,
+                              d.output.get(), kernel.out));
+    return true;
+  }
+
+ private:
+  bool convolve(const Kernel& kernel, const Descriptors& d) {
+    cudnnHandle_t cudnn = cudnn_.get();
+    cudnnTensorDescriptor_t x = d.input.get();
+    cudnnTensorDescriptor_t y = d.output.get();
+    cudnnFilterDescriptor_t w = d.weights.get();
+    cudnnConvolutionDescriptor_t how = d.convolution.get();
+    size_t bytes = 0;
+    if (kernel.kind == Kind::kConvolution) {
+      const auto choice = choose_algorithm<cudnnConvolutionFwdAlgoPerf_t>(
+          cudnnGetConvolutionForwardAlgorithm_v7, cudnn, x, w, how, y);
+      if (!choice) return false;
+      check(cudnnGetConvolutionForwardWorkspaceSize(cudnn, x, w, how, y, choice->algo, &bytes));
+      check(cudnnConvolutionForward(cudnn, &kOne, x, kernel.a, w, kernel.b, how, choice->algo,
+                                    scratch(bytes).get(), bytes, &kZero, y, kernel.out));
+    } else if (kernel.kind == Kind::kConvolutionToInput) {
+      const auto choice = choose_algorithm<cudnnConvolutionBwdDataAlgoPerf_t>(
+          cudnnGetConvolutionBackwardDataAlgorithm_v7, cudnn, w, y, how, x);
+      if (!choice) return false;
+      check(
+          cudnnGetConvolutionBackwardDataWorkspaceSize(cudnn, w, y, how, x, choice->algo, &bytes));
+      check(cudnnConvolutionBackwardData(cudnn, &kOne, w, kernel.b, y, kernel.a, how, choice->algo,
+                                         scratch(bytes).get(), bytes, &kZero, x, kernel.out));
+    } else {
+      const auto choice = choose_algorithm<cudnnConvolutionBwdFilterAlgoPerf_t>(
+          cudnnGetConvolutionBackwardFilterAlgorithm_v7, cudnn, x, y, how, w);
+      if (!choice) return false;
+      check(cudnnGetConvolutionBackwardFilterWorkspaceSize(cudnn, x, y, how, w, choice->algo,
+                                                           &bytes));
+      check(cudnnConvolutionBackwardFilter(cudnn, &kOne, x, kernel.a, y, kernel.b, how,
+                                           choice->algo, scratch(bytes).get(), bytes, &kZero, w,
+                                           kernel.out));
+    }
+    return true;
+  }
+
+  // Freed in stream order, after the work that uses it.
+  std::shared_ptr<void> scratch(size_t bytes) {
+    return {device_.allocate(static_cast<int64_t>(bytes)),
+            [this](void* memory) { device_.release(memory); }};
+  }
+
+  Device& device_;
+  Cudnn<cudnnContext> cudnn_ = own(cudnnCreate, cudnnDestroy);
+};
+
+}  // namespace
+
+std::unique_ptr<Library> open_cudnn(Device& device) {
+  return std::make_unique<CudnnLibrary>(device);
+}
+
+std::string cudnn_version() { return version_from(cudnnGetProperty); }
+
+void check_cudnn_descriptors(const Kernel& kernel) {
+  if (suits_cudnn(kernel)) const Descriptors checked(kernel);
+}
+
+}  // namespace dlcore
