@@ -300,6 +300,14 @@ int64_t Layer::input_size(int64_t first, int64_t end, int64_t groups) const {
   return product(shape, first, end) / groups;
 }
 
+ValueId Layer::constant(Tensor tensor) {
+  const auto blob = std::find(blobs_.begin(), blobs_.end(), tensor.storage.get());
+  const ValueId id = graph_.add_value(std::move(tensor));
+  if (blob != blobs_.end())
+    graph_.names[id] = join({text_.text("name"), ".", blob - blobs_.begin()});
+  return id;
+}
+
 ValueId Layer::fixed(Tensor tensor) {
   if (training_ != nullptr) training_->rate_factors.emplace_back(tensor, 0);
   return constant(std::move(tensor));
@@ -327,6 +335,7 @@ Tensor Layer::weights(const Shape& wanted, const Filler& filler) {
     if (text_.name() == "layer") {
       for (const Field* param : text_.all("param")) factors.push_back(param->real("lr_mult", 1));
     }
+    blobs_.push_back(stored.storage.get());
     training_->rate_factors.emplace_back(stored, index < factors.size() ? factors[index] : 1);
   }
   Shape shape = wanted;

@@ -60,7 +60,7 @@ class Layer {
   Tensor stored_weights();
   size_t weights_taken() const { return weights_taken_; }
 
-  ValueId constant(Tensor tensor) { return graph_.add_value(std::move(tensor)); }
+  ValueId constant(Tensor tensor);
   ValueId number(float value) { return constant(Tensor::scalar(value)); }
   ValueId list(const Ints& values) { return constant(Tensor::of(values)); }
   ValueId emit(const char* op, std::vector<ValueId> inputs, std::vector<Attribute> attributes = {});
@@ -90,7 +90,8 @@ class Layer {
   const std::vector<Tensor>* weights_;
   size_t weights_taken_ = 0;
   Graph& graph_;
-  TrainingSetup* training_;  // null for inference
+  TrainingSetup* training_;         // null for inference
+  std::vector<const void*> blobs_;  // the elements of each blob that training has taken
 };
 
 struct LayerType {

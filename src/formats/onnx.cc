@@ -165,7 +165,8 @@ class GraphReader {
       fail(DLCORE_UNSUPPORTED, "sparse weights are not supported");
     for (onnx::Tensor& stored : *proto.mutable_initializer()) {
       const std::string name = stored.name();
-      define(name, within("weights '" + name + "'", [&] { return take_tensor(stored, path_); }));
+      Tensor tensor = within("weights '" + name + "'", [&] { return take_tensor(stored, path_); });
+      graph_.names[define(name, std::move(tensor))] = name;
     }
     for (const onnx::ValueInfo& input : proto.input()) {
       // Old files list the weights among the inputs.

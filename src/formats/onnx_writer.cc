@@ -1,6 +1,7 @@
 // Graphs to ONNX files.
 #include <algorithm>
 #include <climits>
+#include <unordered_set>
 
 #include "formats/file.h"
 #include "formats/formats.h"
@@ -56,16 +57,29 @@ int64_t ir_version_for(int64_t opset) {
          (std::lower_bound(std::begin(kLastOpsets), std::end(kLastOpsets), opset) - kLastOpsets);
 }
 
+// The ports and weights keep their names, unless two share one.
+std::vector<std::string> unique_names(const Graph& graph) {
+  std::vector<std::string> names(graph.values.size());
+  std::unordered_set<std::string> taken = {""};
+  const auto give = [&](ValueId id, std::string name) {
+    if (!names[id].empty()) return;
+    while (!taken.insert(name).second) name += join({"/", id});
+    names[id] = std::move(name);
+  };
+  for (const Port& port : {graph.inputs[0], graph.outputs[0]}) give(port.value, port.name);
+  for (const auto& [id, name] : graph.names) {
+    if (graph.is_constant(id)) give(id, name);
+  }
+  for (ValueId id = 0; id < length(names); ++id) give(id, join({"dlcore/", id}));
+  return names;
+}
+
 }  // namespace
 
 void write_onnx(const Graph& graph, const std::string& path) {
-  std::vector<std::string> names;
-  names.reserve(graph.values.size());
-  for (ValueId id = 0; id < length(graph.values); ++id) names.push_back(join({"dlcore/", id}));
+  const std::vector<std::string> names = unique_names(graph);
   const Port& input = graph.inputs[0];
   const Port& output = graph.outputs[0];
-  names[input.value] = input.name;
-  names[output.value] = output.name == input.name ? output.name + "/output" : output.name;
 
   onnx::Model model;
   onnx::Graph& proto = *model.mutable_graph();

@@ -1,6 +1,7 @@
 // A network as plain data: ONNX operators over numbered values. Both file formats lower to this.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -68,6 +69,7 @@ struct Graph {
   std::vector<Node> nodes;  // each after those that it reads
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  std::map<ValueId, std::string> names;  // of the weights, for a file that training saves
 
   ValueId add_value(Tensor tensor = {});
   bool is_constant(ValueId id) const { return id != kAbsent && values[id].storage != nullptr; }

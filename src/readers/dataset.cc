@@ -194,6 +194,7 @@ Lines::Lines(std::unique_ptr<File> file)
                ": the file is UTF-16; save it as UTF-8");
   LinePlace line = {start == "\xEF\xBB\xBF" ? 3 : 0, 0, 1};
   bool blank = true;
+  bool in_comment = false;
   char previous = 0;
   std::vector<LinePlace> found;
   std::string chunk;
@@ -205,8 +206,12 @@ Lines::Lines(std::unique_ptr<File> file)
       if (byte == '\n' || byte == '\r') {
         if (!blank) found.push_back({line.offset, offset - line.offset, line.number});
         line = {offset + 1, 0, line.number + (byte == '\n' && previous == '\r' ? 0 : 1)};
+        blank = true;
+        in_comment = false;
+      } else if (blank) {
+        in_comment = byte != '|' && (in_comment || (previous == '|' && byte == '#'));
+        blank = in_comment || std::string_view(" \t,;|").find(byte) != std::string_view::npos;
       }
-      blank = byte == '\n' || byte == '\r' || (blank && (byte == ' ' || byte == '\t'));
       previous = byte;
       ++offset;
     }

@@ -43,7 +43,8 @@ std::pair<std::string, std::string> find_data(const std::string& path);
 // A file's contents, unpacked if it is gzipped.
 std::unique_ptr<File> open_unpacked(const std::string& path);
 
-// The lines of a text file that are not blank, without their ends or a byte order mark.
+// The lines of a text file, without their ends or a byte order mark. Those with only separators or
+// a |# comment are left out.
 class Lines {
  public:
   explicit Lines(std::unique_ptr<File> file);

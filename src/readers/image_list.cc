@@ -6,6 +6,7 @@
 // Paths start from the list's folder.
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <map>
 #include <system_error>
 
@@ -47,18 +48,45 @@ class Archive {
   void* handle_;
 };
 
+constexpr const char* kSeparators = " \t,;";
+
+std::string_view unquoted(std::string_view field) {
+  const bool quoted = field.size() > 1 && field.front() == '"' && field.back() == '"';
+  return quoted ? field.substr(1, field.size() - 2) : field;
+}
+
+// Removes the last field from `line`, with the separators around it.
+std::string_view take_last_field(std::string_view& line) {
+  line = line.substr(0, line.find_last_not_of(kSeparators) + 1);
+  const size_t start = line.find_last_of(kSeparators) + 1;
+  const std::string_view field = line.substr(start);
+  line = line.substr(0, start);
+  line = line.substr(0, line.find_last_not_of(kSeparators) + 1);
+  return unquoted(field);
+}
+
+bool is_header(std::string_view line) {
+  const std::string title = lower_case(take_last_field(line));
+  constexpr std::string_view kTitles[] = {"label", "labels", "class", "target", "category"};
+  return std::find(std::begin(kTitles), std::end(kTitles), title) != std::end(kTitles);
+}
+
 struct Entry {
   explicit Entry(std::string_view line) {
     line = trimmed(line);
-    const size_t gap = line.find_last_of(" \t,;");
-    const char* end = line.data() + line.size();
-    const auto parsed = std::from_chars(line.data() + gap + 1, end, label);
-    require_data(gap != line.npos && parsed.ec == std::errc() && parsed.ptr == end,
-                 "the line must be an image's path, then its class number");
-    line = line.substr(0, line.find_last_not_of(" \t,;", gap) + 1);
-    if (line.size() > 1 && line.front() == '"' && line.back() == '"')
-      line = line.substr(1, line.size() - 2);
-    path = line;
+    const std::string_view field = take_last_field(line);
+    const char* end = field.data() + field.size();
+    double number = 0;  // spreadsheets and pandas write 7 as 7.0
+    const auto parsed = std::from_chars(field.data(), end, number);
+    require_data(!line.empty() && parsed.ec == std::errc() && parsed.ptr == end &&
+                     std::fabs(number) < 1e15 && number == std::floor(number),
+                 "the line must be an image's path, then its class number, but it ends in '",
+                 std::string(field.substr(0, 40)), "'");
+    label = static_cast<int64_t>(number);
+    // CNTK allows a sequence's id in a first column.
+    const size_t after_id = line.find_first_not_of("0123456789");
+    if (after_id != line.npos && line[after_id] == '\t') line.remove_prefix(after_id + 1);
+    path = unquoted(line);
     std::replace(path.begin(), path.end(), '\\', '/');
   }
 
@@ -69,12 +97,16 @@ struct Entry {
 class ImageList : public Dataset {
  public:
   explicit ImageList(Lines lines)
-      : lines_(std::move(lines)), folder_(lines_.path().substr(0, lines_.path().rfind('/') + 1)) {}
+      : lines_(std::move(lines)),
+        folder_(lines_.path().substr(0, lines_.path().rfind('/') + 1)),
+        first_(lines_.with_line(0, is_header) ? 1 : 0) {
+    require_data(lines_.count() > first_, lines_.path(), ": it has no samples");
+  }
 
-  int64_t count() const override { return lines_.count(); }
+  int64_t count() const override { return lines_.count() - first_; }
 
   Shape natural_shape() override {
-    return lines_.with_line(0, [&](std::string_view line) {
+    return lines_.with_line(first_, [&](std::string_view line) {
       const Shape shape = load(Entry(line).path, 3, 0, 0).shape;
       return Shape(shape.begin() + 1, shape.end());
     });
@@ -84,7 +116,7 @@ class ImageList : public Dataset {
     const Shape& shape = sample.shape;
     require_data(shape.size() == 3 && (shape[0] == 1 || shape[0] == 3), lines_.path(),
                  ": images need a model that takes [1 or 3, height, width], not ", shape);
-    lines_.with_line(index, [&](std::string_view line) {
+    lines_.with_line(first_ + index, [&](std::string_view line) {
       const Entry entry(line);
       if (sample.target_size > 0) sample.set_class(entry.label);
       const Tensor image = load(entry.path, shape[0], shape[1], shape[2]);
@@ -111,6 +143,7 @@ class ImageList : public Dataset {
 
   Lines lines_;
   std::string folder_;
+  int64_t first_;  // the line of the first sample
   std::map<std::string, Archive> archives_;
 };
 

@@ -44,7 +44,7 @@ struct Streams {
       std::string_view values = line.substr(bar + 1, next == line.npos ? next : next - bar - 1);
       bar = next;
       const std::string name = lower_case(next_word(values));
-      if (name[0] == '#') continue;
+      if (name.empty() || name[0] == '#') continue;
       require_data(name == "features" || name == "labels", "stream '", name,
                    "' is neither features nor labels");
       std::optional<std::string_view>& stream = name == "features" ? features : labels;

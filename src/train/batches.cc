@@ -63,6 +63,19 @@ Batch Batches::read(int64_t number) const {
   return batch;
 }
 
+std::vector<float> Batches::some_targets() const {
+  if (network_.reconstructs) return {};
+  const int64_t count = std::min<int64_t>(sample_count(), 64);
+  const int64_t size = element_count(network_.target);
+  std::vector<float> features(element_count(network_.sample));
+  std::vector<float> targets(count * size);
+  for (int64_t i = 0; i < count; ++i) {
+    data_->read(i * sample_count() / count,
+                {network_.sample, features.data(), size, targets.data() + i * size});
+  }
+  return targets;
+}
+
 Batch Batches::get(int64_t number) {
   std::unique_ptr<Prefetch> ahead = std::move(prefetch_);
   if (ahead && ahead->number != number) ahead.reset();

@@ -28,6 +28,8 @@ class Batches {
   int64_t per_epoch() const { return ceil_div(sample_count(), batch_size_); }
   // A batch depends only on its number, which counts on through the epochs.
   Batch get(int64_t number);
+  // The targets of a few evenly spread samples, to tell this data from another. Before any `get`.
+  std::vector<float> some_targets() const;
 
  private:
   struct Prefetch;

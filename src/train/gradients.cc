@@ -231,6 +231,41 @@ void mean(Step& s) {
   s.give(0, s.emit("Expand", {share, s.emit("Shape", {s.x()})}));
 }
 
+// Padding with a constant is undone by cropping as much.
+void pad(Step& s) {
+  if (s.node.choice("mode", {"constant", "reflect", "edge", "wrap"}) != "constant")
+    fail(DLCORE_UNSUPPORTED, "only padding with a constant can be trained");
+  const ValueId pads = s.x(1) != kAbsent ? s.x(1) : s.constant(Tensor::of(s.node.integers("pads")));
+  std::vector<ValueId> inputs = {s.dy, s.emit("Neg", {pads})};
+  if (s.x(3) != kAbsent) inputs.insert(inputs.end(), {kAbsent, s.x(3)});
+  s.give(0, s.emit("Pad", inputs));
+}
+
+// y = x / spread^beta, where spread = bias + alpha * (the mean of x^2 over nearby channels).
+void local_response(Step& s) {
+  const int64_t size = s.node.integer("size");
+  const float alpha = s.node.real("alpha", 1e-4F);
+  const float beta = s.node.real("beta", 0.75F);
+  const auto with = [&](const char* op, ValueId value, float number) {
+    return s.emit(op, {value, s.constant(Tensor::scalar(number))});
+  };
+  const auto nearby_mean = [&](ValueId value, int64_t before) {
+    const Ints rows = {0, 1, s.tensor(s.x()).shape[1], -1};
+    const ValueId means =
+        s.emit("AveragePool", {s.emit("Reshape", {value, s.constant(Tensor::of(rows))})},
+               {{"kernel_shape", Ints{size, 1}},
+                {"pads", Ints{before, 0, size - 1 - before, 0}},
+                {"count_include_pad", 1}});
+    return s.reshaped_like(means, s.x());
+  };
+  const ValueId energy = nearby_mean(s.emit("Mul", {s.x(), s.x()}), (size - 1) / 2);
+  const ValueId spread = with("Add", with("Mul", energy, alpha), s.node.real("bias", 1));
+  // The channels whose windows hold this one: its own window, mirrored.
+  const ValueId pull = nearby_mean(s.emit("Div", {s.emit("Mul", {s.dy, s.y()}), spread}), size / 2);
+  s.give(0, s.emit("Sub", {s.emit("Mul", {s.dy, with("Pow", spread, -beta)}),
+                           with("Mul", s.emit("Mul", {s.x(), pull}), 2 * alpha * beta)}));
+}
+
 struct Rule {
   std::string_view op;
   void (*write)(Step&);
@@ -246,6 +281,7 @@ constexpr Rule kRules[] = {
     {"Gemm", gemm},
     {"MatMul", matmul},
     {"BatchNormalization", batch_norm},
+    {"LRN", local_response},
     {"SeededDropout", dropout},
     {"Relu", activation<Activation::kRelu>},
     {"Sigmoid", activation<Activation::kSigmoid>},
@@ -279,6 +315,7 @@ constexpr Rule kRules[] = {
     {"Unsqueeze", reshape},
     {"Transpose", transpose},
     {"Concat", concat},
+    {"Pad", pad},
     {"ReduceMean", mean},
 };
 

@@ -13,6 +13,14 @@ namespace {
 
 Shape without_batch(const Shape& shape) { return {shape.begin() + 1, shape.end()}; }
 
+// A new value that stands for `original`, under its name.
+ValueId add_in_place_of(Graph& graph, ValueId original, Tensor tensor) {
+  const ValueId id = graph.add_value(std::move(tensor));
+  if (const auto named = graph.names.find(original); named != graph.names.end())
+    graph.names[id] = named->second;
+  return id;
+}
+
 // Leaves the one input that the output needs, and gives every value its shape for a nominal batch.
 Graph with_shapes(Graph graph, const Shape& sample) {
   require(graph.outputs.size() == 1, "training needs a model with one output, not ",
@@ -56,7 +64,8 @@ Graph as_standard_onnx(Graph graph, int64_t opset) {
     if (node.opset < 7) {
       const Tensor operand = graph.values[node.inputs[1]];
       Shape shape = aligned_shape(node, graph.values[node.inputs[0]].rank(), operand.shape);
-      const ValueId aligned = graph.add_value({operand.type, shape, operand.storage});
+      const ValueId aligned =
+          add_in_place_of(graph, node.inputs[1], {operand.type, shape, operand.storage});
       if (!operand.storage) {
         std::fill_n(shape.begin(), operand.rank(), 0);
         const ValueId sizes = graph.add_value(Tensor::of(shape));
@@ -141,7 +150,8 @@ std::vector<ValueId> separate_statistics(Graph& graph) {
     if (node.has("training_mode")) node.set({"training_mode", 0});
     for (size_t i = 3; i < 5; ++i) {
       require(graph.is_constant(node.inputs[i]), node.label, ": its statistics must be constants");
-      node.inputs[i] = graph.add_value(converted(graph.values[node.inputs[i]], DLCORE_FLOAT32));
+      node.inputs[i] = add_in_place_of(graph, node.inputs[i],
+                                       converted(graph.values[node.inputs[i]], DLCORE_FLOAT32));
       statistics.push_back(node.inputs[i]);
     }
   }

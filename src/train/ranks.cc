@@ -63,9 +63,9 @@ Ranks::Ranks(bool use_mpi) {
   mpi_ = static_cast<const dlcore_mpi_functions*>(module_symbol("mpi", "dlcore_mpi_1"));
   mpi_->start(&rank_, &size_);
   // Under another MPI's launcher, each process would quietly train by itself.
-  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
+  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
     const char* launched = std::getenv(name);
-    if (launched == nullptr || launched == std::to_string(size_)) continue;
+    if (size_ > 1 || launched == nullptr || launched == std::string("1")) continue;
     fail(DLCORE_INVALID_ARGUMENT, "the launcher started ", launched, " ranks, but MPI sees ", size_,
          "; use the mpirun of the MPI that dlcore was configured with");
   }

@@ -36,6 +36,12 @@ uint32_t checksum(std::initializer_list<std::string_view> parts) {
   return static_cast<uint32_t>(crc);
 }
 
+uint32_t checksum_of_file(const std::string& path) {
+  if (path.empty()) return 0;
+  const File file(path);
+  return checksum({file.head(file.size())});
+}
+
 }  // namespace
 
 Network Trainer::open_network() {
@@ -70,16 +76,19 @@ Trainer::Trainer(Settings settings)
   fingerprint_ = describe_run();
 }
 
-// All that decides the weights at a given step.
+// What decides the weights at a given step. It is made of what the user gave, and of nothing that
+// is computed, so that a checkpoint still resumes on another machine or with a later release.
 uint64_t Trainer::describe_run() const {
+  const NetworkRequest& request = settings_.network;
   std::string facts =
       join({settings_.rate.text(), " ", settings_.momentum.text(), " ", settings_.batch, " ",
-            static_cast<int>(network_.loss), " ", std::to_string(settings_.network.seed), " ",
-            training_ ? training_->sample_count() : 0, " ", length(residuals_) * ranks_.size()});
+            static_cast<int>(network_.loss), " ", std::to_string(request.seed), " ",
+            network_.state.count(), " ", residuals_.empty() ? 0 : ranks_.size(), " ",
+            training_ ? training_->sample_count() : 0, " "});
   facts += bytes_of(&network_.added_scale);
-  for (const Node& node : network_.step.nodes) facts += node.op->name;
-  const uint64_t weights = checksum({bytes_of(network_.state.floats(), network_.state.count())});
-  return weights << 32 | checksum({facts});
+  const std::vector<float> labels = training_ ? training_->some_targets() : std::vector<float>();
+  const uint64_t files = checksum_of_file(request.path) ^ checksum_of_file(request.weights_path);
+  return files << 32 | checksum({facts, bytes_of(labels.data(), length(labels))});
 }
 
 void Trainer::step() {

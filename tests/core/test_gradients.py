@@ -154,6 +154,31 @@ def batch_norm(c):
     )
 
 
+def local_response(c):
+    size = int(c.random.integers(2, 6))
+    y = c.net.LRN(c.x, size=size, alpha=0.8, beta=0.6, bias=1.5)
+    # An even window leans the other way in torch.
+    return y, lambda t, x, p: t.nn.functional.local_response_norm(
+        x.flip(1), size, 0.8, 0.6, 1.5
+    ).flip(1)
+
+
+def padding(c):
+    before, after = c.integers(-1, 2), c.integers(0, 2)
+    y = c.net.Pad(c.x, np.int64(before + after), np.float32(3), np.arange(2, c.rank + 2))
+    pads = [pad for pair in zip(before[::-1], after[::-1], strict=True) for pad in pair]
+    return y, lambda t, x, p: t.nn.functional.pad(x, pads, value=3)
+
+
+def uneven_convolution(c):
+    """Padding that cuDNN cannot express."""
+    w = c.weight(4, c.channels // 2, *[3] * c.rank)
+    y = c.net.Conv(c.x, w, group=2, pads=[0] * c.rank + [2] * c.rank)
+    return y, lambda t, x, p: c.function(t, "conv")(
+        t.nn.functional.pad(x, [0, 2] * c.rank), p[w], groups=2
+    )
+
+
 def doubled(c, y):
     """An output of the input's size would make the model an autoencoder."""
     return c.net.Concat(y, y, axis=-1)
@@ -235,6 +260,7 @@ def dropout(c):
 
 KINDS = [convolution, wide_convolutions, transposed_convolution, max_pool, average_pool, max_unpool]
 KINDS += [global_pools, dense, batch_norm, arithmetic, softmaxes, activations]
+KINDS += [local_response, padding, uneven_convolution]
 
 
 def one_step(folder, case, model, targets, **options):
@@ -249,7 +275,7 @@ def one_step(folder, case, model, targets, **options):
     after = {
         tensor.name: numpy_helper.to_array(tensor) for tensor in onnx.load(path).graph.initializer
     }
-    gradients = {name: array - after[f"dlcore/{name[1:]}"] for name, array in case.weights.items()}
+    gradients = {name: array - after[name] for name, array in case.weights.items()}
     return trainer.figure("loss") * len(targets), gradients
 
 

@@ -1,5 +1,6 @@
 """`dlcore train`: learning, saving, resuming, the readers, and MPI."""
 
+import json
 import os
 import re
 import shutil
@@ -15,6 +16,7 @@ import numpy as np
 import onnx
 import pytest
 from core_support import (
+    BUILD,
     COMMAND,
     ROOT,
     assert_close,
@@ -56,8 +58,14 @@ def small(tmp_path):
     return tmp_path / "small.prototxt"
 
 
+def mpiexec():
+    """The launcher of the MPI that was configured."""
+    chosen = json.loads((BUILD / "config.json").read_text())["dependencies"]["mpi"]
+    return chosen["programs"]["mpiexec"]
+
+
 def command(model, data, saved, options="", ranks=1):
-    launcher = [os.environ.get("MPIEXEC", "mpiexec"), "-n", str(ranks)] if ranks > 1 else []
+    launcher = [mpiexec(), "-n", str(ranks)] if ranks > 1 else []
     return [
         *launcher,
         COMMAND,
@@ -133,6 +141,16 @@ def test_a_model_without_scaling_gets_it_once(tmp_path, data, small):
     assert last("test loss", again) < last("test loss", printed)
 
 
+def test_weights_keep_their_names(tmp_path, data, small):
+    def names(model):
+        train(model, data, tmp_path / "m.onnx", "--epochs 0")
+        return {tensor.name for tensor in onnx.load(tmp_path / "m.onnx").graph.initializer}
+
+    expected = {"c.0", "c.1", "s.0", "s.1", "r.0", "f.0", "f.1"}
+    assert expected <= names(small)
+    assert expected <= names(tmp_path / "m.onnx")
+
+
 def test_the_autoencoder_example(tmp_path, data):
     printed = train(
         ROOT / "examples/mnist/autoencoder.prototxt", data, tmp_path / "m.onnx", "--epochs 4"
@@ -181,6 +199,8 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, data, small):
     assert not saved.exists()
 
     assert "another model, data set or options" in attempt(small, data, saved, "--seed 1").stderr
+    relabelled = digits.write_idx(tmp_path / "other", "train", TRAINING[0], TRAINING[1][::-1])
+    assert "another model, data set" in attempt(small, relabelled, saved, RESUMABLE).stderr
     kept = checkpoint.read_bytes()
     checkpoint.write_bytes(kept[:-9] + bytes([kept[-9] ^ 1]) + kept[-8:])
     assert "the checkpoint is damaged" in attempt(small, data, saved, RESUMABLE).stderr
@@ -190,6 +210,28 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, data, small):
     assert "resuming after step" in resumed
     assert saved.read_bytes() == (tmp_path / "whole.onnx").read_bytes()
     assert last(" loss", resumed) == last(" loss", whole)
+
+
+# After two epochs of the run below. Every release must go on from it.
+CHECKPOINT_1 = """
+646c636f726520747261696e696e67000100000000000000a861955d085a38e304000000000000000000005032a40440
+000000000000004000000000000000407d5000bf761312be65b76f3f6ce7a0be59b22fbf3cd20c3f59fca13efa05ffbe
+43133a3e7395643c426abcbef468423da73fca3d528e7bbd58da893ec771c8be44826c3e4a61243ec832294b
+"""
+
+
+def test_a_checkpoint_of_version_1_resumes(tmp_path):
+    model, data = tmp_path / "m.prototxt", tmp_path / "train.txt"
+    model.write_text(
+        'input: "x" input_shape { dim: [1, 2] }\nlayer { name: "f" type: "InnerProduct" '
+        'bottom: "x" top: "y" inner_product_param { num_output: 3 } }\n'
+    )
+    data.write_text("|labels 0 |features 10 200\n|labels 2 |features 90 30\n")
+    options = "--epochs 3 --batch 1 --momentum 0.5 --rate 0.5"
+    train(model, data, tmp_path / "whole.onnx", options)
+    (tmp_path / "m.onnx.checkpoint").write_bytes(bytes.fromhex(CHECKPOINT_1))
+    assert "resuming after step 4" in train(model, data, tmp_path / "m.onnx", options)
+    assert_close(weights_of(tmp_path / "m.onnx"), weights_of(tmp_path / "whole.onnx"))
 
 
 def as_text(folder, form="|labels {one_hot} |features {pixels}\n"):
@@ -206,14 +248,16 @@ def as_text(folder, form="|labels {one_hot} |features {pixels}\n"):
     return folder / "Train-28x28_cntk_text.txt"
 
 
-def as_images(folder, form):
+def as_images(folder, form, header=""):
     if "none" in build_info()["images"] or (".zip" in form and build_info()["zip"] == "no"):
         pytest.skip("built without OpenCV or libzip")
     with zipfile.ZipFile(folder / "all.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         for index, image in enumerate(FEW[0]):
             cv2.imwrite(folder / f"digit {index}.png", image)
             archive.write(folder / f"digit {index}.png", f"d/{index}.png")
-    (folder / "train_map.txt").write_text("".join(form.format(*pair) for pair in enumerate(FEW[1])))
+    (folder / "train_map.txt").write_text(
+        header + "".join(form.format(*pair) for pair in enumerate(FEW[1]))
+    )
     return folder / "train_map.txt"
 
 
@@ -225,6 +269,13 @@ FORMS = {
         folder, "7 |Features {sparse}\t|# note |labels {label}:1\r\n \r\n"
     ),
     "class numbers": lambda folder: as_text(folder, "|features {pixels} |labels {label}\r"),
+    "comment lines": lambda folder: as_text(
+        folder, "|# a |# b\n|labels {label}|features {pixels}|\n"
+    ),
+    "spreadsheet": lambda folder: as_images(
+        folder, '"digit {}.png","{}.0",\n,,\n', "\ufeffFile,Label\n"
+    ),
+    "sequence ids": lambda folder: as_images(folder, "{0}\tdigit {0}.png\t{1}\n"),
     "images": lambda folder: as_images(folder, "digit {}.png {}\r\n"),
     "zip": lambda folder: as_images(folder, ZIPPED).parent,
 }
@@ -249,6 +300,7 @@ def test_every_format_gives_the_same_batches(tmp_path, small, form):
         (as_text, "|features 0:1", "the line has no |labels"),
         (as_text, "|weights 1 |features 0:1", "stream 'weights' is neither features nor labels"),
         (FORMS["images"], "digit 1.png", "the line must be an image's path, then its class"),
+        (FORMS["images"], "digit 1.png 1.5", "but it ends in '1.5'"),
         (FORMS["images"], "all.zip 1", "all.zip: not an image"),
         (FORMS["images"], "gone.png 1", "gone.png: No such file"),
         (
@@ -345,6 +397,13 @@ def test_a_bad_record_on_one_rank_ends_the_job(tmp_path, small):
     result = attempt(small, path, tmp_path / "m.onnx", "--batch 8", ranks=2)
     assert result.returncode != 0
     assert f"{path}:73: " in result.stderr
+
+
+@needs_mpi
+def test_another_mpis_launcher_is_refused(tmp_path, data, small):
+    arguments = ["train", small, "--data", data, "--save", tmp_path / "m.onnx"]
+    result = dlcore(*arguments, env=os.environ | MPI_SETTINGS | {"SLURM_STEP_NUM_TASKS": "4"})
+    assert "the launcher started 4 ranks, but MPI sees 1" in result.stderr
 
 
 def test_mpi_is_not_even_loaded_without_a_launcher(tmp_path, data, small):
