@@ -22,23 +22,28 @@ jobs:
             folder: "gcc-12_mkl_cpu-only"
           - cell: "gcc-12,mkl-sequential,cpu-only"
             folder: "gcc-12_mkl-sequential_cpu-only"
-          - cell: "gcc-12,openblas,cuda-12"
-            folder: "gcc-12_openblas_cuda-12"
-            micromamba: true
           - cell: "gcc-12,openblas,cuda-13"
             folder: "gcc-12_openblas_cuda-13"
             micromamba: true
-          - cell: "gcc-12,openblas,cpu-only,mpi"
-            folder: "gcc-12_openblas_cpu-only_mpi"
           - cell: "gcc-12,openblas,cpu-only,debug"
             folder: "gcc-12_openblas_cpu-only_debug"
           - cell: "gcc-12,openblas,cpu-only,sanitizers"
             folder: "gcc-12_openblas_cpu-only_sanitizers"
+          - cell: "gcc-12,openblas,cuda-12,cudnn-12"
+            folder: "gcc-12_openblas_cuda-12_cudnn-12"
+            micromamba: true
+          - cell: "gcc-12,openblas,cuda-13,cudnn-13"
+            folder: "gcc-12_openblas_cuda-13_cudnn-13"
+            micromamba: true
+          - cell: "gcc-12,openblas,cpu-only,mpich,one-bit-sgd"
+            folder: "gcc-12_openblas_cpu-only_mpich_one-bit-sgd"
           - cell: "gcc-16,mkl-sequential,cpu-only,conda-protobuf"
             folder: "gcc-16_mkl-sequential_cpu-only_conda-protobuf"
             micromamba: true
           - cell: "openblas,cpu-only,aarch64"
             folder: "openblas_cpu-only_aarch64"
+          - cell: "gcc-12,openblas,cpu-only,mpi,one-bit-sgd"
+            folder: "gcc-12_openblas_cpu-only_mpi_one-bit-sgd"
     steps:
       - uses: actions/checkout@v4
       - run: "apt-get update && apt-get install -y --no-install-recommends ca-certificates g++ git make python3-dev python3-venv"

@@ -13,6 +13,7 @@ from buildcfg.cli.parser import Parser
 from buildcfg.errors import BuildcfgError
 from buildcfg.matrix import github, running
 from buildcfg.matrix.definition import DEFAULT_PATH, Cell, Matrix, read_matrix, select
+from buildcfg.matrix.outcomes import failures, skipped_everywhere
 from buildcfg.matrix.possibility import why_dropped
 from buildcfg.matrix.running import Result, Status
 from buildcfg.report.wording import count, listing, printable
@@ -20,7 +21,6 @@ from buildcfg.request.project import read_project
 from buildcfg.request.reading import source_folder
 
 _LAST_LINES = 12
-_FINE = ("OK", "SKIP", "EXPECTEDFAIL")
 
 
 def main(arguments: list[str]) -> int:
@@ -103,7 +103,8 @@ def _run(
                 _say(f"  {line}")
     _print_table(cells, results)
     is_whole = not options.cells
-    unrun = running.skipped_everywhere(results, matrix.may_skip) if is_whole else []
+    tests = [result.tests for result in results]
+    unrun = skipped_everywhere(tests, matrix.may_skip) if is_whole else []
     if unrun:
         _say(f"skipped in every cell, and not in may-skip: {listing(unrun, most=20)}")
     return 0 if not unrun and all(result.status is Status.PASSED for result in results) else 1
@@ -111,17 +112,27 @@ def _run(
 
 def _explanation(folder: Path, result: Result, installing: bool) -> Iterator[str]:
     lines = running.read_log(folder).splitlines()
-    # configure and make explain themselves: a finding is a headline and its indented lines.
+    if result.step == "test":
+        yield from _failed_tests(result)
+        yield from lines[-_LAST_LINES:]
+    else:
+        yield from list(_findings_in(lines)) or _failed_tests(result) or lines[-_LAST_LINES:]
+    if result.status is Status.NOT_RUN and not installing:
+        yield "--install would install what this cell's profiles name"
+    yield f"log: {os.path.relpath(folder / running.LOG_FILE)}"
+
+
+def _findings_in(lines: Sequence[str]) -> Iterator[str]:
+    """configure and make explain themselves: a finding is a headline and its indented lines."""
     starts = [index for index, line in enumerate(lines) if re.match(r"error\[[\w-]+\]", line)]
     for start in starts[:3]:
         yield lines[start]
         yield from itertools.takewhile(lambda line: line.startswith("  "), lines[start + 1 :])
-    if not starts:
-        failed = [name for name, outcome in result.tests.items() if outcome not in _FINE]
-        yield from [f"failed: {name}" for name in failed] or lines[-_LAST_LINES:]
-    if result.status is Status.NOT_RUN and not installing:
-        yield "--install would install what this cell's profiles name"
-    yield f"log: {os.path.relpath(folder / running.LOG_FILE)}"
+
+
+def _failed_tests(result: Result) -> list[str]:
+    names = failures(result.tests)
+    return [f"failed: {listing(names, most=10)}"] if names else []
 
 
 def _print_table(cells: Sequence[Cell], results: Sequence[Result]) -> None:
@@ -130,9 +141,8 @@ def _print_table(cells: Sequence[Cell], results: Sequence[Result]) -> None:
     for cell, result in zip(cells, results, strict=True):
         if result.status is Status.PASSED:
             skipped = list(result.tests.values()).count("SKIP")
-            detail = count(len(result.tests) - skipped, "test") + f", {skipped} skipped" * bool(
-                skipped
-            )
+            detail = count(len(result.tests) - skipped, "test")
+            detail += f", {skipped} skipped" * bool(skipped)
             detail += "; from an earlier run" * result.resumed
         else:
             detail = f"at {result.step}"

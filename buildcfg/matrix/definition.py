@@ -5,7 +5,7 @@ import itertools
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from buildcfg.errors import BuildcfgError
@@ -23,6 +23,7 @@ class Cell:
     values: Mapping[str, str]  # axis -> the name of a profile, or NO_PROFILE
     profiles: tuple[Profile, ...]
     excluded: str = ""  # the project's reason for leaving it out
+    tests: tuple[tuple[str, ...], ...] = ()  # commands to run after `make check`
 
     @property
     def name(self) -> str:
@@ -61,7 +62,7 @@ def read_matrix(project: Project, path: Path) -> Matrix:
     if not path.is_file():
         raise BuildcfgError(f"{path} does not exist; docs/matrix.md shows what to put in it")
     top = read_table(path)
-    top.allow("schema", "combine", "axes", "include", "exclude", "may-skip", "github")
+    top.allow("schema", "combine", "axes", "include", "exclude", "test", "may-skip", "github")
     known = [NO_PROFILE, *profile_paths(project.folder)]
     table = top.table("axes")
     axes = {axis: _profile_names(table, axis, known) for axis in table.values}
@@ -78,12 +79,15 @@ def read_matrix(project: Project, path: Path) -> Matrix:
         Cell(values, tuple(profiles[name] for name in values.values() if name in profiles), why)
         for values, why in combinations
     )
+    unique = list({cell.name: cell for cell in cells}.values())  # an include overrides an exclude
+    for test in top.tables("test"):
+        unique = _with_test(test, unique)
     github = top.table("github")
     github.allow("runner", "container", "setup")
     return Matrix(
         project,
         path,
-        tuple({cell.name: cell for cell in cells}.values()),  # an include overrides an exclude
+        tuple(unique),
         top.words("may-skip"),
         GitHub(
             github.get("runner", str, "ubuntu-24.04"),
@@ -142,6 +146,21 @@ def _inclusion(
         table.get(axis, str, "")
         _profile_names(table, axis, known)
     return {axis: table.get(axis, str, names[0]) for axis, names in axes.items()}
+
+
+def _with_test(table: Table, cells: Sequence[Cell]) -> list[Cell]:
+    table.allow("command", "cells")
+    if not isinstance(table.values.get("command"), list) or not table.words("command"):
+        table.fail("command", 'expected a list of words, as in ["pytest", "--junitxml={junit}"]')
+    command, wanted = table.words("command"), table.words("cells")
+    try:
+        chosen = {cell.name for cell in select(cells, wanted)}
+    except BuildcfgError as problem:
+        table.fail("cells", str(problem))
+    return [
+        replace(cell, tests=(*cell.tests, command)) if cell.name in chosen else cell
+        for cell in cells
+    ]
 
 
 def select(cells: Sequence[Cell], wanted: Sequence[str]) -> list[Cell]:

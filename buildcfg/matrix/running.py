@@ -1,4 +1,4 @@
-"""Running one cell: configure, build and inspect, check. Each is the command a user would type."""
+"""Running one cell: configure, build and inspect, check, test. Each is what a user would type."""
 
 import hashlib
 import json
@@ -14,14 +14,16 @@ from enum import StrEnum
 from pathlib import Path
 
 from buildcfg import atomic, commands
-from buildcfg.make.plan import PRIVATE_FOLDER
+from buildcfg.errors import BuildcfgError
 from buildcfg.matrix.definition import Cell
+from buildcfg.matrix.outcomes import failures, junit_outcomes, merge, meson_logs, meson_outcomes
 from buildcfg.request.profiles import Profile
 from buildcfg.request.settings import FLAG_VARIABLES, PROGRAM_VARIABLES, VARIABLE_ALIASES
 
 SCHEMA = 1
 LOG_FILE = "cell.log"
 _RESULT_FILE = "result.json"
+_JUNIT_FILE = "junit.xml"
 _INSTALLED = ".complete"
 _SOMETHING_ABSENT = re.compile(
     r"error\[missing-dependency\]|error\[unusable-compiler\].*(on PATH|an executable file)"
@@ -72,7 +74,12 @@ class Runner:
         (folder / _RESULT_FILE).unlink(missing_ok=True)
         (folder / LOG_FILE).write_text("")
         status, step = self._steps(cell, folder)
-        tests = _test_results(folder) if step == "check" else {}
+        tests = meson_outcomes(folder) if step == "check" else {}
+        if status is Status.PASSED:
+            for command in cell.tests:
+                merge(tests, self._test(command, folder).items())
+            if failures(tests):
+                status, step = Status.FAILED, "test"
         result = Result(status, step, time.monotonic() - start, self._fingerprint(cell), tests)
         document = json.dumps({"schema": SCHEMA, **asdict(result)}, indent=2)
         atomic.write_text(str(folder / _RESULT_FILE), document + "\n")
@@ -94,12 +101,31 @@ class Runner:
         # `make` ends by inspecting what it built.
         if not _logged(["make", "-j", "all"], folder):
             return Status.FAILED, "build"
-        for stale in folder.glob(f"{PRIVATE_FOLDER}/*/build/meson-logs/testlog*.json"):
+        for stale in meson_logs(folder):
             stale.unlink()
         return Status.PASSED if _logged(["make", "-j", "check"], folder) else Status.FAILED, "check"
 
+    def _test(self, command: Sequence[str], folder: Path) -> dict[str, str]:
+        report = folder / _JUNIT_FILE
+        report.unlink(missing_ok=True)
+        places = {"{build}": str(folder), "{junit}": str(report)}
+        filled = [re.sub(r"{build}|{junit}", lambda m: places[m[0]], word) for word in command]
+        passed = _logged(filled, folder, cwd=self.source)
+        outcomes: dict[str, str] = {}
+        if any("{junit}" in word for word in command):
+            try:
+                outcomes = junit_outcomes(report)
+            except BuildcfgError as problem:
+                with (folder / LOG_FILE).open("a", encoding="utf-8", errors="replace") as log:
+                    print(f"error: {problem}", file=log)
+                passed = False
+        if not outcomes or not (passed or failures(outcomes)):
+            outcomes[shlex.join(command)] = "OK" if passed else "FAIL"
+        return outcomes
+
     def _fingerprint(self, cell: Cell) -> str:
-        parts = (self.sources, [profile.arguments for profile in cell.profiles], list(self.flags))
+        arguments = [profile.arguments for profile in cell.profiles]
+        parts = (self.sources, arguments, list(self.flags), cell.tests)
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
@@ -107,7 +133,7 @@ def read_log(folder: Path) -> str:
     return (folder / LOG_FILE).read_text(encoding="utf-8", errors="replace")
 
 
-def _logged(command: Sequence[str], folder: Path) -> bool:
+def _logged(command: Sequence[str], folder: Path, cwd: Path | None = None) -> bool:
     # A cell means the same in every shell, so the caller's compiler and flags stay out.
     dropped = {
         *PROGRAM_VARIABLES,
@@ -120,7 +146,9 @@ def _logged(command: Sequence[str], folder: Path) -> bool:
     with (folder / LOG_FILE).open("a", encoding="utf-8", errors="replace") as log:
         print(f"$ {shlex.join(command)}", file=log, flush=True)
         try:
-            return commands.run_attached(command, env=environment, cwd=folder, output=log) == 0
+            return (
+                commands.run_attached(command, env=environment, cwd=cwd or folder, output=log) == 0
+            )
         except OSError as problem:
             print(f"error: cannot run {command[0]}: {problem.strerror}", file=log)
             return False
@@ -148,12 +176,6 @@ def _install(profile: Profile, folder: Path) -> bool:
     return True
 
 
-def _test_results(folder: Path) -> dict[str, str]:
-    logs = folder.glob(f"{PRIVATE_FOLDER}/*/build/meson-logs/testlog*.json")
-    records = (json.loads(line) for log in logs for line in log.read_bytes().splitlines())
-    return {record["name"]: record["result"] for record in records}
-
-
 def source_fingerprint(source: Path, top: Path) -> str:
     """Changes when any source file does. In a git checkout, ignored files do not count."""
     git = ["git", "-C", str(source), "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
@@ -174,13 +196,3 @@ def _files_under(entry: Path) -> list[Path]:
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
         files += [Path(parent, name) for name in names]
     return files
-
-
-def skipped_everywhere(results: Sequence[Result], allowed: Sequence[str]) -> list[str]:
-    outcomes = [pair for result in results for pair in result.tests.items()]
-    ran = {name for name, outcome in outcomes if outcome != "SKIP"}
-    skipped = {name for name, _ in outcomes} - ran
-    # Meson puts the project's name, or the suite's, before a test's own.
-    return sorted(
-        name for name in skipped if not any(name == a or name.endswith(f":{a}") for a in allowed)
-    )

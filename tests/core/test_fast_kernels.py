@@ -245,10 +245,12 @@ def test_one_session_takes_changing_sizes_and_survives_a_bad_one(tmp_path):
         assert_close(session.run(x), evaluate(path, x, flags=REFERENCE))
 
 
-@pytest.mark.parametrize("cap", ["baseline", "avx2"])
+NARROWER = {"avx512": ["baseline", "avx2"], "avx2": ["baseline"]}.get(build_info()["cpu"], [])
+
+
+@pytest.mark.skipif("DLCORE_CPU" in os.environ, reason="the other tests run these kernels")
+@pytest.mark.parametrize("cap", NARROWER)
 def test_narrower_instruction_sets(cap):
-    if "DLCORE_CPU" in os.environ or build_info()["cpu"] in (cap, "sse2", "generic"):
-        pytest.skip("the other tests already run these kernels")
     command = [sys.executable, "-m", "pytest", "-qx", "-pno:cacheprovider", __file__]
     result = subprocess.run(
         command, env=os.environ | {"DLCORE_CPU": cap}, capture_output=True, text=True

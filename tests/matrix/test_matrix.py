@@ -113,8 +113,13 @@ def test_impossible_cells_are_dropped_with_the_reason(project, first, second, re
         ('[axes]\na = ["clang"]\n[exclude]\na = "clang"', "each headed [[exclude]]"),
         ("[axes]\na = []", "axes.a: is empty"),
         ("[axes]\n" + "".join(f'a{n} = ["none", "debug"]\n' for n in range(40)), "limit of 10000"),
+        ('[axes]\na = ["clang"]\n[[test]]\ncommand = "make x"', "test[1].command: expected a list"),
+        (
+            '[axes]\na = ["clang"]\n[[test]]\ncommand = ["x"]\ncells = "clnag"',
+            "did you mean clang?",
+        ),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_mistake_names_the_file_and_the_key(project, text, message):
     project.declare(text)
@@ -180,6 +185,48 @@ def test_a_test_that_no_cell_runs_fails_the_matrix(project):
     assert (status, "skipped in every cell, and not in may-skip: p:starts" in said) == (1, True)
     project.declare('may-skip = ["starts"]\n[axes]\na = ["none"]')
     assert project.matrix("run")[0] == 0
+
+
+OWN_TESTS = """
+    import os, subprocess, pytest
+
+    def test_starts():
+        subprocess.run([os.environ["BUILT"] + "/bin/app"], check=True)
+
+    @pytest.mark.skipif("debug" not in os.environ["BUILT"], reason="only in a debug build")
+    def test_assertions():
+        assert "FAIL" not in os.environ
+
+    @pytest.mark.skip
+    def test_on_gpu(): ...
+"""
+
+
+def test_a_projects_own_tests_run_in_cells_and_their_skips_count(project, monkeypatch):
+    project.write("own.py", OWN_TESTS)
+    command = [
+        "env",
+        "BUILT={build}",
+        sys.executable,
+        "-m",
+        "pytest",
+        "own.py",
+        "--junitxml={junit}",
+    ]
+    axes = '[axes]\na = ["none", "debug"]\n'
+    project.declare(f"{axes}[[test]]\ncommand = {json.dumps(command)}")
+    status, said = project.matrix("run")
+    assert (status, "2 tests, 2 skipped" in said, "3 tests, 1 skipped" in said) == (1, True, True)
+    assert said.endswith("not in may-skip: own::test_on_gpu\n")
+
+    monkeypatch.setenv("FAIL", "1")
+    status, said = project.matrix("run", "debug", "--again")
+    assert (status, "failed: own::test_assertions" in said, "at test" in said) == (1, True, True)
+
+    project.declare(f'{axes}[[test]]\ncells = ["debug"]\ncommand = ["true", "{{junit}}"]')
+    status, said = project.matrix("run")
+    assert "left no readable JUnit report" in said
+    assert (status, said.endswith("1 passed, 1 failed\n")) == (1, True)
 
 
 def awkward_workflow(project):
