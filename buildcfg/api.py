@@ -12,7 +12,7 @@ StrPath = str | os.PathLike[str]
 def inspect(
     paths: StrPath | Iterable[StrPath] = (),
     *,
-    loads: Iterable[Dlopen | Import] = (),
+    loads: Dlopen | Import | Iterable[Dlopen | Import] = (),
     python: StrPath | None = None,
     env: Mapping[str, str] | None = None,
     search: StrPath | Iterable[StrPath] = (),
@@ -32,7 +32,7 @@ def inspect(
 
     request = Request(
         paths=_strings(paths),
-        loads=tuple(loads),
+        loads=(loads,) if isinstance(loads, Dlopen | Import) else tuple(loads),
         python=os.fspath(python) if python else None,
         environment={**os.environ, **(env or {})},
         search=_strings(search),

@@ -1,5 +1,6 @@
 """The first pipeline: files -> Process -> Findings."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from buildcfg.checks import Context, check_load, with_packages
@@ -83,6 +84,9 @@ def _blind_spots(request: Request, roots: Roots) -> list[str]:
     lines = ["duplicates and layouts, because of --quick"] if request.quick else []
     if any(root.named and not root.file.is_program for root in roots.roots):
         lines.append("what a library takes from its host (name the program, and use --dlopen)")
+    for wheel in () if request.target else roots.wheels.values():
+        if tag := re.search(r"manylinux(_\d+_\d+|\d+)", wheel.rpartition("-")[2]):
+            lines.append(f"whether a wheel fits its tag (add --target {tag[0]})")
     if roots.roots:
         lines.append("libraries opened by dlopen calls that were not named (see buildcfg run)")
     return lines

@@ -39,6 +39,9 @@ class Ignore(NamedTuple):
 class Policy(NamedTuple):
     ignores: tuple[Ignore, ...] = ()
 
+    def covers(self, finding: Finding) -> bool:
+        return any(ignore.covers(finding) for ignore in self.ignores)
+
     def apply(self, report: Report) -> Report:
         kept, lines = [], []
         for finding in report.findings:
@@ -69,10 +72,16 @@ def find_policy(folder: str | os.PathLike[str]) -> Policy:
 
 def _settings(path: Path) -> Table:
     if path.name == "pyproject.toml":
-        ours = read_table(path, versioned=False).table("tool").table("buildcfg")
+        top = read_table(path, versioned=False)
+        if "inspect" in top.values:
+            top.fail("inspect", "here, write each ignore as [[tool.buildcfg.inspect.ignore]]")
+        ours = top.table("tool").table("buildcfg")
         ours.allow("inspect")
         return ours.table("inspect")
-    return read_table(path).table("inspect")
+    top = read_table(path)
+    for stray in sorted(top.values.keys() & {"ignore", "tool"}):
+        top.fail(stray, "here, write each ignore as [[inspect.ignore]]")
+    return top.table("inspect")
 
 
 def _policy_in(settings: Table) -> Policy:

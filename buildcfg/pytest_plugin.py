@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import pytest
 
-from buildcfg import BuildcfgError, Dlopen, Import, Report, Severity, inspect
+from buildcfg import BuildcfgError, Dlopen, Finding, Import, Report, Severity, inspect
 from buildcfg.api import StrPath
 
 
@@ -22,6 +22,8 @@ class LoadChecker:
         Nothing is imported, so a fault that would abort the interpreter is an ordinary failure.
         """
         __tracebackhide__ = True
+        if fail_on not in ("error", "warning"):
+            raise ValueError(f'fail_on takes "error" or "warning", not {fail_on!r}')
         name = os.fspath(extension)
         is_path = not isinstance(extension, str) or "/" in name or name.endswith(".so")
         subject = Dlopen(os.path.abspath(name)) if is_path else Import(name)
@@ -29,14 +31,19 @@ class LoadChecker:
         for package in map(Import, [beside] if isinstance(beside, str) else beside):
             orders += [[package, subject], [subject, package]]
         for order in orders:
-            self._check(order, Severity(fail_on))
+            self._check(name, order, Severity(fail_on))
 
-    def _check(self, order: list[Dlopen | Import], fail_on: Severity) -> None:
+    def _check(self, subject: str, order: list[Dlopen | Import], fail_on: Severity) -> None:
         __tracebackhide__ = True
+        from buildcfg.checks.steps import is_reached_by_importing
         from buildcfg.report.text_format import render_finding
 
-        report = self._inspect(order)
-        if failing := [f for f in report.findings if f.severity.reaches(fail_on)]:
+        def fails(finding: Finding) -> bool:
+            # A guess about a package is never an error, yet its own imports are what was asked.
+            own = is_reached_by_importing(subject, finding)
+            return finding.severity.reaches(Severity.WARNING if own else fail_on)
+
+        if failing := list(filter(fails, self._inspect(order).findings)):
             names = ", then ".join(s.module if isinstance(s, Import) else s.library for s in order)
             details = "\n".join(map(render_finding, failing))
             pytest.fail(f"loading {names} goes wrong:\n\n{details}", pytrace=False)

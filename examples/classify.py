@@ -8,6 +8,7 @@ python examples/classify.py PHOTO --dlcore bin/dlcore
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -84,12 +85,15 @@ def fetch_resnet18() -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Classify a photo with ResNet-18 and dlcore.")
     parser.add_argument("photo", type=Path)
-    parser.add_argument("--dlcore", default="bin/dlcore", help="the command (default: %(default)s)")
+    parser.add_argument("--dlcore", help="the command (default: bin/dlcore, or the one on PATH)")
     arguments = parser.parse_args()
+    dlcore = arguments.dlcore or shutil.which("bin/dlcore") or shutil.which("dlcore")
+    if dlcore is None:
+        parser.error("dlcore is neither in bin/ nor on PATH; build it, or name it with --dlcore")
     with tempfile.TemporaryDirectory() as folder:
         try:
             names = json.loads(Path(hf_hub_download(CLASS_NAMES, "config.json")).read_bytes())
-            command = [arguments.dlcore, "run", fetch_resnet18(), "--input", arguments.photo]
+            command = [dlcore, "run", fetch_resnet18(), "--input", arguments.photo]
             command += [*PREPROCESSING, "--output-dir", folder]
             status = subprocess.run(command, stdout=subprocess.DEVNULL).returncode
         except OSError as error:

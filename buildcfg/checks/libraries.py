@@ -122,6 +122,8 @@ def _not_installed(context: Context, group: list[_Absence], meaning: Meaning | N
     if first.missing.needed_by is None:
         summary = f"{names} is not found"
     fix = [f"install {names}, or add the folder that has it to LD_LIBRARY_PATH"]
+    if first.user.path.startswith(context.surroundings.wheels):
+        fix = [f"bundle {names} in the wheel, as auditwheel repair does, or link it statically"]
     if "/" in first.missing.name:
         fix = ["correct the path: a name with a slash is not searched for"]
     if meaning:

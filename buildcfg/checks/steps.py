@@ -15,6 +15,7 @@ from buildcfg.report import Finding, Severity
 from buildcfg.report.wording import listing
 
 _MOST_ORDERS_TRIED = 12
+_IMPORTED = "is reached by the imports in its source"
 
 
 def check_steps(
@@ -32,7 +33,7 @@ def check_steps(
                 yield from _missing_entry_point(step.source, load)
             for finding in check_load(context, load, quick=quick):
                 if load.failed and not call.trial:
-                    advice = _working_order(context, steps, position, call, finding)
+                    advice = _working_order(context, steps, position, call, finding, quick)
                     finding = dataclasses.replace(finding, fix=(*advice, *finding.fix))
                 yield _as_a_guess(finding, step, call) if step.guessed else finding
 
@@ -71,10 +72,16 @@ def _missing_entry_point(source: Import, load: Load) -> Iterator[Finding]:
 
 
 def _as_a_guess(finding: Finding, step: Step, call: Call) -> Finding:
-    how = "lies in its folder" if call.trial else "is reached by the imports in its source"
+    how = "lies in its folder" if call.trial else _IMPORTED
     basis = f"assumed: {step.label} opens {os.path.basename(call.library)}, which {how}"
     severity = Severity.WARNING if finding.severity is Severity.ERROR else finding.severity
     return dataclasses.replace(finding, severity=severity, evidence=(*finding.evidence, basis))
+
+
+def is_reached_by_importing(package: str, finding: Finding) -> bool:
+    """Whether the finding is about a file that the package's own source imports."""
+    start = f"assumed: {package} opens "
+    return any(line.startswith(start) and line.endswith(_IMPORTED) for line in finding.evidence)
 
 
 def _working_order(
@@ -83,22 +90,44 @@ def _working_order(
     position: int,
     failed: Call,
     finding: Finding,
+    quick: bool,
 ) -> list[str]:
     """Each order is really modelled, and counts only if it breaks nothing that worked."""
     step, others = steps[position], [*steps[:position], *steps[position + 1 :]]
     orders = [[*others[:at], step, *others[at:]] for at in range(len(steps)) if at != position]
     for package in sorted(_packages_named(context, finding) - {each.label for each in steps}):
         try:
-            orders.append([*steps[:position], _plan(context, Import(package)), *steps[position:]])
+            first = _plan(context, Import(package))
         except BuildcfgError:
             continue
+        if not first.runs_nothing:
+            orders.append([*steps[:position], first, *steps[position:]])
     excused = _failures(context.process, steps) - {failed.library} if orders else set()
     for order in orders[-_MOST_ORDERS_TRIED:]:
-        if _failures(context.process, order) <= excused:
-            if all(isinstance(each.source, Import) for each in order):
-                return [f"this order works: import {', '.join(each.label for each in order)}"]
-            return [f"this order works: {', then '.join(each.label for each in order)}"]
+        if not _failures(context.process, order) <= excused:
+            continue
+        if not quick and _fails_later(context, order, failed):
+            continue
+        certain = [
+            each._replace(calls=tuple(c for c in each.calls if not c.trial)) for each in order
+        ]
+        verb = "works" if _failures(context.process, certain) <= excused else "may work"
+        if all(isinstance(each.source, Import) for each in order):
+            return [f"this order {verb}: import {', '.join(each.label for each in order)}"]
+        return [f"this order {verb}: {', then '.join(each.label for each in order)}"]
     return []
+
+
+def _fails_later(like: Context, order: Sequence[Step], cured: Call) -> bool:
+    """Whether the load that now gets past the loader would die in its initialisers."""
+    process = Process(like.process.program.path, like.process.environment, like.process.machine)
+    context = Context(process, like.surroundings)
+    check_load(context, process.loads[0])
+    for call in (call for step in order for call in step.calls):
+        findings = check_load(context, _open(process, call))
+        if call == cured:
+            return any(finding.severity is Severity.ERROR for finding in findings)
+    return False
 
 
 def _packages_named(context: Context, finding: Finding) -> set[str]:

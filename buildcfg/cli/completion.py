@@ -22,7 +22,10 @@ _BASH = r"""_buildcfg() {
 }
 complete -o default -F _buildcfg buildcfg
 """
-_SCRIPTS = {"bash": _BASH, "zsh": "autoload -U +X bashcompinit && bashcompinit\n" + _BASH}
+_ZSH = """(( $+functions[compdef] )) || { autoload -U compinit && compinit -i }
+autoload -U +X bashcompinit && bashcompinit
+"""
+_SCRIPTS = {"bash": _BASH, "zsh": _ZSH + _BASH}
 
 
 def main(arguments: list[str]) -> int:

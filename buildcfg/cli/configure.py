@@ -1,17 +1,22 @@
 """`buildcfg configure`, which is also what ./configure runs."""
 
 import os
+import shlex
 import signal
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from buildcfg.cli.terminal import wants_colour
 from buildcfg.configuration import Refusal, configure
 from buildcfg.generate.records import summary
 from buildcfg.probe import packages
+from buildcfg.report import Finding
 from buildcfg.report.text_format import render_finding
 from buildcfg.report.wording import printable
 from buildcfg.request.model import Request
+from buildcfg.request.profiles import Profile
 from buildcfg.request.project import FILE_NAME, Project, read_project
 from buildcfg.request.reading import read_request, source_folder
 from buildcfg.request.usage import usage
@@ -75,9 +80,21 @@ def _install(request: Request, refusal: Refusal) -> bool:
     return False
 
 
+def _is_about(profiles: Sequence[Profile], finding: Finding) -> bool:
+    return any(str(profile.folder) in finding.summary for profile in profiles)
+
+
 def _show_refusal(request: Request, refusal: Refusal) -> None:
+    absent = [
+        each for each in request.profiles if each.install_command and not each.folder.exists()
+    ]
+    cures = [
+        f"install the profile {each.name}: {shlex.join(each.install_command)}" for each in absent
+    ]
     for finding in refusal.findings:
-        print(render_finding(finding, colour=wants_colour(sys.stderr)), file=sys.stderr)
+        # Any other way out would undo what the profile asks for.
+        shown = replace(finding, fix=tuple(cures)) if _is_about(absent, finding) else finding
+        print(render_finding(shown, colour=wants_colour(sys.stderr)), file=sys.stderr)
     if refusal.missing_packages:
         _tell(f"to install what is missing: {packages.install_command(refusal.missing_packages)}")
         if packages.can_install() and not request.value("install-missing"):

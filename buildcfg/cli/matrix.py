@@ -25,7 +25,11 @@ _LAST_LINES = 12
 
 def main(arguments: list[str]) -> int:
     split = arguments.index("--") if "--" in arguments else len(arguments)
-    options, flags = _parser().parse_intermixed_args(arguments[:split]), arguments[split + 1 :]
+    parser, flags = _parser(), arguments[split + 1 :]
+    for word in arguments[:split]:
+        if word.startswith(("--with", "--enable-", "--disable-", "--toolchain")):
+            parser.error(f"configure's flags go after --, as in: matrix run -- {word}")
+    options = parser.parse_intermixed_args(arguments[:split])
     here = Path.cwd()
     project = read_project(source_folder([], here, options.srcdir and options.srcdir.resolve()))
     matrix = read_matrix(project, (options.file or project.folder / DEFAULT_PATH).absolute())
@@ -54,7 +58,9 @@ def _parser() -> Parser:
         description=f"Build and check a project in each of the ways that {DEFAULT_PATH} declares.",
     )
     parser.add_argument("action", choices=("list", "run", "emit"))
-    parser.add_argument("cells", nargs="*", metavar="CELL", help="a name, or profiles that it has")
+    parser.add_argument(
+        "cells", nargs="*", default=[], metavar="CELL", help="a name, or profiles that it has"
+    )
     parser.add_argument("--srcdir", type=Path, metavar="DIR", help="the folder with buildcfg.toml")
     parser.add_argument("--file", type=Path, help=f"instead of {DEFAULT_PATH}")
     parser.add_argument("--format", choices=("text", "json"), default="text", help="for list")
@@ -98,6 +104,8 @@ def _run(
     for number, cell in enumerate(cells, 1):
         _say(f"[{number}/{len(cells)}] {cell.name}")
         results.append((not options.again and runner.earlier_pass(cell)) or runner.run(cell))
+        for line in _idle_flags(runner.folder(cell)):
+            _say(f"  {line}")
         if results[-1].status is not Status.PASSED:
             for line in _explanation(runner.folder(cell), results[-1], options.install):
                 _say(f"  {line}")
@@ -108,6 +116,11 @@ def _run(
     if unrun:
         _say(f"skipped in every cell, and not in may-skip: {listing(unrun, most=20)}")
     return 0 if not unrun and all(result.status is Status.PASSED for result in results) else 1
+
+
+def _idle_flags(folder: Path) -> list[str]:
+    """A profile that did nothing leaves a cell that does not test what its name says."""
+    return re.findall(r"(?m)^warning: .* means nothing here: .*", running.read_log(folder))
 
 
 def _explanation(folder: Path, result: Result, installing: bool) -> Iterator[str]:

@@ -12,6 +12,7 @@ from buildcfg import atomic
 from buildcfg.cli.parser import Parser
 from buildcfg.cli.terminal import wants_colour
 from buildcfg.errors import BuildcfgError
+from buildcfg.policy import Policy, find_policy
 from buildcfg.report import Finding, Report, Severity, json_format
 from buildcfg.report.catalogue import known_code
 from buildcfg.report.text_format import render_finding
@@ -34,6 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--ignore", metavar="CODE", action="append", default=[], help="pass over such findings"
     )
+    parser.add_argument("--no-config", action="store_true", help="pass over the project's ignores")
     parser.add_argument("--color", choices=("auto", "always", "never"), default="auto")
     parser.add_argument(
         "-v", "--verbose", action="store_true", help="also show notes, and what was not checked"
@@ -57,7 +59,8 @@ def main(arguments: list[str]) -> int:
             _say(render_finding(finding, colour=colour, verbose=options.verbose))
 
     ignored = [known_code(code) for listed in options.ignore for code in listed.split(",")]
-    judge = Judge(options.keep_going, ignored, show)
+    policy = Policy() if options.no_config else find_policy(".")
+    judge = Judge(options.keep_going, lambda f: f.code in ignored or policy.covers(f), show)
     status = supervise(command, original_environment(), judge)
 
     refused: list[Finding] = []

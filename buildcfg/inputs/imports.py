@@ -50,7 +50,8 @@ class Importer:
             raise BuildcfgError(
                 f"nothing to inspect: importing {name} opens no library that we can see"
             )
-        return Step(source, tuple(calls), tuple(unchecked), tuple(foreign), guessed=True)
+        step = Step(source, tuple(calls), tuple(unchecked), tuple(foreign), guessed=True)
+        return step._replace(runs_nothing=module.file is None)
 
     def _follow(self, start: str, unchecked: list[str], foreign: list[str]) -> Iterator[str]:
         """Extension files in the order that Python would reach them: depth first."""

@@ -18,6 +18,7 @@ class Step(NamedTuple):
     # Extension files that stand where a module should be, but are tagged for another Python.
     for_other_pythons: tuple[str, ...] = ()
     guessed: bool = False  # the calls were worked out from a package's source and folder
+    runs_nothing: bool = False  # a namespace package: only a folder, with no code to open anything
 
     @property
     def label(self) -> str:

@@ -10,12 +10,12 @@ from buildcfg.loader import Machine
 
 
 def surroundings_for(request: Request) -> Surroundings:
+    if not request.python and any(isinstance(load, Import) for load in request.loads):
+        raise BuildcfgError("--import needs --python, to say whose modules to find")
     if bool(request.paths) == bool(request.python):
         raise BuildcfgError("name either the files to inspect, or an interpreter with --python")
     if strays := [load for load in request.loads if not isinstance(load, Dlopen | Import)]:
         raise BuildcfgError(f"loads takes Dlopen(...) and Import(...), not {strays[0]!r}")
-    if not request.python and any(isinstance(load, Import) for load in request.loads):
-        raise BuildcfgError("--import needs --python, to say whose modules to find")
     if request.python and request.sysroot:
         raise BuildcfgError("--python runs that interpreter, so it cannot be used with --sysroot")
     for folder in filter(None, (*request.search, request.sysroot)):

@@ -50,7 +50,9 @@ def ask_interpreter(python: str, environment: Mapping[str, str]) -> Interpreter:
     """The one place where inspection runs something."""
     command = shutil.which(python, path=environment.get("PATH"))
     if command is None:
-        raise BuildcfgError(f"--python {python}: no such program")
+        inside = shutil.which("python", path=f"{python}/bin")
+        advice = f"; did you mean {inside}?" if inside else ""
+        raise BuildcfgError(f"--python {python}: no such program{advice}")
     # A preloaded library is among the things being inspected, so it must not run.
     quiet = {**environment, "PYTHONDONTWRITEBYTECODE": "1", "LD_PRELOAD": "", "LD_AUDIT": ""}
     result = commands.run([command, "-c", _QUESTION], env=quiet)

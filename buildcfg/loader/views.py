@@ -73,7 +73,9 @@ def _spellings(members: list[LoadedObject], text: str) -> list[str]:
 def _answers_to(mangled: str, text: str) -> bool:
     name = parse(mangled)
     plain = () if name.special else (shorten(name.qualified), "::".join(name.bare_path))
-    return text in (mangled, shorten(name.text), *plain)
+    return text in (mangled, shorten(name.text)) or any(
+        spelling == text or spelling.endswith(f"::{text}") for spelling in plain
+    )
 
 
 def _traits(symbol: Symbol) -> str:

@@ -62,7 +62,8 @@ class Runner:
         try:
             saved = json.loads((self.folder(cell) / _RESULT_FILE).read_bytes())
             expected = (SCHEMA, Status.PASSED, self._fingerprint(cell))
-            if (saved.pop("schema"), saved["status"], saved["fingerprint"]) == expected:
+            found = (saved.pop("schema"), saved["status"], saved["fingerprint"])
+            if found == expected and (self.folder(cell) / LOG_FILE).is_file():
                 return Result(**{**saved, "status": Status.PASSED, "resumed": True})
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             pass

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from buildcfg.elf import ElfError
 from buildcfg.report import Finding, InspectedObject, Report, Severity
@@ -24,12 +24,12 @@ class Judge:
     def __init__(
         self,
         keep_going: bool,
-        ignored: Collection[str],
+        is_ignored: Callable[[Finding], bool],
         show: Callable[[Finding], None],
     ) -> None:
         self.stopped = False  # whether any process was told to stop
         self._keep_going = keep_going
-        self._ignored = ignored
+        self._is_ignored = is_ignored
         self._show = show
         self._models = Models()
         self._tokens: dict[History, str] = {}
@@ -146,7 +146,7 @@ class Judge:
             self._tell(self._models.check(before, history.steps[-1], lazy=True)[1].deep)
 
     def _decide(self, history: History, verdict: Verdict) -> Answer:
-        deep = [finding for finding in verdict.deep if finding.code not in self._ignored]
+        deep = [finding for finding in verdict.deep if not self._is_ignored(finding)]
         self._tell(deep)
         self._refusals |= dict.fromkeys(verdict.refusals)
         stops = not self._keep_going and any(f.severity is Severity.ERROR for f in deep)
@@ -155,7 +155,7 @@ class Judge:
 
     def _tell(self, findings: Iterable[Finding]) -> None:
         for finding in findings:
-            if finding not in self._findings and finding.code not in self._ignored:
+            if finding not in self._findings and not self._is_ignored(finding):
                 self._findings[finding] = None
                 self._show(finding)
 
@@ -167,7 +167,7 @@ class Judge:
         for history in dict.fromkeys(self._unfinished_starts.values()):
             findings |= dict.fromkeys(self._models.check_startup(history).refusals)
         findings |= dict.fromkeys(self._explain_attempts())
-        return [finding for finding in findings if finding.code not in self._ignored]
+        return [finding for finding in findings if not self._is_ignored(finding)]
 
     def _explain_attempts(self) -> Iterator[Finding]:
         attempts = list(self._refused_attempts | dict.fromkeys(self._open_attempts.values()))

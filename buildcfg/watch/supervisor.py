@@ -102,7 +102,8 @@ class _Child:
             self._id = commands.spawn(command, environment, self._mask)
         except OSError as problem:
             signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
-            raise BuildcfgError(f"cannot run {command[0]}: {problem.strerror}") from None
+            reason = f"{problem.strerror}{_advice(command[0])}"
+            raise BuildcfgError(f"cannot run {command[0]}: {reason}") from None
         self._running = True
         self.ended, self._notice = os.pipe()
         threading.Thread(target=self._wait, daemon=True).start()
@@ -133,3 +134,11 @@ class _Child:
             if self._running and sent_by_a_process:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(self._id, received.si_signo)
+
+
+def _advice(program: str) -> str:
+    if "/" in program:
+        return ""
+    if "=" in program:
+        return f"; no shell reads the command, so write: env {program} ..."
+    return f"; did you mean ./{program}?" if os.path.isfile(program) else ""

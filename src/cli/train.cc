@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <system_error>
 
 #include "cli/cli.h"
 
@@ -44,6 +45,21 @@ void require_writable(const fs::path& path) {
   const fs::path folder = fs::absolute(path).parent_path();
   if (fs::is_directory(path) || !fs::is_directory(folder) || access(folder.c_str(), W_OK) != 0) {
     throw Failure(kBadUsage, "cannot write a file at " + printable(path));
+  }
+}
+
+// Training may replace an ONNX model with a better one, and nothing else that it reads.
+void require_spare(const fs::path& save, const Options& options) {
+  if (save.extension() == ".prototxt" || save.extension() == ".caffemodel")
+    throw Failure(kBadUsage, "--save writes ONNX, so do not call it " + printable(save));
+  const fs::path model = options.operands()[0];
+  for (const fs::path& input : {fs::path(options.text("data")), fs::path(options.text("test-data")),
+                                fs::path(options.text("weights")), model}) {
+    std::error_code absent;
+    const bool in_data_folder =
+        fs::exists(save) && fs::equivalent(fs::absolute(save).parent_path(), input, absent);
+    if (save.extension() != ".onnx" && (in_data_folder || fs::equivalent(save, input, absent)))
+      throw Failure(kBadUsage, "--save would overwrite the input " + printable(save));
   }
 }
 
@@ -109,9 +125,11 @@ void train(int argc, char** argv) {
   for (const char* name : kTrainerOptions) known.push_back(std::string(name) + '=');
   const Options options(argc, argv, known);
   const std::string save = options.text("save");
-  if (options.operands().empty() || options.text("data").empty() || save.empty()) {
-    throw Failure(kBadUsage, "train needs a model, --data and --save (see dlcore --help)");
-  }
+  if (options.operands().empty())
+    throw Failure(kBadUsage, "train needs a model (see dlcore --help)");
+  if (options.text("data").empty()) throw Failure(kBadUsage, "train needs --data PATH");
+  if (save.empty()) throw Failure(kBadUsage, "train needs --save FILE.onnx");
+  require_spare(save, options);
   const int epochs = options.count("epochs", 15, 0);
   const int interval = options.count("checkpoint-every", 1000, 1);
   const std::string checkpoint =

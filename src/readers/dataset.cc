@@ -9,6 +9,8 @@
 #include <cstring>
 #include <filesystem>
 
+#include "formats/formats.h"
+
 namespace dlcore {
 namespace {
 
@@ -121,8 +123,8 @@ std::string find_one(const std::string& folder, std::initializer_list<std::strin
     const auto starts = [&](std::string_view prefix) {
       return name.compare(0, prefix.size(), prefix) == 0;
     };
-    const bool is_data =
-        name.find("images") != std::string::npos || name.find(".txt") != std::string::npos;
+    const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
+    const bool is_data = has("images") || has(".txt") || has(".lst") || has(".csv") || has(".tsv");
     // An unpacked file stands for its archive too.
     const bool is_twin = entry.path().extension() == ".gz" &&
                          fs::is_regular_file(fs::path(entry).replace_extension());
@@ -165,7 +167,8 @@ std::pair<std::string, std::string> find_data(const std::string& path) {
     if (!fs::is_directory(path)) return {path, ""};
     const std::string training = find_one(path, {"train"});
     if (training.empty())
-      fail(DLCORE_INVALID_ARGUMENT, path, ": the folder has no train*images* or train*.txt file");
+      fail(DLCORE_INVALID_ARGUMENT, path,
+           ": the folder has no train*images*, or train*.txt, .lst, .csv or .tsv");
     return {training, find_one(path, {"t10k", "test", "val"})};
   } catch (const fs::filesystem_error& error) {
     fail(DLCORE_IO_ERROR, path, ": ", error.code().message());
@@ -236,6 +239,8 @@ std::unique_ptr<Dataset> Dataset::open(const std::string& path) {
   require_data(file->head(4) != "PK\x03\x04", path,
                ": name a list of its images, with lines such as '",
                fs::path(path).filename().string(), "@/0001.png<TAB>7'");
+  require_data(file->head(length(kNpyMagic)) != kNpyMagic, path,
+               ": training reads IDX files, CNTK's text format and lists of images, not .npy");
   if (file->head(2) == std::string(2, '\0')) {
     auto images = std::make_unique<IdxDataset>(std::move(file));
     require_data(images->count() > 0, path, ": it has no samples");

@@ -328,6 +328,8 @@ def test_a_bad_record_is_named_with_its_line(tmp_path, small, make, line, messag
         ("--batch 0", 2, "batch takes a whole number from 1"),
         ("--rate 1e30", 1, "training diverged at step"),
         ("--save no/m.onnx", 2, "cannot write a file at no/m.onnx"),
+        ("--save m.caffemodel", 2, "--save writes ONNX"),
+        ("--data cut --save cut/t10k-images-idx3-ubyte.gz", 2, "--save would overwrite the input"),
         ("--data empty", 2, "the folder has no train*images*"),
         ("--data cut/train-images-idx3-ubyte", 1, "its header promises 72 records of 784 bytes"),
         ("--test-data cut/t10k-images-idx3-ubyte.gz", 1, "the gzip file is damaged or incomplete"),

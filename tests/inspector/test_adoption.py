@@ -130,6 +130,18 @@ def test_a_mistyped_ignore(shop, entry, message):
     assert (done.returncode, message in done.stderr) == (2, True)
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "advice"),
+    [
+        ("buildcfg.toml", "schema = 1\n[[ignore]]", "as [[inspect.ignore]]"),
+        ("pyproject.toml", "[[inspect.ignore]]", "as [[tool.buildcfg.inspect.ignore]]"),
+    ],
+)
+def test_a_misplaced_ignore(shop, name, text, advice):
+    shop.write(name, text)
+    assert advice in shop.command("inspect", "/bin/sh", "--config", name).stderr
+
+
 def test_the_pytest_fixture(shop):
     for name, source in (("older", ""), ("newer", "int added(void) { return 0; }")):
         shop.library(f"{name}.libs/libshared.so", source, "-Wl,-soname,libshared.so")
@@ -138,10 +150,13 @@ def test_the_pytest_fixture(shop):
     tests = """
         def test_alone(assert_loads): assert_loads("newer")
         def test_beside(assert_loads): assert_loads("newer", beside=["older"])
+        def test_package(assert_loads): assert_loads("broken")
     """
+    shop.write("broken/__init__.py", "from . import _core")
+    shop.extension("broken._core", "int absent(void); int probe(void) { return absent(); }")
     shop.write("test_it.py", tests)
     output = shop.run(f"{sys.executable} -m pytest -q -p no:cacheprovider test_it.py").stdout
-    assert "1 failed, 1 passed" in output
+    assert "2 failed, 1 passed" in output
     assert "loading older, then newer goes wrong" in output
 
 

@@ -7,6 +7,11 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 
 
+def test_installing_it_leaves_pkg_config_working(shop):
+    in_environment = f"PATH={Path(sys.executable).parent}:$PATH"
+    assert "-lprotobuf" in shop.sh(f"{in_environment} pkg-config --libs protobuf")
+
+
 def test_a_wheel_from_the_sdist_works_outside_the_checkout(shop):
     # An sdist holds what is committed. No .pc file is in sight, so no BLAS or protobuf is.
     shop.sh(f"git clone -q {ROOT} source")

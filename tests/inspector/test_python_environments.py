@@ -91,6 +91,29 @@ def test_a_library_that_another_package_preloads(shop):
     shop.expect(shop.inspect("."), "missing-library", "note")
 
 
+@pytest.mark.parametrize(("source", "advice"), [(None, []), ("", ["this order may work"])])
+def test_a_package_that_only_holds_the_library_is_no_proven_cure(shop, source, advice):
+    shop.library("holder/libshared.so", NEW_LIBRARY, "-Wl,-soname,libshared.so")
+    if source is not None:
+        shop.write("holder/__init__.py", source)
+    shop.extension("addon", NEEDS_NEW, "-Lholder -lshared")
+    shop.fails(f"{PYTHON} 'import holder, addon'", "libshared.so")
+    (finding,) = shop.imports("addon").errors
+    assert [line.partition(":")[0] for line in finding.fix if "this order" in line] == advice
+
+
+def test_an_order_that_dies_in_start_up_is_not_offered(shop):
+    registry = "void claim(const char *key) {"
+    registry += "static char *seen; if (seen && !strcmp(seen, key)) abort(); seen = strdup(key); }"
+    claims = "void claim(const char *); __attribute__((constructor)) static void start(void) {"
+    claims += 'claim("Pool"); } int probe(void) { return 0; }'
+    package(shop, "framework", registry, claims)
+    shop.extension("addon", claims, "-Lframework/lib -lshared")
+    assert shop.run(f"{PYTHON} 'import framework, addon'").returncode != 0
+    (finding,) = shop.imports("addon").errors
+    assert not [line for line in finding.fix if "this order" in line]
+
+
 def test_an_extension_under_another_name(shop):
     shop.sh(f"mv {shop.extension('first')} second.so")
     shop.fails(f"{PYTHON} 'import second'", "PyInit_second")

@@ -158,6 +158,19 @@ def test_a_run_explains_failures_and_resumes(project):
     assert project.matrix("run", "good")[0] == 1
 
 
+def test_a_profile_that_does_nothing_is_named(project):
+    project.declare('[axes]\nblas = ["openblas"]')
+    assert "--with-openblas means nothing here" in project.matrix("run")[1]
+
+
+def test_configure_says_how_to_install_a_profile(project, capsys, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    assert main(["configure", "--toolchain=gcc-16"]) == 1
+    said = capsys.readouterr().err
+    assert "install the profile gcc-16: micromamba create" in said
+    assert "this works" not in said
+
+
 def test_install_runs_the_profiles_command_once(project, tmp_path):
     script = f"echo ran >>{tmp_path}/count; mkdir $0 && ln -s /usr/bin/g++-11 $0/g++"
     project.profile(

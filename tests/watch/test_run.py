@@ -92,6 +92,19 @@ def test_an_ignored_code_neither_shows_nor_stops(lab):
 
 
 @interprets
+def test_a_standing_ignore_applies_too(lab):
+    standing = lab.folder / "buildcfg.toml"
+    standing.write_text(
+        'schema = 1\n[[inspect.ignore]]\ncode = "duplicate-registration"\nreason = "x"'
+    )
+    try:
+        statuses = [watch(lab, "./app", options=each).returncode for each in ([], ["--no-config"])]
+    finally:
+        standing.unlink()  # the lab is shared
+    assert statuses == [5, 1]
+
+
+@interprets
 def test_the_global_scope_is_followed(lab):
     assert watch(lab, "./host", "+./libone.so", "./libunlinked.so").findings == DUPLICATE
     promoted = watch(lab, "./host", "./libone.so", "+./libone.so", "./libunlinked.so")
@@ -251,6 +264,7 @@ def test_a_static_program_is_said_to_be_unchecked(lab):
     [
         ([], "no command given"),
         (["--", "./no-such-program"], "cannot run ./no-such-program: No such file"),
+        (["--", "A=1", "true"], "write: env A=1"),
         (["--report", "no/folder/x.json", "--", "true"], "cannot write a file there"),
         (["--ignore", "no-such-code", "--", "true"], "no-such-code"),
     ],
