@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from buildcfg.errors import BuildcfgError
+from buildcfg.report.spelling import LOOSE, spelling_advice
 from buildcfg.report.wording import printable
 
 # Each is a module here with `main(arguments) -> int`, imported only when it runs.
@@ -53,7 +54,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _without_command(words: list[str]) -> int:
-    import difflib
     from importlib.metadata import version
 
     public = {name: about for name, about in _COMMANDS.items() if about}
@@ -69,6 +69,4 @@ def _without_command(words: list[str]) -> int:
         parser.print_help(sys.stderr)
         return 2
     command = parser.parse_args(words[:1]).command
-    nearest = difflib.get_close_matches(command, public, n=1)
-    advice = f"did you mean {nearest[0]}?" if nearest else f"choose from {', '.join(public)}"
-    raise BuildcfgError(f"unknown command {command!r}; {advice}")
+    raise BuildcfgError(f"unknown command {command!r}; {spelling_advice(command, public, LOOSE)}")

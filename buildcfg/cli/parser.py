@@ -5,6 +5,7 @@ import functools
 from typing import Any, NoReturn
 
 from buildcfg.errors import BuildcfgError
+from buildcfg.report.spelling import LOOSE, spelling_advice
 
 _UNKNOWN = "unrecognized arguments: "
 
@@ -18,11 +19,8 @@ class Parser(argparse.ArgumentParser):
         super().__init__(**settings)
 
     def error(self, message: str) -> NoReturn:
-        import difflib
-
         advice = f"see {self.prog} --help"
         if message.startswith(_UNKNOWN):
             flag = message.removeprefix(_UNKNOWN).partition(" ")[0].partition("=")[0]
-            if nearest := difflib.get_close_matches(flag, self._option_string_actions, n=1):
-                advice = f"did you mean {nearest[0]}?"
+            advice = spelling_advice(flag, self._option_string_actions, LOOSE, otherwise=advice)
         raise BuildcfgError(f"{message}; {advice}")

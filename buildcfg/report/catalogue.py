@@ -1,9 +1,9 @@
 """The codes of findings. Each is explained by one Markdown file in codes/."""
 
-import difflib
 from importlib import resources
 
 from buildcfg.errors import BuildcfgError
+from buildcfg.report.spelling import LOOSE, spelling_advice
 
 
 def explanations() -> dict[str, str]:
@@ -24,6 +24,5 @@ def known_code(text: str) -> str:
     codes = list(explanations())
     if code in codes:
         return code
-    nearest = difflib.get_close_matches(code, codes, n=1)
-    advice = f"did you mean {nearest[0]}?" if nearest else "`buildcfg explain` lists them"
+    advice = spelling_advice(code, codes, LOOSE, otherwise="`buildcfg explain` lists them")
     raise BuildcfgError(f"unknown code {text!r}; {advice}")

@@ -11,10 +11,10 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from buildcfg.errors import BuildcfgError
+from buildcfg.report.spelling import nearest, spelling_advice
 from buildcfg.request.carrying import has_control
 from buildcfg.request.project import BLAS_PROVIDERS, KNOWN_DEPENDENCIES, Project
 from buildcfg.request.settings import FLAG_VARIABLES, VARIABLE_ALIASES, VARIABLES, Setting
-from buildcfg.request.tables import nearest, spelling_advice
 
 MESON_FOLDERS = (
     *("prefix", "bindir", "sbindir", "libexecdir", "libdir", "includedir", "datadir"),

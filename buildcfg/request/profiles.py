@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from buildcfg.errors import BuildcfgError
+from buildcfg.report.spelling import spelling_advice
 from buildcfg.request.settings import VARIABLES
-from buildcfg.request.tables import Table, read_table, spelling_advice
+from buildcfg.request.tables import Table, read_table
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from buildcfg.errors import BuildcfgError
+from buildcfg.report.spelling import nearest, spelling_advice
 from buildcfg.request.sizes import parse_size
-from buildcfg.request.tables import Table, nearest, read_table, spelling_advice
+from buildcfg.request.tables import Table, read_table
 
 FILE_NAME = "buildcfg.toml"
 BLAS_PROVIDERS = ("mkl", "openblas")

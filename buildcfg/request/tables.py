@@ -1,14 +1,15 @@
 """Reading the TOML files that users type, with errors that name the file and the key."""
 
-import difflib
 import re
 import tomllib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from buildcfg.errors import BuildcfgError
+from buildcfg.report.spelling import nearest as nearest
+from buildcfg.report.spelling import spelling_advice as spelling_advice
 from buildcfg.request.carrying import has_control
 
 SCHEMA = 1
@@ -16,17 +17,6 @@ _LARGEST_FILE = 1 << 20
 _TYPE_NAMES = {str: "text in quotes", bool: "true or false", int: "a number", dict: "a table"}
 
 T = TypeVar("T")
-
-
-def nearest(word: str, known: Iterable[str]) -> str | None:
-    spellings = {name.lower(): name for name in known}
-    matches = difflib.get_close_matches(word.lower(), spellings, n=1, cutoff=0.7)
-    return spellings[matches[0]] if matches else None
-
-
-def spelling_advice(word: str, known: Collection[str]) -> str:
-    match = nearest(word, known)
-    return f"did you mean {match}?" if match else f"choose from {', '.join(known)}"
 
 
 @dataclass(frozen=True)
