@@ -9,6 +9,7 @@ from pathlib import Path
 
 from buildcfg import commands, inspect
 from buildcfg.cli.terminal import wants_colour
+from buildcfg.elf import starts_like_elf
 from buildcfg.errors import BuildcfgError
 from buildcfg.make import jobs, outputs
 from buildcfg.make.plan import INSPECTED, PRIVATE_FOLDER, TARGETS, Plan, locked
@@ -175,7 +176,4 @@ class _Make:
 
 
 def _is_elf(path: Path) -> bool:
-    if not path.is_file() or path.suffix == ".o":
-        return False
-    with path.open("rb") as stream:
-        return stream.read(4) == b"\x7fELF"
+    return path.is_file() and path.suffix != ".o" and starts_like_elf(path)

@@ -10,6 +10,7 @@ from buildcfg.elf.header import (
     Segment,
     Truncated,
     machine_name,
+    starts_like_elf,
 )
 from buildcfg.elf.symbols import FUNCTIONS, VARIABLES, Outcome, Symbol, SymbolTable, Use
 from buildcfg.elf.versions import Version
@@ -31,4 +32,5 @@ __all__ = [
     "Use",
     "Version",
     "machine_name",
+    "starts_like_elf",
 ]

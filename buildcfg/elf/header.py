@@ -84,6 +84,11 @@ class Segment(NamedTuple):
     align: int
 
 
+def starts_like_elf(path: str | os.PathLike[str]) -> bool:
+    with open(path, "rb", buffering=0) as file:
+        return file.read(len(c.MAGIC)) == c.MAGIC
+
+
 def map_file(path: str) -> Data:
     # Checked before opening: a FIFO would block, and opening a device can change it.
     mode = os.stat(path).st_mode

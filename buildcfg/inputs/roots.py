@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from buildcfg.elf import ElfError, ElfFile, ForeignElf, NotElf, NotLoadable
-from buildcfg.elf.constants import MAGIC, PT_DYNAMIC
+from buildcfg.elf import ElfError, ElfFile, ForeignElf, NotElf, NotLoadable, starts_like_elf
+from buildcfg.elf.constants import PT_DYNAMIC
 from buildcfg.errors import BuildcfgError
 from buildcfg.loader.files import Files
 
@@ -93,8 +93,7 @@ class Roots:
         if LIBRARY_NAME.search(path):
             return True
         try:
-            with open(path, "rb", buffering=0) as file:
-                return file.read(len(MAGIC)) == MAGIC
+            return starts_like_elf(path)
         except OSError:
             return True  # add_file says why
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from buildcfg.names import Dialect, dialect_of, parse, readable
+from buildcfg.names import Dialect, dialect_of, is_standard, parse, readable
 from buildcfg.names.dialects import MARKERS
 from buildcfg.probe import interfaces
 from buildcfg.probe.dependencies.recipe import Recipe
@@ -23,7 +23,6 @@ from buildcfg.probe.workshop import Workshop
 
 ABI_MACRO = "_GLIBCXX_USE_CXX11_ABI"
 _MANGLED = re.compile(rb"\0(_Z\w{2,1000})(?=\0)")
-_STANDARD_LIBRARYS_OWN = re.compile(r"_Z(T[ISV]|GV|Z)*N?K?(S[tsbaiod]|9__gnu_cxx)")
 _PLAIN_CONTAINER = re.compile(r"St(6vector|3map|3set|5deque|13unordered_(map|set))I")
 _MOST_HEADERS = 2000
 
@@ -38,7 +37,7 @@ class _Build:
     needs: tuple[str, ...]
 
     def own(self, names: Iterable[str]) -> list[str]:
-        return [n for n in names if n in self.exported and not _STANDARD_LIBRARYS_OWN.match(n)]
+        return [n for n in names if n in self.exported and not is_standard(n)]
 
 
 def check_names(search: Search, recipe: Recipe, candidate: Candidate) -> Rejection | None:
@@ -161,9 +160,7 @@ def _describe(workshop: Workshop, path: Path) -> _Build:
 
 
 def _own_first(names: Iterable[str]) -> list[str]:
-    return sorted(
-        names, key=lambda name: (bool(_STANDARD_LIBRARYS_OWN.match(name)), len(name), name)
-    )
+    return sorted(names, key=lambda name: (is_standard(name), len(name), name))
 
 
 def _mangled_in(data: bytes | mmap.mmap) -> list[str]:

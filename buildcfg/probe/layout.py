@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from buildcfg.elf.constants import MAGIC
 from buildcfg.probe.results import Candidate, Rejection, Toolchain, Toolkit, numbers
 from buildcfg.probe.roots import Root, existing, matching, root_at, search_list
 from buildcfg.probe.workshop import Workshop, complaint
@@ -76,7 +77,7 @@ def _for_other_cpu(path: Path, cpu: str) -> bool:
         return False
     with path.open("rb") as stream:
         start = stream.read(20)
-    return start[:4] == b"\x7fELF" and int.from_bytes(start[18:], "little") != _ELF_MACHINES[cpu]
+    return start[:4] == MAGIC and int.from_bytes(start[18:], "little") != _ELF_MACHINES[cpu]
 
 
 def find_header(folders: Iterable[Path], header: str) -> Path | None:
