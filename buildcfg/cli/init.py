@@ -3,9 +3,10 @@
 import os
 from pathlib import Path
 
+from buildcfg import commands
 from buildcfg.cli.parser import Parser
 from buildcfg.errors import BuildcfgError
-from buildcfg.generate.starter import buildcfg_name, dependencies_in, starting_files
+from buildcfg.generate.starter import buildcfg_name, dependencies_in, resembled, starting_files
 from buildcfg.report.wording import printable
 from buildcfg.request.project import CUDA_LIBRARIES, FILE_NAME
 
@@ -30,6 +31,9 @@ def main(arguments: list[str]) -> int:
     if (folder / FILE_NAME).exists():
         raise BuildcfgError(f"{folder / FILE_NAME} already exists")
     asked = _asked_by_meson(folder)
+    for name in (*options.required, *options.optional):
+        if name not in asked:
+            _check_spelling(name)
     wanted = asked | dict.fromkeys(options.optional, False) | dict.fromkeys(options.required, True)
     names = set(map(buildcfg_name, wanted))
     if names & set(CUDA_LIBRARIES) and "cuda" not in names:
@@ -43,6 +47,16 @@ def main(arguments: list[str]) -> int:
             print(printable(f"in meson.build, change dependency('{name}') to dependency('{ours}')"))
     print("now run: ./configure && make check")
     return 0
+
+
+def _check_spelling(name: str) -> None:
+    """Any word could be a pkg-config name, so only a near miss that is not installed is refused."""
+    meant = resembled(name)
+    if meant and not commands.run(["pkg-config", "--exists", "--", name]).ok:
+        raise BuildcfgError(
+            f"unknown dependency {name!r}; did you mean {meant}? If not, install it where "
+            f"pkg-config finds it, or leave it out here and declare it in {FILE_NAME}"
+        )
 
 
 def _asked_by_meson(folder: Path) -> dict[str, bool]:

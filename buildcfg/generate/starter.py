@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 
+from buildcfg.report.spelling import nearest
 from buildcfg.request.project import FILE_NAME, KNOWN_DEPENDENCIES
 
 # The names that Meson and pkg-config have for what buildcfg knows.
@@ -61,6 +62,15 @@ def buildcfg_name(meson_name: str) -> str:
     name = meson_name.removeprefix("buildcfg-")
     name = _USUAL_NAMES.get(name.lower(), name)
     return name.lower() if name.lower() in KNOWN_DEPENDENCIES else re.sub(r"[^\w-]", "-", name)
+
+
+def resembled(name: str) -> str | None:
+    """The known name of which an unknown one may be a misspelling."""
+    known = (*KNOWN_DEPENDENCIES, *_USUAL_NAMES)
+    # A known name with a suffix, as in zlib-ng or protobuf-lite, is another package.
+    if buildcfg_name(name) in known or name.lower().partition("-")[0] in known:
+        return None
+    return nearest(name.removeprefix("buildcfg-"), known)
 
 
 def dependencies_in(meson_build: str) -> dict[str, bool]:

@@ -170,6 +170,27 @@ def test_init_reads_an_existing_meson_build_and_keeps_it(project):
     assert needs["glib-2-0"].declaration.pkg_config == "glib-2.0"
 
 
+@pytest.mark.parametrize(
+    ("flag", "meant"),
+    [("--optional=libzp", "libzip"), ("--required=OpnBLAS", "openblas")],
+)
+def test_init_refuses_a_misspelt_dependency_and_writes_nothing(project, flag, meant):
+    done = project.run("buildcfg", "init", project.source, flag)
+    assert (done.returncode, f"did you mean {meant}?" in done.stdout) == (2, True)
+    assert not project.source.exists()
+
+
+def test_init_takes_real_names_that_resemble_known_ones(project):
+    write(project.folder / "pc/dlib.pc", "Name: dlib\nDescription: installed\nVersion: 1\n")
+    write(project.source / "meson.build", "project('x')\ndependency('OpenCL')\n")
+    names = ["dlib", "OpenCL", "zlib-ng", "unheard-of"]
+    flags = [f"--optional={name}" for name in names]
+    path = project.folder / "pc"
+    project.succeed("buildcfg", "init", project.source, *flags, PKG_CONFIG_PATH=path)
+    needs = read_project(project.source).dependencies.values()
+    assert {need.declaration.pkg_config for need in needs} == set(names)
+
+
 def test_probe_keeps_every_candidate_and_why_it_lost(project):
     found = json.loads(project.succeed("buildcfg", "probe", "--format=json"))
     compilers = {(each["family"], each["version"].split(".")[0]) for each in found["compilers"]}
