@@ -7,7 +7,6 @@ OpenBLAS, liblzma and micromamba. Exits with 1 if a target is missed.
 import itertools
 import json
 import os
-import resource
 import shutil
 import statistics
 import subprocess
@@ -16,9 +15,9 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from measuring import GCC_16, Command, measure, provide
+
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples/cuda-project"
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "buildcfg-ci"
-TOO_NEW = CACHE / "gcc-16/bin/x86_64-conda-linux-gnu-g++"
 ROUNDS = int(os.environ.get("ROUNDS", 3))
 
 CMAKE_LISTS = f"""\
@@ -39,20 +38,10 @@ SOURCES = {
     "main.cc": "int main() {}\n",
 }
 
-Command = Sequence[str | Path]
-
 
 def cpu_seconds(commands: Sequence[Command], folder: Path, *, succeeds: bool = True) -> float:
-    def used() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    start = used()
-    for command in commands:
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-        if (done.returncode == 0) != succeeds:
-            sys.exit(f"{command} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
-    return used() - start
+    statuses = [0 if succeeds else 1]
+    return sum(measure(command, folder=folder, statuses=statuses).seconds for command in commands)
 
 
 def medians(runs: Mapping[str, Callable[[], float]]) -> dict[str, float]:
@@ -126,16 +115,14 @@ class Bench:
 def main() -> int:
     if not shutil.which("nvcc"):
         sys.exit("this benchmark needs the CUDA 13 toolkit")
-    if not TOO_NEW.exists():
-        install = ["micromamba", "create", "-qy", "-c", "conda-forge", "gxx_linux-64=16"]
-        subprocess.run([*install, "-p", TOO_NEW.parents[1]], check=True)
+    provide("gcc-16")
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch))
-        hosts = [f"-DCMAKE_{name}_COMPILER={TOO_NEW}" for name in ("CXX", "CUDA_HOST")]
+        hosts = [f"-DCMAKE_{name}_COMPILER={GCC_16}" for name in ("CXX", "CUDA_HOST")]
         bare_python = [sys.executable, "-I", "-S", "-c", ""]
         time = medians(
             {
-                "host": lambda: bench.our_refusal(f"CXX={TOO_NEW}"),
+                "host": lambda: bench.our_refusal(f"CXX={GCC_16}"),
                 "cmake host": lambda: bench.cmake(*hosts, succeeds=False),
                 "gpu": lambda: bench.our_refusal("--cuda-arch=60"),
                 "cmake gpu": lambda: bench.cmake("-DCMAKE_CUDA_ARCHITECTURES=60", succeeds=False),

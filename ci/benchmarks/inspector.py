@@ -1,39 +1,17 @@
 """`buildcfg inspect --quick` against `ldd -r`, in CPU time, and how it grows with its input."""
 
 import importlib.util
-import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from measuring import compare
+
+from buildcfg.elf import starts_like_elf
+
 QUICK = [shutil.which("buildcfg"), "inspect", "--quick"]
-ROUNDS = 9
-
-
-def measure(command):
-    """CPU seconds and peak megabytes, children included."""
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if command[: len(QUICK)] == QUICK and child.returncode not in (0, 1):
-        sys.exit(f"{command} exited with {child.returncode}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-
-
-def compare(title, ours, peer, target, most_memory=None, rounds=ROUNDS):
-    pairs = [(measure(ours), measure(peer)) for _ in range(rounds)]
-    seconds, peer_seconds = (statistics.median(p[side][0] for p in pairs) for side in (0, 1))
-    ratio, memory = seconds / peer_seconds, max(pair[0][1] for pair in pairs)
-    met = ratio <= target and memory <= (most_memory or memory)
-    footprint = f", {memory:.0f} MB (target {most_memory})" if most_memory else ""
-    print(
-        f"{title:34} {seconds:6.3f} s / {peer_seconds:6.3f} s = {ratio:5.2f} (target {target})"
-        f"{footprint}  {'met' if met else 'MISSED'}"
-    )
-    return met
 
 
 def link(folder, name, assembly, *flags):
@@ -59,16 +37,11 @@ def generated(top, libraries, symbols, defined=True):
     return [*QUICK, str(folder / "root.so")]
 
 
-def is_elf(path):
-    with path.open("rb") as file:
-        return file.read(4) == b"\x7fELF"
-
-
 def main():
     gdb = "/usr/bin/gdb"
     torch = Path(importlib.util.find_spec("torch").origin).parent / "lib/libtorch_python.so"
     programs = sorted(
-        {p.resolve() for p in Path("/usr/bin").iterdir() if p.is_file() and is_elf(p)}
+        {p.resolve() for p in Path("/usr/bin").iterdir() if p.is_file() and starts_like_elf(p)}
     )
     each = ["sh", "-c", 'for file; do ldd -r "$file"; done', "sh", *programs]
     results = [

@@ -1,8 +1,8 @@
 """`buildcfg explain` on a gigabyte of log, against grep over the same bytes."""
 
-import os
-import subprocess
 import sys
+
+from measuring import measure
 
 LINES = (
     b"[123/4567] g++ -O2 -Werror=return-type -Iinclude -fPIC -c src/ops/conv.cc -o conv.o\n"
@@ -14,26 +14,16 @@ CAUSE = b"g++: fatal error: Killed signal terminated program cc1plus\n"
 MOST_MEGABYTES = 100
 
 
-def measure(*command):
-    """Output, CPU seconds and peak megabytes. The log is piped in, and never touches a disk."""
-    child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    block = LINES * 4096
-    for _ in range((1 << 30) // len(block) + 1):
-        child.stdin.write(block)
-    child.stdin.write(CAUSE)
-    child.stdin.close()
-    text = child.stdout.read().decode()
-    _, child.returncode, usage = os.wait4(child.pid, 0)
-    return text, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-
-
 def main():
-    text, seconds, megabytes = measure("buildcfg", "explain", "-")
-    _, peer_seconds, _ = measure("grep", "-ciE", "error:|undefined|killed")
-    met = "out-of-memory" in text and megabytes <= MOST_MEGABYTES
+    # The log is piped in, and never touches a disk.
+    block = LINES * 4096
+    log = [block] * ((1 << 30) // len(block) + 1) + [CAUSE]
+    ours = measure(["buildcfg", "explain", "-"], feed=log, statuses=(0, 1))
+    peer = measure(["grep", "-ciE", "error:|undefined|killed"], feed=log)
+    met = "out-of-memory" in ours.output and ours.megabytes <= MOST_MEGABYTES
     print(
-        f"1 GB of log: {seconds:.1f} s / {peer_seconds:.1f} s for grep = "
-        f"{seconds / peer_seconds:.1f}, {megabytes:.0f} MB (target {MOST_MEGABYTES})  "
+        f"1 GB of log: {ours.seconds:.1f} s / {peer.seconds:.1f} s for grep = "
+        f"{ours.seconds / peer.seconds:.1f}, {ours.megabytes:.0f} MB (target {MOST_MEGABYTES})  "
         f"{'met' if met else 'MISSED'}"
     )
     return int(not met)

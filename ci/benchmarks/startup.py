@@ -13,7 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from inspector import compare
+from measuring import compare
 
 from buildcfg.inputs.request import Import, Request
 from buildcfg.inspection import run_inspection
