@@ -1,6 +1,7 @@
 """`buildcfg init`: write a project's starting files."""
 
 import os
+import shlex
 from pathlib import Path
 
 from buildcfg import commands
@@ -30,6 +31,11 @@ def main(arguments: list[str]) -> int:
     folder: Path = options.folder
     if (folder / FILE_NAME).exists():
         raise BuildcfgError(f"{folder / FILE_NAME} already exists")
+    if (folder / "CMakeLists.txt").exists() and not (folder / "meson.build").exists():
+        raise BuildcfgError(
+            f"{folder} is a CMake project, and configure serves only Meson; "
+            "inspect, run and explain work with any build"
+        )
     asked = _asked_by_meson(folder)
     for name in (*options.required, *options.optional):
         if name not in asked:
@@ -45,7 +51,8 @@ def main(arguments: list[str]) -> int:
     for name in asked:
         if name != (ours := f"buildcfg-{buildcfg_name(name)}"):
             print(printable(f"in meson.build, change dependency('{name}') to dependency('{ours}')"))
-    print("now run: ./configure && make check")
+    change = "" if folder.samefile(".") else f"cd {shlex.quote(str(folder))} && "
+    print(printable(f"now run: {change}./configure && make check"))
     return 0
 
 

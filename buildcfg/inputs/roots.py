@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from buildcfg.elf import ElfError, ElfFile, ForeignElf, NotElf, NotLoadable, starts_like_elf
@@ -148,6 +149,9 @@ def gather(paths: Sequence[str], files: Files) -> Iterator[Roots]:
                 roots.add_file(path, named=True)
         if not (roots.roots or roots.damaged or roots.unmodelled):
             reasons = roots.passed_over or [f"no ELF file in {', '.join(paths)}"]
+            for path in paths:
+                if any(Path(path).glob("*.whl")):
+                    reasons = [f"{reasons[0]}; name its wheels, as in {Path(path, '*.whl')}"]
             raise BuildcfgError(f"nothing to inspect: {reasons[0]}")
         yield roots
 

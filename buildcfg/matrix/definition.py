@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from buildcfg.errors import BuildcfgError
+from buildcfg.report.spelling import nearest, spelling_advice
 from buildcfg.request.profiles import Profile, profile_paths, read_profile
 from buildcfg.request.project import Project
-from buildcfg.request.tables import Table, nearest, read_table, spelling_advice
+from buildcfg.request.tables import Table, read_table
 
 DEFAULT_PATH = "ci/matrix.toml"
 NO_PROFILE = "none"

@@ -1,13 +1,16 @@
 """Finding a dependency's header and libraries under one root, with its .pc file if it has one."""
 
+import importlib.util
 import os
 import re
 import shlex
+import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from buildcfg.elf.constants import MAGIC
+from buildcfg.errors import BuildcfgError
 from buildcfg.probe.results import Candidate, Rejection, Toolchain, Toolkit, numbers
 from buildcfg.probe.roots import Root, existing, matching, root_at, search_list
 from buildcfg.probe.workshop import Workshop, complaint
@@ -39,9 +42,15 @@ class Flags:
 
 
 def pkgconf_program() -> Path:
-    import pkgconf
-
-    return Path(pkgconf.get_executable())
+    """PyPI's if it is installed beside us, or else the system's."""
+    if importlib.util.find_spec("pkgconf"):
+        return Path(importlib.import_module("pkgconf").get_executable())
+    # The system's own comes first, since conda's is a script that adds its environment's folders.
+    for folders in (os.defpath, None):
+        for name in ("pkgconf", "pkg-config"):
+            if found := shutil.which(name, path=folders):
+                return Path(found).absolute()
+    raise BuildcfgError("configure needs pkg-config; install pkgconf, with apt or pip")
 
 
 def read_pkg_config(search: Search, file: Path, *, static: bool) -> Flags | str:

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from buildcfg.errors import BuildcfgError
-from buildcfg.report.spelling import nearest as nearest
-from buildcfg.report.spelling import spelling_advice as spelling_advice
+from buildcfg.report.spelling import nearest, spelling_advice
 from buildcfg.request.carrying import has_control
 
 SCHEMA = 1

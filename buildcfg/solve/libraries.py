@@ -118,7 +118,11 @@ def two_runtimes(subject: str, owners: Owners) -> Rejection:
 
 
 def _notes(library: Library, rejections: Sequence[Rejection], owners: Owners) -> list[str]:
-    notes = [f"passed over {rejection.subject}: {rejection.reason}" for rejection in rejections]
+    taken = library.candidate.subject  # one prefix can give several pairs of header and library
+    notes = [
+        f"passed over {'another way to use ' * (each.subject == taken)}{each.subject}: {each.reason}"
+        for each in rejections
+    ]
     if library.candidate.provider == "mkl":
         notes += [
             f"MKL takes its {library.candidate.variant}, so that it shares {runtime} with "
