@@ -2,13 +2,14 @@
 
 import dataclasses
 import os
+from collections.abc import Iterator
 from typing import IO
 
 from buildcfg.logs.named_files import NamedFiles
 from buildcfg.logs.rules import Hit
-from buildcfg.logs.scan import Line, Scan, is_harmless, scan
+from buildcfg.logs.scan import Cause, Quote, Scan, scan
 from buildcfg.report import Finding, Report, Severity
-from buildcfg.report.wording import count, listing
+from buildcfg.report.wording import listing
 
 _LONGEST_QUOTE = 400
 
@@ -25,32 +26,38 @@ def explain_stream(stream: IO[bytes], name: str) -> Report:
         return Report(
             unchecked=("the log is empty; compilers write to standard error, so add 2>&1",)
         )
-    files = NamedFiles(found.context, os.path.dirname(os.path.abspath(name)))
-    hits = found.hits or ([found.doubtful] if found.doubtful else [])
-    findings = _explain_hits(hits, files) if hits else []
-    if unknown := _unexplained(found):
-        findings.insert(0, _unrecognised(unknown))
-    later = f"{count(found.others, 'later error')} of other kinds, which may follow from this one"
-    return Report((), tuple(findings), (later,) if found.others else ())
+    unknown, cause, is_fatal = _verdict(found)
+    findings = [_unrecognised(unknown)] if unknown else []
+    if cause:
+        files = NamedFiles(cause, os.path.dirname(os.path.abspath(name)))
+        findings += (_quoting(hit, each, is_fatal) for hit, each in _explain(cause.hits, files))
+    later = f"later errors, which may follow from this one: {listing(sorted(found.other_codes))}"
+    return Report((), tuple(findings), (later,) if found.other_codes else ())
 
 
-def _unexplained(found: Scan) -> Line | None:
-    if found.hits:
-        return found.specific if found.unknown_comes_first else None
-    if found.doubtful and not is_harmless(found.doubtful) and not found.doubtful.rule.suspicion:
-        return None
-    return found.specific or found.general
+def _verdict(found: Scan) -> tuple[Quote | None, Cause | None, bool]:
+    """An error that no rule knows, a cause that one does, and whether that cause was fatal."""
+    unknown = found.specific or found.general
+    if cause := found.cause or found.disguise:
+        if cause.hits[0].rule.suspicion and not found.cause:
+            return unknown, cause, False
+        return found.specific if found.unknown_comes_first else None, cause, True
+    if found.survived and found.has_stopped and not found.specific:
+        return None, found.survived, True  # the build stopped, and there is no other reason
+    return unknown, found.warning or found.survived, False
 
 
-def _explain_hits(hits: list[Hit], files: NamedFiles) -> list[Finding]:
+def _explain(hits: list[Hit], files: NamedFiles) -> Iterator[tuple[Hit, Finding]]:
     first = hits[0]
     if first.rule.reasoning == "link":
         from buildcfg.logs.linking import explain_references
 
-        return [_quoting(hit, finding) for hit, finding in explain_references(hits, files)]
+        yield from explain_references(hits, files)
+        return
     symbols = tuple(dict.fromkeys(filter(None, (hit.values["symbol"] for hit in hits))))
-    others = [h.values["name"] or h.values["key"] for h in hits if h.summary != first.summary]
-    evidence = (f"also: {listing(filter(None, others), most=8)}",) if any(others) else ()
+    named = dict.fromkeys(hit.values["name"] or hit.values["key"] for hit in hits)
+    others = list(filter(None, list(named)[1:]))
+    evidence = (f"also: {listing(others, most=8)}",) if others else ()
     finding = Finding(
         first.rule.code, Severity.ERROR, first.summary, (), symbols, evidence, first.fix
     )
@@ -58,21 +65,27 @@ def _explain_hits(hits: list[Hit], files: NamedFiles) -> list[Finding]:
         from buildcfg.logs.loading import explain_load
 
         finding = explain_load(first, files, finding)
-    return [_quoting(first, finding)]
+    elif first.rule.reasoning == "library":
+        from buildcfg.logs.linking import explain_library
+
+        finding = explain_library(first, files, finding)
+    yield first, finding
 
 
-def _quoting(hit: Hit, finding: Finding) -> Finding:
-    severity = Severity.WARNING if hit.rule.suspicion or is_harmless(hit) else finding.severity
-    evidence = (_quote(Line(hit.line_number, hit.line)), *finding.evidence)
+def _quoting(hit: Hit, finding: Finding, is_fatal: bool) -> Finding:
+    evidence = (_quote(Quote(hit.line_number, hit.line)), *finding.evidence)
+    if not is_fatal and not hit.rule.suspicion:
+        evidence += ("effect: the log goes on after this, so it may be harmless",)
+    severity = finding.severity if is_fatal else Severity.WARNING
     return dataclasses.replace(finding, severity=severity, evidence=evidence)
 
 
-def _quote(line: Line) -> str:
+def _quote(line: Quote) -> str:
     text = line.text if len(line.text) <= _LONGEST_QUOTE else line.text[:_LONGEST_QUOTE] + "..."
     return f"line {line.number}: {text}"
 
 
-def _unrecognised(line: Line) -> Finding:
+def _unrecognised(line: Quote) -> Finding:
     summary = f"the cause of the first error is not known; see {_quote(line)}"
     crashed = any(word in line.text for word in ("Segmentation", "Bus error", "Abort", "terminate"))
     fix = ("if it crashes as it starts or imports: buildcfg run -- COMMAND",) if crashed else ()

@@ -1,15 +1,18 @@
 """Undefined references at link time: proven from the link's inputs if they exist, else guessed."""
 
+import dataclasses
+import glob
 import os
 from collections.abc import Iterator
 
 from buildcfg.checks.causes.wording import describe_difference
-from buildcfg.elf.linkables import Offer, offered
+from buildcfg.elf.linkables import Offer
 from buildcfg.logs.named_files import NamedFiles
+from buildcfg.logs.offers import dependencies, offer_of
 from buildcfg.logs.rules import Hit
 from buildcfg.logs.symbols import Guess, guess
 from buildcfg.names import Name, parse, parse_printed, readable
-from buildcfg.names.dialects import shorten
+from buildcfg.names.dialects import Dialect, dialect_in, shorten
 from buildcfg.names.differences import Kind, c_spellings, compare
 from buildcfg.report import Finding, Severity
 from buildcfg.report.wording import count, listing
@@ -26,16 +29,25 @@ def explain_references(hits: list[Hit], files: NamedFiles) -> Iterator[tuple[Hit
     names = {parse_printed(text): hit for text, hit in list(first_hits.items())[:_MOST_NAMES]}
     keywords = {name.keyword for name in names}
     keywords |= {other for name in names if not name.is_cxx for other in c_spellings(name.text)}
-    offers = {path: offered(path, keywords) for path in files.link_inputs()}
+    inputs = files.link_inputs()
+    offers = {path: offer_of(path, keywords) for path in inputs}
+    indirect = {p: offer_of(p, keywords) for p in dependencies(inputs, files.library_folders())}
+    # Where names without a std::string are missing too, the string ABI is not the cause.
+    absent = {name.path[0] for name in names if name.owner and not dialect_in(name.text)}
 
     groups: dict[_Verdict, list[Name]] = {}
     details = {}
     for name, hit in names.items():
-        if proven := _prove(name, offers):
+        if proven := (
+            _prove_order(name, offers)
+            or _prove_indirect(name, indirect)
+            or _prove_near(name, offers)
+        ):
             verdict, details[name] = proven
         else:
             fallback = Guess(hit.rule.code, "nothing in the link defines it", hit.fix)
-            verdict = (guess(name, at_link_time=True) or fallback, "")
+            is_absent = name.path[0] in absent and dialect_in(name.text) is Dialect.NEW_STRINGS
+            verdict = (guess(name, at_link_time=True, by_dialect=not is_absent) or fallback, "")
         groups.setdefault(verdict, []).append(name)
     for ((code, reason, fix), path), group in groups.items():
         first = group[0]
@@ -51,18 +63,54 @@ def explain_references(hits: list[Hit], files: NamedFiles) -> Iterator[tuple[Hit
         )
 
 
-def _prove(wanted: Name, offers: dict[str, Offer]) -> tuple[_Verdict, str] | None:
+def explain_library(hit: Hit, files: NamedFiles, plain: Finding) -> Finding:
+    """-lNAME needs libNAME.so, a link that wheels and run-time packages leave out."""
+    for folder in files.library_folders():
+        stem = os.path.join(folder, f"lib{hit.values['key']}.so")
+        copies = sorted(glob.glob(f"{glob.escape(stem)}.[0-9]*"))
+        if copies and not os.path.exists(stem):
+            name = os.path.basename(copies[0])
+            return dataclasses.replace(
+                plain,
+                summary=f"{plain.summary}: there is {name}, but no {os.path.basename(stem)}",
+                objects=(copies[0],),
+                fix=(f"link it as -l:{name}", "or install its development package"),
+            )
+    return plain
+
+
+def _exporter(wanted: Name, offers: dict[str, Offer]) -> str | None:
+    text = shorten(wanted.text)
+    for path, offer in offers.items():
+        if any(shorten(parse(name).text) == text for name in offer.visible):
+            return path
+    return None
+
+
+def _prove_order(wanted: Name, offers: dict[str, Offer]) -> tuple[_Verdict, str] | None:
+    if not (path := _exporter(wanted, offers)):
+        return None
+    file = os.path.basename(path)
+    reason = f"{file} has it, but the linker had already passed that file, or never read it"
+    cure = f"put {file} on the link line, after the files that use it"
+    return (Guess("undefined-symbol", reason, (cure,)), path), f"found: in {path}"
+
+
+def _prove_indirect(wanted: Name, offers: dict[str, Offer]) -> tuple[_Verdict, str] | None:
+    if not (path := _exporter(wanted, offers)):
+        return None
+    file = os.path.basename(path)
+    reason = f"{file} has it, but only another library names that one"
+    cure = f"put {file} on the link line too"
+    return (Guess("undefined-symbol", reason, (cure,)), path), f"found: in {path}"
+
+
+def _prove_near(wanted: Name, offers: dict[str, Offer]) -> tuple[_Verdict, str] | None:
     text = shorten(wanted.text)
     near = []
     for path, offer in offers.items():
         file = os.path.basename(path)
         for found in map(parse, offer.visible):
-            if shorten(found.text) == text:
-                reason = (
-                    f"{file} has it, but the linker had already passed that file, or never read it"
-                )
-                cure = f"put {file} on the link line, after the files that use it"
-                return (Guess("undefined-symbol", reason, (cure,)), path), f"found: in {path}"
             if difference := compare(wanted, found):
                 near.append((difference, path, found))
         if any(shorten(parse(name).text) == text for name in offer.hidden):
@@ -78,4 +126,6 @@ def _prove(wanted: Name, offers: dict[str, Offer]) -> tuple[_Verdict, str] | Non
     code, reason, fix = describe_difference(
         difference, f"the caller and {file}", "the caller", file
     )
+    if file.endswith(".o") and difference.kind in (Kind.CONST, Kind.PARAMETERS):
+        fix = ["make the declaration and the definition agree; if they do, rebuild from clean"]
     return (Guess(code, reason, tuple(fix)), path), f"found: {readable(found.mangled)} in {path}"

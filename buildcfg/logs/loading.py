@@ -8,7 +8,7 @@ from buildcfg.api import inspect
 from buildcfg.errors import BuildcfgError
 from buildcfg.installed.meanings import meanings_of
 from buildcfg.logs.named_files import NamedFiles
-from buildcfg.logs.rules import Hit
+from buildcfg.logs.rules import Hit, hint
 from buildcfg.logs.symbols import guess
 from buildcfg.names import parse
 from buildcfg.report import Finding, Report, Severity
@@ -18,19 +18,30 @@ def explain_load(hit: Hit, files: NamedFiles, plain: Finding) -> Finding:
     """`plain` is what the rule says by itself."""
     program = hit.values["program"]
     roots = [files.find(program) or (shutil.which(program) if program.isprintable() else None)]
-    for root in filter(None, [*roots, files.find(hit.values["file"])]):
+    for root in filter(None, [*roots, files.find_ending(hit.line, hit.values["file"])]):
         if proven := _confirming(hit, root):
+            if root not in roots and proven.symbols and len(proven.objects) == 1:
+                # Its host is unknown, and may be meant to bring the symbol.
+                known = hint("frameworks", parse(proven.symbols[0]).qualified)
+                export = "if the program that loads it has the definition, link that with -rdynamic"
+                fix = tuple(filter(None, (known, *proven.fix, export)))
+                proven = dataclasses.replace(proven, fix=fix)
             evidence = (f"proven by inspecting {root}", *proven.evidence)
             return dataclasses.replace(proven, severity=Severity.ERROR, evidence=evidence)
+    return _from_names(hit, plain)
 
+
+def _from_names(hit: Hit, plain: Finding) -> Finding:
     values = hit.values
-    if values["symbol"] and (guessed := guess(parse(values["symbol"]), at_link_time=False)):
+    is_bare = values["symbol"] and not values["library"]
+    if is_bare and (guessed := guess(parse(values["symbol"]), at_link_time=False)):
         summary = f"{values['file']} uses {values['name']}, which is undefined: {guessed.reason}"
         fix = (*guessed.fix, plain.fix[-1])
         return dataclasses.replace(plain, code=guessed.code, summary=summary, fix=fix)
     if meaning := meanings_of([values["key"]]).get(values["key"]):
         summary = f"{plain.summary}: something needs {meaning.subject}"
-        return dataclasses.replace(plain, summary=summary, fix=(meaning.cure, plain.fix[-1]))
+        fix = (*filter(None, [values["hint"]]), meaning.cure, plain.fix[-1])
+        return dataclasses.replace(plain, summary=summary, fix=fix)
     return plain
 
 

@@ -9,57 +9,105 @@ from buildcfg.errors import BuildcfgError
 _PIECE = 1 << 20
 _LONGEST_LINE = 8 << 10  # that is matched; a link command, as context, may be longer
 _CONTEXT = 256 << 10
-_COLOURS = re.compile(rb"\x1b(?:\[[0-9;?]{0,32}[A-Za-z]|\]8;[^\x07\x1b]{0,2048}(?:\x07|\x1b\\))")
-# GitHub, Jenkins and Docker put these before each line.
-_STAMP = re.compile(
-    r"\s*(?:\[?\d{4}-\d\d-\d\dT[\d:.]+Z?\]?|\[?\d\d:\d\d:\d\d[\d.]*\]?|#\d+ \d+\.\d+)?\s*"
+_NEARBY = 8 << 10
+# `gh run view --log` and pagers spell the escape character as ^[.
+_COLOURS = (
+    re.compile(rb"\x1b(?:\[[0-9;?]{0,32}[A-Za-z]|\(B|\]8;[^\x07\x1b]{0,2048}(?:\x07|\x1b\\))"),
+    re.compile(rb"\^\[\[[0-9;]{0,32}[mK]"),
 )
+# What CI services, containers and launchers put before each line.
+_PREFIX = re.compile(
+    r"""(?:[^\t]{1,200}\t[^\t]{1,200}\t\ufeff?(?=\d{4}-))?  # gh: job and step
+    (?:[\s\u2502]+
+      | \[?(?:\d{4}-\d\d-\d\d[T\ ])?\d\d:\d\d:\d\d[\d.,]*(?:Z|[+-]\d\d:?\d\d)?\]?:?
+      | (?:\#\d+\ )?\d+\.\d+\                               # docker build
+      | [A-Za-z][\w.-]*[-_]\d+\ +\|                         # docker compose
+      | \[(?:rank\d+|stderr|stdout|build)\]:?
+      | [A-Z][a-z]{2}\ [\ \d]\d\ [\d:]{8}\ \S+\ \S+\]:      # syslog
+    ){0,8}""",
+    re.VERBOSE,
+)
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+    piece: "Piece"
+    offset: int
+    phrases: list[str]  # of those that were looked for
+
+    def before(self, count: int) -> list[str]:
+        text = self.piece.text[max(self.offset - _NEARBY, 0) : self.offset]
+        if self.offset < _NEARBY:
+            text = self.piece.before[-_NEARBY:] + text
+        return [_bare(line) for line in text.split("\n")[-count - 1 : -1]]
+
+    def after(self, count: int) -> list[str]:
+        text = self.piece.text[self.offset : self.offset + _NEARBY]
+        if len(text) < _NEARBY:
+            text += self.piece.after
+        return [_bare(line) for line in text.split("\n", count + 1)[1 : count + 1]]
+
+    def leading_up(self) -> str:
+        """The text before this line, and the line itself."""
+        end = self.piece.text.find("\n", self.offset)
+        return (self.piece.before + self.piece.text[: end if end >= 0 else None])[-_CONTEXT:]
 
 
 class Piece(NamedTuple):
     first_line: int
     text: str
     before: str  # the end of the previous piece
+    after: str  # the start of the next
 
-    def lines_with(self, phrases: Iterable[str]) -> Iterator[tuple[int, int, str]]:
-        """Number, offset and text of each line that holds one of the phrases, in order."""
+    def lines_with(self, phrases: Iterable[str]) -> Iterator[Line]:
+        """Each line that holds one of the phrases, in order."""
         text = self.text
-        starts = set()
+        starts: dict[int, list[str]] = {}
         # Logs repeat themselves, so most phrases can be ruled out from the distinct words alone.
-        words = " ".join(set(text.split()))
-        for phrase in (p for p in phrases if all(word in words for word in p.split())):
+        words = b" ".join(set(text.encode("ascii", "ignore").split()))
+        for phrase in phrases:
+            if not all(word in words for word in phrase.encode("ascii", "ignore").split()):
+                continue
             at = text.find(phrase)
             while at >= 0:
-                starts.add(
-                    max(
-                        text.rfind("\n", max(at - _LONGEST_LINE // 2, 0), at) + 1,
-                        at - _LONGEST_LINE // 2,
-                    )
-                )
+                earliest = max(at - _LONGEST_LINE // 2, 0)
+                start = max(text.rfind("\n", earliest, at) + 1, earliest)
+                starts.setdefault(start, []).append(phrase)
                 end = text.find("\n", at)
                 at = text.find(phrase, end) if end >= 0 else -1
         number, counted = self.first_line, 0
         for start in sorted(starts):
             number, counted = number + text.count("\n", counted, start), start
-            line = text[start : start + _LONGEST_LINE].partition("\n")[0]
-            yield number, start, _STAMP.sub("", line, count=1).rstrip()
+            end = text.find("\n", start, start + _LONGEST_LINE)
+            line = text[start : end if end >= 0 else start + _LONGEST_LINE]
+            yield Line(number, _bare(line), self, start, starts[start])
 
-    def leading_up_to(self, offset: int) -> str:
-        """The text before a line, and the line itself."""
-        end = self.text.find("\n", offset)
-        return (self.before + self.text[: end if end >= 0 else None])[-_CONTEXT:]
+
+def _bare(line: str) -> str:
+    return _PREFIX.sub("", line, count=1).rstrip()
 
 
 def pieces(stream: IO[bytes], name: str) -> Iterator[Piece]:
-    number, before = 1, ""
+    texts = _texts(stream, name)
+    number, before, text = 1, "", next(texts, None)
+    while text is not None:
+        following = next(texts, None)
+        yield Piece(number, text, before, (following or "")[:_NEARBY])
+        number, before, text = number + text.count("\n"), text[-_CONTEXT:], following
+
+
+def _texts(stream: IO[bytes], name: str) -> Iterator[str]:
+    is_first = True
     while data := stream.read(_PIECE) + stream.readline(_PIECE):
-        if number == 1 and data[:64].count(b"\0") > 2:
+        if is_first and data[:64].count(b"\0") > 2:
             raise BuildcfgError(f"{name} is not a UTF-8 text log; convert or decompress it first")
-        text = _COLOURS.sub(b"", data).decode("utf-8-sig", errors="replace")
+        is_first = False
+        for colours in _COLOURS:
+            data = colours.sub(b"", data)
+        text = data.decode("utf-8-sig", errors="replace")
         # A lone carriage return redraws a progress line, so what follows it is a new line.
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
         for quote in "\u2018\u2019`":
             text = text.replace(quote, "'")
-        yield Piece(number, text, before)
-        number += text.count("\n")
-        before = text[-_CONTEXT:]
+        yield text

@@ -1,4 +1,4 @@
-"""knowledge.toml, as rules that match lines."""
+"""The files in knowledge/, as rules that match lines."""
 
 import functools
 import re
@@ -8,36 +8,55 @@ from dataclasses import dataclass
 from importlib import resources
 from typing import Any, NamedTuple
 
+from buildcfg.logs.reading import Line
 from buildcfg.names import readable
 from buildcfg.names.releases import release_of
+
+# The first rule that applies wins, so the more particular subjects come first.
+_SUBJECTS = ("resources", "cuda", "models", "source", "linking", "loading", "tools")
+_LINES_BEFORE, _LINES_AFTER = 12, 8
 
 
 @dataclass(frozen=True)
 class Rule:
-    when: tuple[str, ...]
-    pattern: re.Pattern[str]
+    when: list[str]
+    pattern: str
     code: str
     summary: str
-    fix: tuple[str, ...]
+    fix: list[str]
+    before: str = ""
+    after: str = ""
     hints: str = ""
     needs_hint: bool = False
     reasoning: str = ""
     weak: bool = False
     suspicion: bool = False  # the line does not prove this cause
 
-    def match(self, number: int, line: str) -> "Hit | None":
-        found = self.pattern.search(line) if any(text in line for text in self.when) else None
-        if found is None:
+    def match(self, line: Line) -> "Hit | None":
+        if not (found := re.search(self.pattern, line.text)):
             return None
-        values = defaultdict(str, {name: text for name, text in found.groupdict().items() if text})
+        matches: list[re.Match[str] | None] = [found]
+        if self.before:
+            matches.append(re.search(self.before, "\n".join(line.before(_LINES_BEFORE))))
+        if self.after:
+            matches.append(re.search(self.after, "\n".join(line.after(_LINES_AFTER))))
+        if None in matches:
+            return None
+        values = defaultdict[str, str](str)
+        for match in filter(None, matches):
+            # Two groups cannot share a name, so key2 stands for key.
+            groups = match.groupdict().items()
+            values.update((name.rstrip("23456789"), text) for name, text in groups if text)
         if self.reasoning == "link":
-            values["symbol"] = (values["symbol"] or values["other"]).partition("@")[0]
+            values["symbol"] = values["symbol"].partition("@")[0]
         # nvcc's stubs hold a kernel's mangled name without its first underscore.
         values["name"] = readable(re.sub(r"^Z(?=[\dN])", "_Z", values["symbol"]))
         values["hint"] = hint(self.hints, values["key"] or values["name"])
         if release := release_of(values["key"]):
             values["release"] = f" ({release})"
-        return Hit(self, number, line, values) if values["hint"] or not self.needs_hint else None
+        if self.needs_hint and not values["hint"]:
+            return None
+        return Hit(self, line.number, line.text, values, found.start())
 
 
 class Hit(NamedTuple):
@@ -45,6 +64,7 @@ class Hit(NamedTuple):
     line_number: int
     line: str
     values: defaultdict[str, str]
+    start: int  # of the match in the line
 
     @property
     def summary(self) -> str:
@@ -57,20 +77,27 @@ class Hit(NamedTuple):
 
 
 @functools.cache
-def _knowledge() -> dict[str, Any]:
-    text = resources.files("buildcfg.logs").joinpath("knowledge.toml").read_text(encoding="utf-8")
-    return tomllib.loads(text)
+def _knowledge(subject: str) -> dict[str, Any]:
+    file = resources.files("buildcfg.logs") / "knowledge" / f"{subject}.toml"
+    return tomllib.loads(file.read_text(encoding="utf-8"))
 
 
 @functools.cache
 def rules() -> tuple[Rule, ...]:
-    converters: dict[str, Any] = {"when": tuple, "fix": tuple, "pattern": re.compile}
-    return tuple(
-        Rule(**{**entry, **{key: convert(entry[key]) for key, convert in converters.items()}})
-        for entry in _knowledge()["rule"]
-    )
+    return tuple(Rule(**entry) for subject in _SUBJECTS for entry in _knowledge(subject)["rule"])
+
+
+@functools.cache
+def _rules_for(phrase: str) -> list[int]:
+    return [index for index, rule in enumerate(rules()) if phrase in rule.when]
+
+
+def first_hit(line: Line) -> Hit | None:
+    candidates = sorted({index for phrase in line.phrases for index in _rules_for(phrase)})
+    return next(filter(None, (rules()[index].match(line) for index in candidates)), None)
 
 
 def hint(table: str, key: str) -> str:
-    entries = _knowledge()["hints"].get(table, ())
+    tables = ("C names", table) if table == "standard names" else (table,)
+    entries = (entry for name in tables for entry in _knowledge("hints").get(name, ()))
     return next((text for pattern, text in entries if re.fullmatch(pattern, key)), "")

@@ -4,53 +4,74 @@ import re
 from dataclasses import dataclass, field
 from typing import IO, NamedTuple
 
-from buildcfg.logs.reading import Piece, pieces
-from buildcfg.logs.rules import Hit, rules
+from buildcfg.logs.reading import Line, Piece, pieces
+from buildcfg.logs.rules import Hit, Rule, first_hit, rules
 
+_COMPILER_ERROR = re.compile(r"\S(?::\d+|\(\d+\))+: (?:fatal |catastrophic )?error\b")
 # Errors that say what went wrong, even if we do not know why.
 _SPECIFIC = re.compile(
-    r"\S(?::\d+|\(\d+\))+: (?:fatal |catastrophic )?error\b|\bld(?:\.\w+)?: error: |nvcc fatal"
+    _COMPILER_ERROR.pattern
+    + r"|\bld(?:\.\w+)?: error: |\b(?:nvcc|ptxas|nvlink)\b.{0,300} (?:fatal|error) +: "
     r"|CMake Error|meson\.build:[\d:]+ ERROR|configure: error: |terminate called|Check failed"
-    r"|Segmentation fault|Illegal instruction|Bus error|Assertion .* failed"
-    r"|\*\*\* .*Stop\.|: command not found|sh: \d+: \S+: not found"
+    r"|Segmentation fault|Bus error|Assertion .* failed|ERROR: \w+Sanitizer|^F\d{4} "
+    r"|\*\*\* .*Stop\.|^\S+\.proto:\d+:\d+: "
     r"|^(?:E +)?(?!subprocess\.|RuntimeError: Error (?:compiling|building))"
-    r"[\w.]*(?:Error|Exception): "
+    r"[\w.]*(?:Error|Exception):(?: |$)"
 )
-# Those that may only pass a failure on.
-_GENERAL = re.compile(r"\b(?:error|ERROR|fatal|FATAL):|\*\*\* .*Error \d|FAILED:|Aborted|Error: ")
+# Those that may only pass a failure on. A number after the word is a statistic.
+_GENERAL = re.compile(
+    r"\b(?:[Ee]rror|ERROR|fatal|FATAL):(?! *\d[\d.]*(?:[\s%,]|$)| pip's dependency resolver)"
+    r"|\*\*\* .*Error \d|FAILED:|Aborted|\wError: "
+)
 # Not the bare word "error", which -Werror puts on every line of a build.
-_ERROR_PHRASES = (
-    *("rror:", "rror :", ": error ", "Error ", "ERROR", "fatal", "FATAL", "FAILED", "Exception: "),
-    *(
-        " failed",
-        "terminate c",
-        "Segmentation f",
-        "Illegal i",
-        "Bus e",
-        "Stop.",
-        "not found",
-        "Aborted",
-    ),
-)
-_HARMLESS = re.compile(r"arning\b|WARN|(?:^|[:\]] )[WI](?:\d{4})? |: ignored\.|: note: |^\d+ \| ")
-_COMPILER_ERROR = re.compile(r"\S(?::\d+|\(\d+\))+: (?:fatal )?error\b")
+_ERROR_PHRASES = {
+    *("rror:", "rror :", "rror  ", ": error ", "Error ", "ERROR", "fatal", "FATAL", "Exception:"),
+    *(" failed", "terminate c", "Segmentation f", "Bus e", "Stop.", "Aborted", ".proto:"),
+    "FAILED:",
+}
+_WARNING = re.compile(r"arning\b|WARN|(?:^|[:\]] )[WI](?:\d{4})? |: note: |^-- ")
+# Quoted source code, a test's name and a command that make shows may hold any words.
+_QUOTATION = re.compile(r"^.{0,80}?(?:^|\s)\d+ \| |\bPASSED\b|^\[ +(?:RUN|OK) +\]|\becho ['\"]")
+_NOISE = "libdc1394 error: "  # OpenCV's, on any machine without a camera
+_EXCEPTION = re.compile(r"[\w.]+: .")
+_CARETS = re.compile(r"[~ ]*\^[~^ ]*")
+# Trial programs, which are meant to fail where a feature is absent.
+_PROBE = re.compile(r"\bconftest\.\w+:|CMake(?:Tmp|Scratch)/|/tmp\w{6,8}/[\w.]+:\d")
+# A build tool says that it stops, or that it went on after whatever came before.
+_STOPPED = {"] Error ", "FAILED:", "Traceback (most"}
+_WENT_ON = {
+    *("(ignored)", "-- Configuring done", "config.status: creating"),
+    *("Successfully built ", "Successfully installed ", "Build completed successfully"),
+}
 _MOST_HITS = 5000
 
 
-class Line(NamedTuple):
+class Quote(NamedTuple):
     number: int
     text: str
 
 
+class Cause(NamedTuple):
+    hits: list[Hit]  # the first, and more of its rule
+    leading_up: str  # the log up to the first
+    following: list[str]  # a few lines after it
+
+    @staticmethod
+    def at(hit: Hit, line: Line) -> "Cause":
+        return Cause([hit], line.leading_up(), line.after(12))
+
+
 @dataclass
 class Scan:
-    hits: list[Hit] = field(default_factory=list)  # the first known cause, and more of its rule
-    doubtful: Hit | None = None  # the first disguise, or else the first complaint that was survived
-    context: str = ""  # what led up to the hit that will be reported
-    specific: Line | None = None  # the first of each that no rule knows
-    general: Line | None = None
+    cause: Cause | None = None
+    disguise: Cause | None = None  # the first weak one
+    warning: Cause | None = None  # the first that the program called a warning
+    survived: Cause | None = None  # the last in a probe, or before the build went on
+    specific: Quote | None = None  # the first of each that no rule knows
+    general: Quote | None = None
+    has_stopped: bool = False
     is_empty: bool = True
-    others: int = 0  # later lines with other known causes
+    other_codes: set[str] = field(default_factory=set)  # of later lines with known causes
 
     @property
     def unknown_comes_first(self) -> bool:
@@ -60,47 +81,88 @@ class Scan:
     def read(self, piece: Piece) -> None:
         self.is_empty = False
         phrases = {phrase for rule in rules() for phrase in rule.when}
-        if not (self.specific or self.hits):
-            phrases.update(_ERROR_PHRASES)
-        for number, offset, text in piece.lines_with(phrases):
-            hit = next(filter(None, (rule.match(number, text) for rule in rules())), None)
-            if hit is None:
-                self._note_unknown(Line(number, text))
-            elif hit.rule.weak or is_harmless(hit):
-                if not self.hits and (
-                    not self.doubtful or (hit.rule.weak and is_harmless(self.doubtful))
-                ):
-                    self.doubtful, self.context = hit, piece.leading_up_to(offset)
-            elif not self.hits:
-                self.hits, self.context = [hit], piece.leading_up_to(offset)
-            elif hit.rule is not self.hits[0].rule:
-                self.others += hit.rule.code != self.hits[0].rule.code
-            elif len(self.hits) < _MOST_HITS:
-                self.hits.append(hit)
+        if not (self.has_stopped and (self.specific or self.cause)):
+            phrases |= _ERROR_PHRASES | _STOPPED | _WENT_ON
+        for line in piece.lines_with(phrases):
+            if not _WENT_ON.isdisjoint(line.phrases):
+                self._forgive()
+                continue
+            hit = first_hit(line)
+            if hit and not _is_quotation(line):
+                self._note(line, hit)
+            elif not (self.cause or self.specific):
+                self._note_unknown(line)
+            self.has_stopped |= not _STOPPED.isdisjoint(line.phrases)
+
+    def _forgive(self) -> None:
+        if not self.has_stopped:
+            self.survived = self.cause or self.survived
+            self.cause = self.specific = self.general = None
+            self.other_codes.clear()
+
+    def _note(self, line: Line, hit: Hit) -> None:
+        if self.cause:
+            first = self.cause.hits[0].rule
+            if _are_alike(hit.rule, first) and len(self.cause.hits) < _MOST_HITS:
+                self.cause.hits.append(hit)
+            elif hit.rule.code != first.code and not _is_warning(hit):
+                self.other_codes.add(hit.rule.code)
+        elif _is_probe(line):
+            if not self.specific:
+                self.survived = Cause.at(hit, line)
+        elif _is_warning(hit):
+            self.warning = self.warning or Cause.at(hit, line)
+        elif hit.rule.weak:
+            self.disguise = self.disguise or Cause.at(hit, line)
+        else:
+            self.cause = Cause.at(hit, line)
 
     def _note_unknown(self, line: Line) -> None:
-        if self.hits or self.specific or _HARMLESS.search(line.text):
+        if line.text.startswith("Traceback (most"):
+            self.general = self.general or _exception_after(line)
+        found = _SPECIFIC.search(line.text) or _GENERAL.search(line.text)
+        if not found or _WARNING.search(line.text[: found.end()]) or _NOISE in line.text:
             return
-        if _SPECIFIC.search(line.text):
-            self.specific = line
-        elif not self.general and _GENERAL.search(line.text):
-            self.general = line
+        if _is_probe(line) or _is_quotation(line):
+            return
+        if found.re is _SPECIFIC:
+            self.specific = Quote(line.number, line.text)
+        else:
+            self.general = self.general or Quote(line.number, line.text)
 
 
-def is_harmless(hit: Hit) -> bool:
-    """Whether the program called it a warning, before the text that the rule matched."""
-    found = hit.rule.pattern.search(hit.line)
-    return (
-        bool(found and _HARMLESS.search(hit.line[: found.start() + 1])) or ": ignored." in hit.line
-    )
+def _exception_after(traceback: Line) -> Quote:
+    """An exception's class may have any name."""
+    lines = enumerate(traceback.after(100), traceback.number + 1)
+    raised = (Quote(number, text) for number, text in lines if _EXCEPTION.match(text))
+    return next(raised, Quote(traceback.number, traceback.text))
+
+
+def _are_alike(one: Rule, other: Rule) -> bool:
+    """A linker words a repeated definition in several ways within one failure."""
+    return one is other or one.code == other.code == "multiple-definition"
+
+
+def _is_probe(line: Line) -> bool:
+    return bool(_PROBE.search(line.text) and _COMPILER_ERROR.search(line.text))
+
+
+def _is_quotation(line: Line) -> bool:
+    """clang before 17 and GCC before 9 mark source code only by the caret under it."""
+    return bool(_QUOTATION.search(line.text) or any(map(_CARETS.fullmatch, line.after(1))))
+
+
+def _is_warning(hit: Hit) -> bool:
+    """Whether the program called it one, before the text that the rule matched."""
+    return bool(_WARNING.search(hit.line[: hit.start + 1])) or ": ignored." in hit.line
 
 
 def scan(stream: IO[bytes], name: str) -> Scan:
     result = Scan()
-    pieces_with_hits = 0
+    pieces_with_cause = 0
     for piece in pieces(stream, name):
         # The rest is still read, so that a build that writes into a pipe is not cut off.
-        if pieces_with_hits < 2:
+        if pieces_with_cause < 2:
             result.read(piece)
-            pieces_with_hits += bool(result.hits)
+            pieces_with_cause = pieces_with_cause + 1 if result.cause else 0
     return result

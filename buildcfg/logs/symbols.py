@@ -17,7 +17,7 @@ class Guess(NamedTuple):
     fix: tuple[str, ...]
 
 
-def guess(name: Name, at_link_time: bool) -> Guess | None:
+def guess(name: Name, at_link_time: bool, by_dialect: bool = True) -> Guess | None:
     if (
         name.parameters is not None
         and name.qualified.isidentifier()
@@ -25,9 +25,25 @@ def guess(name: Name, at_link_time: bool) -> Guess | None:
     ):
         fix = ('wrap its declaration or #include in extern "C"', hint("symbols", name.path[0]))
         return Guess("undefined-symbol", "a C function was declared as C++", fix)
+    if not at_link_time and (known := hint("loaded symbols", shorten(name.text))):
+        return Guess("undefined-symbol", "its library is probably of another release", (known,))
     if known := hint("symbols", shorten(name.text)):
         place = "in the link" if at_link_time else "that is loaded"
         return Guess("undefined-symbol", f"nothing {place} defines it", (known,))
+    if uses_debug_mode(name.text):
+        fix = ("rebuild the caller without -D_GLIBCXX_DEBUG", _ELSE)
+        return Guess("stdlib-mismatch", "the library was probably built without debug mode", fix)
+    dialect = _by_dialect(dialect_in(name.text)) if by_dialect else None
+    # A released library has its templates and key functions, so those causes do not apply.
+    if cure := hint("frameworks", name.qualified):
+        if dialect:
+            return dialect._replace(fix=(dialect.fix[0], f"otherwise, {cure}"))
+        reason = "its library is probably absent, or of another release than the headers"
+        return Guess("undefined-symbol", reason, (cure,))
+    return _class_data(name) or dialect or _by_shape(name)
+
+
+def _class_data(name: Name) -> Guess | None:
     if name.special in ("vtable", "VTT"):
         cure = "define the class's first non-inline virtual function, or link the file that does"
         return Guess("undefined-symbol", "the class's key function is missing", (cure,))
@@ -36,14 +52,12 @@ def guess(name: Name, at_link_time: bool) -> Guess | None:
             "compile with -fno-rtti too, if the library was",
             "or define its first virtual function",
         )
-        return Guess(
-            "undefined-symbol", "the class was built without RTTI, or has no key function", fix
-        )
-    if uses_debug_mode(name.text):
-        fix = ("rebuild the caller without -D_GLIBCXX_DEBUG", _ELSE)
-        return Guess("stdlib-mismatch", "the library was probably built without debug mode", fix)
-    if by_dialect := _by_dialect(dialect_in(name.text)):
-        return by_dialect
+        reason = "the class was built without RTTI, or has no key function"
+        return Guess("undefined-symbol", reason, fix)
+    return None
+
+
+def _by_shape(name: Name) -> Guess | None:
     if release := re.search(r"\b(lts_\d+|v\d+(?:_\d+)*)::", name.text):
         fix = ("compile with the headers of the library that you link", _ELSE)
         return Guess("undefined-symbol", f"the headers are those of release {release[1]}", fix)
@@ -51,12 +65,11 @@ def guess(name: Name, at_link_time: bool) -> Guess | None:
         cure = (
             "move the template's definition into its header, or instantiate it explicitly beside it"
         )
-        return Guess(
-            "undefined-symbol", "that instantiation of the template is missing", (cure, _ELSE)
-        )
-    if name.is_cxx and name.path[0] in ("at", "c10", "torch", "caffe2") and not at_link_time:
-        cure = "rebuild or reinstall it for the torch that is installed, with pip's --no-cache-dir"
-        return Guess("undefined-symbol", "the file was built for another release of torch", (cure,))
+        reason = "that instantiation of the template is probably missing"
+        return Guess("undefined-symbol", reason, (cure, _ELSE))
+    if name.owner and name.parameters is None and not name.special:
+        cure = "if it is a static data member, define it in one source file, or declare it inline"
+        return Guess("undefined-symbol", "the variable is only declared", (cure, _ELSE))
     return None
 
 

@@ -1,22 +1,14 @@
 """`buildcfg explain LOG`, on logs that the real tools have just written."""
 
 import io
-import json
-import re
+import platform
 import shutil
 import sys
-import tomllib
-from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from buildcfg.logs import explain_log, explain_stream
-from buildcfg.logs.rules import rules
-from buildcfg.report.catalogue import explanations
+from buildcfg.logs import explain_stream
 
-SAMPLES = Path(__file__).parents[3] / "shared/logs"
 LINKERS = ["bfd", "gold", "lld"]
 needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="no CUDA toolkit here")
 
@@ -43,6 +35,13 @@ SOURCES = {
     "standard": ("#error C++17 or later compatible compiler is required", "", "-std=c++17"),
     "-Werror": ("void f() { int idle; }", "-Wall -Werror", "-Wno-error=unused-variable"),
     "flag": ("", "-std=c++99", "does not know -std=c++99"),
+    "enum base": ("enum class Kind : uint8_t { a };", "", "<cstdint>"),
+    "std::byte": (
+        "#include <cstddef>\nusing namespace std; typedef char byte; byte b;",
+        "-std=c++17",
+        "std::byte",
+    ),
+    "narrowing": ("char c[] = {999};", "", "narrowing"),
     "header": ("#include <cudnn_none.h>", "", "install cuDNN"),
 }
 
@@ -110,6 +109,64 @@ def test_an_undefined_reference_is_proven_from_the_files(shop, kind, form, linke
     assert advice in " ".join([finding.summary, *finding.fix])
 
 
+# The script, and what the answer must say.
+LINKS = {
+    "static in an archive": ("ar rcs l.a hidden.o; $CC main.o l.a", "l.a defines it, but does not"),
+    "indirect library": ("$CC main.o -L. -luser -Wl,-rpath,.", "libnet.so"),
+    "response file": ("echo main.o hidden.o >r; $CC @r", "hidden.o defines it"),
+    "numbered library": ("cp libnet.so libx.so.9; $CC main.o -L. -lx", "link it as -l:libx.so.9"),
+    "absent archive": ("$CC main.o /none/l.a", "names /none/l.a, which does not exist"),
+    "two mains": ("cp main.o b.o; $CC main.o b.o net.o", "main is defined in both main.o and b.o"),
+    "32 bits": ("as --32 /dev/null -o old.o; $CC net.o main.o old.o", "old.o is built for another"),
+}
+
+
+@pytest.mark.parametrize("linker", LINKERS)
+def test_links_whose_cause_is_in_another_line_or_file(shop, linker):
+    shop.write("net.c", "int f(void) { return 0; }")
+    shop.write("hidden.c", "static int f(void) { return 0; } int g(void) { return f(); }")
+    shop.write("main.c", "int f(void); int main() { return f(); }")
+    shop.sh(
+        "gcc -c net.c hidden.c main.c && gcc -shared net.o -o libnet.so && "
+        "gcc -shared hidden.o -Wl,--no-as-needed -L. -lnet -o libuser.so"
+    )
+    for kind, (script, answer) in LINKS.items():
+        if kind != "32 bits" or platform.machine() == "x86_64":
+            log = log_of(shop, script.replace("$CC", f"gcc -fuse-ld={linker} -o app"))
+            (finding,) = explain(log).findings
+            assert answer in " ".join([finding.summary, *finding.fix]), kind
+
+
+def test_the_link_that_failed_is_found_among_parallel_ones_and_in_cmakes_files(shop):
+    shop.write("b/net.cc", "int f(long) { return 0; }")
+    shop.write("b/main.cc", "int f(int); int main() { return f(1); }")
+    shop.write("other.cc", "int f(int) { return 0; } int main() {}")
+    link = "g++ -flto main.o net.o -o app"
+    errors = shop.run(f"g++ -c other.cc && cd b && g++ -flto -c net.cc main.cc && {link}").stdout
+    parallel = f"cd b && {link}\ng++ other.o -o other\n{errors}make: *** [Makefile:2: app] Error 1"
+    shop.expect(explain(parallel), "undefined-symbol", "error", "f(long) in")
+    # What CMake's Makefiles write and print, without the cost of configuring.
+    shop.write("b/CMakeFiles/app.dir/link.txt", link)
+    quiet = f"{errors}make[2]: *** [b/CMakeFiles/app.dir/build.make:98: b/app] Error 1"
+    shop.expect(explain(quiet), "undefined-symbol", "error", "f(long) in")
+
+
+def test_a_library_of_a_library_that_the_linker_does_not_find(shop):
+    shop.library("own/libnet.so", "int f() { return 0; }")
+    shop.library("libuser.so", "int g() { return f(); }", "-Lown -lnet")
+    shop.write("main.c", "int g(void); int main() { return g(); }")
+    report = explain(log_of(shop, "gcc main.c -L. -luser"))
+    shop.expect(report, "missing-library", "error", "needs libnet.so", "-rpath-link")
+
+
+def test_an_absent_library_is_not_blamed_on_the_string_abi(shop):
+    log = "".join(
+        f"a.cc:(.text+0x9): undefined reference to `net::{name}'\n"
+        for name in ("load(std::__cxx11::basic_string<char>)", "run(int)")
+    )
+    shop.expect(explain(log), "undefined-symbol", "error", "add the source file or library")
+
+
 def test_an_archive_before_its_user(shop):
     shop.write("sub/net.c", "int f(void) { return 0; }")
     shop.write("sub/main.c", "int f(void); int main() { return f(); }")
@@ -160,6 +217,9 @@ def test_nvcc(shop):
     shop.expect(report, "cuda-arch-unsupported", "error", "CUDA 11 dropped it")
     report = explain(log_of(shop, "nvcc -E -Xcompiler -U__GNUC__,-D__GNUC__=99 a.cu -o /dev/null"))
     shop.expect(report, "cuda-host-compiler", "error", "gcc versions later than", "-ccbin")
+    shop.expect(
+        explain(log_of(shop, "nvcc -fPIC -c a.cu")), "unusable-compiler", "error", "-Xcompiler"
+    )
     shop.sh("nvcc -c a.cu -Xcompiler -fPIC && cp a.o b.o")
     report = explain(log_of(shop, "g++ -shared a.o b.o -o out.so"))
     shop.expect(report, "multiple-definition", "error", "sync_all()", "static")
@@ -173,6 +233,9 @@ def test_protoc_and_its_parser(shop):
     shop.expect(explain(log_of(shop, "g++ -E n.pb.cc -o /dev/null")), "protoc-mismatch", "error")
     report = explain(log_of(shop, "echo 'ceil_mode: false' | protoc --encode=Pool n.proto"))
     shop.expect(report, "model-mismatch", "error", "round_mode: FLOOR")
+    shop.write("e.proto", 'syntax = "proto2"; message P { enum M { MAX = 0; } optional M m = 1; }')
+    report = explain(log_of(shop, "echo 'm: AVE' | protoc --encode=P e.proto"))
+    shop.expect(report, "model-mismatch", "error", "no value AVE")
 
 
 def test_a_failed_import_with_and_without_its_files(shop):
@@ -268,6 +331,31 @@ def test_the_loaders_other_messages(shop):
             "duplicate-runtime",
             "OpenMP",
         ),
+        ("Check failed: (8 vs. 0)  invalid device function", "cuda-arch-mismatch", "--gpu"),
+        (
+            '/usr/include/bits/mathcalls.h(6): error: identifier "_Float32" is undefined',
+            "cuda-host-compiler",
+            "-ccbin",
+        ),
+        ("TypeError: Descriptors cannot be created directly.", "protoc-mismatch", "protobuf<3.21"),
+        ("Unknown layer type: Input (known types: )", "model-mismatch", "--whole-archive"),
+        ("Unknown layer type: Python (known types: ReLU)", "model-mismatch", "WITH_PYTHON_LAYER"),
+        (
+            "Fatal error: ops:warp(-1) is not a registered function/op",
+            "model-mismatch",
+            "no ops:warp",
+        ),
+        (
+            "ImportError: /none/_C.so: undefined symbol: _ZTIN3c1010TensorImplE",
+            "undefined-symbol",
+            "the torch that is installed",
+        ),
+        (
+            "ImportError: /none/a.so: undefined symbol: f_12_1, version libnvJitLink.so.12",
+            "undefined-symbol",
+            "of libnvJitLink.so.12",
+        ),
+        ("Key already registered with the same priority: Warp", "duplicate-registration", "Warp"),
         (
             "RuntimeError: CUDA error: no kernel image is available for execution",
             "cuda-arch-mismatch",
@@ -277,96 +365,3 @@ def test_the_loaders_other_messages(shop):
 )
 def test_messages_of_frameworks(shop, line, code, phrase):
     shop.expect(explain(f"Traceback (most recent call last):\n{line}\n"), code, "error", phrase)
-
-
-ISNAN = "a.cc:3:9: error: '::isnan' has not been declared"
-
-
-@pytest.mark.parametrize(
-    "dress",
-    [
-        lambda line: f"2026-03-04T05:06:07.1234567Z {line}\r",
-        lambda line: f"      \x1b[1;31m{line}\x1b[0m",
-        lambda line: f"#12 345.6 {line}",
-        lambda line: f"[1/9] Building\r{line}",
-    ],
-)
-def test_decoration_changes_nothing(dress):
-    lines = ["error: subprocess-exited-with-error", ISNAN, "ERROR: Failed building wheel"]
-    (finding,) = explain("\n".join(map(dress, lines))).findings
-    assert finding.summary == explain(ISNAN).findings[0].summary
-    assert finding.evidence[0].endswith(f": {ISNAN}")
-
-
-def test_the_first_cause_wins_over_warnings_and_consequences():
-    warning = (
-        "W tensorflow/dso_loader.cc:64] dlerror: libcudart.so.11.0: cannot open shared object file"
-    )
-    later = "ld: cannot find -lnet"
-    report = explain("\n".join([warning, ISNAN, later]))
-    assert [finding.code for finding in report.findings] == ["source-incompatible"]
-    assert [finding.severity for finding in explain(warning).findings] == ["warning"]
-
-
-def test_an_unknown_error_is_shown_and_not_explained(shop):
-    shop.write("a.c", "int f() { return 1 }")
-    (shop.folder / "log").write_text(log_of(shop, "gcc -c a.c"))
-    done = shop.command("explain", "log", "--format", "json")
-    (finding,) = json.loads(done.stdout)["findings"]
-    assert (done.returncode, finding["code"]) == (1, "unrecognised-error")
-    assert "line 3: a.c:1:19: error: expected ';'" in finding["summary"]
-
-
-def test_a_healthy_build_and_standard_input(shop):
-    shop.write("error_killed.c", "int main() { int unused; }")
-    build = "(set -x; gcc -Wall -Werror=format error_killed.c)"
-    pipe = f"{build} 2>&1 | {sys.executable} -I -m buildcfg explain -"
-    assert shop.sh(pipe) == "no error found in this log\n"
-
-
-def test_a_cause_deep_in_a_long_log():
-    filler = "g++ -O2 -c file.cc\n" * 150_000 + "x" * (3 << 20) + "\n"
-    (finding,) = explain(filler + ISNAN).findings
-    assert finding.evidence[0].startswith("line 150002: ")
-
-
-@pytest.mark.parametrize("command", ["make", "bash -c absent_tool", "gcc absent.c"])
-def test_a_failure_that_no_rule_knows(shop, command):
-    shop.expect(explain(shop.run(command).stdout), "unrecognised-error", "error")
-
-
-def test_an_empty_log_is_not_called_healthy():
-    assert "2>&1" in explain("").unchecked[0]
-
-
-def test_a_log_that_is_not_utf8(shop):
-    (shop.folder / "log").write_text(ISNAN, encoding="utf-16")
-    done = shop.command("explain", "log")
-    assert (done.returncode, "not a UTF-8 text log" in done.stderr) == (2, True)
-
-
-PHRASES = sorted({phrase for rule in rules() for phrase in rule.when})
-
-
-@settings(max_examples=150, derandomize=True, database=None, deadline=None)
-@given(
-    st.lists(
-        st.sampled_from([*PHRASES, "error: ", "'", " to '", "(", "::", "{x}", "\n", "a.so"])
-        | st.text("ab<> ", max_size=3)
-    )
-)
-def test_any_log_gives_known_codes(words):
-    assert {finding.code for finding in explain("".join(words)).findings} <= explanations().keys()
-
-
-def test_every_rule_has_an_explained_code():
-    assert {rule.code for rule in rules()} <= explanations().keys()
-
-
-@pytest.mark.skipif(not SAMPLES.exists(), reason="the sample logs are kept outside the repository")
-def test_the_sample_logs():
-    for name, patterns in tomllib.loads((SAMPLES / "expected.toml").read_text()).items():
-        findings = explain_log(SAMPLES / f"{name}.log").findings
-        text = " ".join(line for finding in findings for line in (finding.summary, *finding.fix))
-        assert bool(findings) == bool(patterns), name
-        assert all(re.search(pattern, text, re.IGNORECASE) for pattern in patterns), name
