@@ -3,11 +3,13 @@
 import difflib
 import os
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from buildcfg.checks.context import Context
 from buildcfg.checks.describe import per_file
 from buildcfg.checks.interposition import is_runtime
 from buildcfg.elf import ElfFile
+from buildcfg.elf.header import Data
 from buildcfg.errors import BuildcfgError
 from buildcfg.loader import LoadedObject
 from buildcfg.report import Finding, Severity
@@ -18,11 +20,22 @@ from buildcfg.schemas.model_file import Model
 
 _CODE = "model-mismatch"
 _OPERATORS_SECTION = "dlcore_operators"
+_LAYER_FACTORY = b"Unknown layer type"  # the message of Caffe's registry
 # One setting that Caffe's forks spell in two ways.
 _RESPELLINGS = {
     ("ceil_mode", "round_mode"): "write `round_mode: FLOOR` for `ceil_mode: false`; CEIL for true",
     ("round_mode", "ceil_mode"): "write `ceil_mode: false` for `round_mode: FLOOR`; true for CEIL",
 }
+
+
+class Binary(NamedTuple):
+    path: str
+    data: Data
+    schema: Schema
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
 
 
 def check_model(context: Context, model: Model) -> list[Finding]:
@@ -33,23 +46,66 @@ def check_model(context: Context, model: Model) -> list[Finding]:
         if _OPERATORS_SECTION in member.file.sections and (needed := model.operators()):
             context.unchecked.append("the model's attributes and shapes, which dlcore run checks")
             return list(_missing_operators(member, model, needed))
-    fits = [(fit, m) for m in members if (fit := best_fit(_schema(m.file), model.content))]
+    binaries = [Binary(m.path, m.file.data, _schema(m.file)) for m in members]
+    findings = judge_model(binaries, model, context.unchecked)
+    if findings is not None:
+        return findings
+    if not context.surroundings.scanned:
+        raise no_schema(process.program.name, model)
+    context.unchecked.append("--model for the files that embed no schema which describes it")
+    return []
+
+
+def judge_model(binaries: list[Binary], model: Model, unchecked: list[str]) -> list[Finding] | None:
+    """None if none of the binaries has a schema that describes the model."""
+    fits = [(fit, each) for each in binaries if (fit := best_fit(each.schema, model.content))]
     if not fits:
-        raise BuildcfgError(
-            f"neither {process.program.name} nor its libraries embed a schema that describes "
-            f"{model.path}; one that is built with protobuf's lite runtime embeds none"
-        )
-    fit, member = max(fits, key=lambda pair: pair[0].known)
-    context.unchecked.append(f"whether {member.name} implements every layer that the model names")
-    return [
-        _finding(member, model, fit, group)
-        for group in _by_cause(fit, not isinstance(model.content, list))
-    ]
+        return None
+    fit, binary = max(fits, key=lambda pair: pair[0].known)
+    groups = _by_cause(fit, not isinstance(model.content, list))
+    findings = [_finding(binary, model, fit, group) for group in groups]
+    if any(each.data.find(_LAYER_FACTORY) >= 0 for each in binaries):
+        return [*findings, *_missing_layers(binaries, binary, model)]
+    unchecked.append(f"whether {binary.name} implements every layer that the model names")
+    return findings
+
+
+def no_schema(name: str, model: Model) -> BuildcfgError:
+    return BuildcfgError(
+        f"neither {name} nor its libraries embed a schema that describes "
+        f"{model.path}; one that is built with protobuf's lite runtime embeds none"
+    )
 
 
 @per_file
 def _schema(file: ElfFile) -> Schema:
     return read_schema(file.data)
+
+
+def _missing_layers(binaries: list[Binary], reader: Binary, model: Model) -> Iterator[Finding]:
+    """Caffe registers a layer under a string, and names its class and creator for it."""
+
+    def is_named(layer: str) -> bool:
+        spellings = (f"{layer}\0".encode(), f"{layer}Layer".encode())
+        return any(each.data.find(text) >= 0 for each in binaries for text in spellings)
+
+    if lacking := tuple(layer for layer in model.layer_types() if not is_named(layer)):
+        effect = "effect: Caffe stops with: Unknown layer type"
+        if not isinstance(model.content, list):
+            effect += ", if the prototxt has these layers too"
+        fix = ["use the fork or release that the model was made with, or add those layers to this"]
+        if "Python" in lacking:
+            fix.insert(0, "for Python, rebuild Caffe with WITH_PYTHON_LAYER := 1")
+        yield Finding(
+            _CODE,
+            Severity.WARNING,
+            f"{os.path.basename(model.path)} has layers of type {listing(lacking, most=20)}, "
+            f"which neither {reader.name} nor its libraries mention",
+            (reader.path, os.path.abspath(model.path)),
+            evidence=(effect,),
+            fix=tuple(fix),
+            keys=lacking,
+        )
 
 
 def _missing_operators(member: LoadedObject, model: Model, needed: list[str]) -> Iterator[Finding]:
@@ -77,7 +133,7 @@ def _by_cause(fit: Fit, is_binary: bool) -> list[list[Misfit]]:
     return list(groups.values())
 
 
-def _finding(member: LoadedObject, model: Model, fit: Fit, group: list[Misfit]) -> Finding:
+def _finding(member: Binary, model: Model, fit: Fit, group: list[Misfit]) -> Finding:
     first = group[0]
     evidence = [
         f"at {listing(fit.misfits[misfit], most=3)}: it {misfit.problem}" for misfit in group[:8]

@@ -13,7 +13,7 @@ from buildcfg.elf.header import Data
 from buildcfg.schemas import wire
 from buildcfg.schemas.wire import WireError, WireField
 
-STRING, GROUP, MESSAGE, BYTES, ENUM = 9, 10, 11, 12, 14
+BOOL, STRING, GROUP, MESSAGE, BYTES, ENUM = 8, 9, 10, 11, 12, 14
 FLOATS = (1, 2)
 _WIRE_KINDS = {
     **dict.fromkeys((1, 6, 16), wire.FIXED64),
@@ -33,6 +33,7 @@ class Field(NamedTuple):
     type_name: str  # of a message or an enum
     required: bool
     repeated: bool
+    oneof: int | None  # which of the message's sets of alternatives it is in
 
     @property
     def wire_kind(self) -> int:
@@ -45,6 +46,7 @@ class Message:
     by_name: dict[str, Field]
     by_number: dict[int, Field]
     extensible: bool
+    reserved: frozenset[str]  # names
 
 
 @dataclass
@@ -106,8 +108,16 @@ class _Reader(NamedTuple):
             name = f"{prefix}.{wire.text(data, message, 1)}".lstrip(".")
             fields = [self._field(part) for part in wire.parts(data, message, 2)]
             extensible = any(wire.parts(data, message, 5))
+            reserved = frozenset(
+                data[part.start : part.end].decode(errors="replace")
+                for part in wire.parts(data, message, 10)
+            )
             self.schema.messages[name] = Message(
-                name, {f.name: f for f in fields}, {f.number: f for f in fields}, extensible
+                name,
+                {f.name: f for f in fields},
+                {f.number: f for f in fields},
+                extensible,
+                reserved,
             )
             if depth == 0 and not name.startswith("google.protobuf."):
                 self.schema.roots.append(name)
@@ -116,6 +126,8 @@ class _Reader(NamedTuple):
     def _field(self, part: WireField) -> Field:
         number, label, kind = (wire.integer(self.data, part, n) for n in (3, 4, 5))
         name, type_name = (wire.text(self.data, part, n) for n in (1, 6))
+        inner = wire.fields(self.data, part.start, part.end)
+        oneof = next((each.value for each in inner if each.number == 9), None)
         return Field(
-            name, number, kind, type_name.lstrip("."), label == _REQUIRED, label == _REPEATED
+            name, number, kind, type_name.lstrip("."), label == _REQUIRED, label == _REPEATED, oneof
         )

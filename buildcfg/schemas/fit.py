@@ -1,7 +1,6 @@
 """What protobuf's parser, given a schema, would say about a model."""
 
 import contextlib
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,12 +9,11 @@ from buildcfg.elf.header import Data
 from buildcfg.schemas import embedded, wire
 from buildcfg.schemas.embedded import Field, Message, Schema
 from buildcfg.schemas.prototxt import Entry
+from buildcfg.schemas.text_values import value_problem
 from buildcfg.schemas.wire import WireError, WireField
 
 _FIELDS_SAMPLED = 400
 _USUAL_ROOTS = ("NetParameter", "ModelProto", "GraphDef")
-_INTEGER = re.compile(r"-?(0[xX][0-9a-fA-F]+|\d+)")
-_BOOLEAN = 8
 
 
 class Misfit(NamedTuple):
@@ -66,49 +64,30 @@ class Fit:
 
     def _walk_text(self, entries: list[Entry], message: Message, place: str) -> None:
         seen: set[str] = set()
-        for name, line, value in entries:
+        chosen: dict[int, str] = {}
+        for entry in entries:
+            name, where = entry.name, f"line {entry.line}"
             declared = message.by_name.get(name)
             group = message.by_name.get(name.lower())
             if name.startswith("[") or (group and group.type == embedded.GROUP):
                 continue  # extensions and groups are not judged
-            problem = (
-                self._text_problem(declared, value, name in seen)
-                if declared
-                else f"has no field {name}"
-            )
+            if name in message.reserved:
+                continue  # the parser skips it
+            problem: str | None
+            if declared is None:
+                problem = f"has no field {name}"
+            elif (name in seen or entry.in_brackets) and not declared.repeated:
+                problem = f"takes {name} only once"
+            elif declared.oneof is not None and chosen.setdefault(declared.oneof, name) != name:
+                problem = f"takes only one of {chosen[declared.oneof]} and {name}"
+            else:
+                problem = value_problem(self.schema, declared, entry)
             seen.add(name)
-            self._count(Misfit(message.name, name, problem) if problem else None, f"line {line}")
+            self._count(Misfit(message.name, name, problem) if problem else None, where)
             inner = self.schema.messages.get(declared.type_name) if declared else None
-            if inner and isinstance(value, list):
-                self._walk_text(value, inner, f"line {line}")
+            if inner and isinstance(entry.value, list):
+                self._walk_text(entry.value, inner, where)
         self._require(message, seen, place)
-
-    def _text_problem(self, declared: Field, value: str | list[Entry], again: bool) -> str | None:
-        name = declared.name
-        if again and not declared.repeated:
-            return f"takes {name} only once"
-        if isinstance(value, list) != (declared.type in (embedded.MESSAGE, embedded.GROUP)):
-            return (
-                f"takes {'a single value' if isinstance(value, list) else 'a message'} for {name}"
-            )
-        if isinstance(value, list):
-            return None
-        if declared.type == embedded.ENUM:
-            values = self.schema.enums.get(declared.type_name)
-            if _INTEGER.fullmatch(value) and declared.type_name in self.schema.open_enums:
-                return None
-            known = (
-                values is None
-                or value in values
-                or value in map(str, values.values())
-                or value[0] == "-"
-            )
-            return None if known else f"has no {name} called {value}"
-        is_text = declared.type in (embedded.STRING, embedded.BYTES)
-        is_integer = not is_text and declared.type not in (*embedded.FLOATS, _BOOLEAN)
-        if is_text != (value[0] in "\"'") or (is_integer and not _INTEGER.fullmatch(value)):
-            return f"has another type for {name}"
-        return None
 
     def _walk_binary(
         self, data: Data, outer: WireField, message: Message, path: str, depth: int
@@ -173,7 +152,8 @@ def best_fit(schema: Schema, model: Data | list[Entry]) -> Fit | None:
         samples, key=lambda f: (f.known - f.unknown, f.root.endswith(_USUAL_ROOTS)), default=None
     )
     # Names seldom agree by chance, but field numbers do.
-    least_ratio = 1 if isinstance(model, list) else 2
-    if best is None or not best.known or best.known < least_ratio * best.unknown:
+    if best is None or not best.known:
+        return None
+    if best.known < (len(best.misfits) if isinstance(model, list) else 2 * best.unknown):
         return None
     return Fit(schema, best.root).walk(model)

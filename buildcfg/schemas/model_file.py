@@ -14,11 +14,36 @@ _BINARY_BYTE = re.compile(rb"[\x00-\x08\x0e-\x19\x1b-\x1f]")
 _LARGEST_TEXT = 256 << 20
 # From onnx.proto.
 _GRAPH, _NODE, _OP_TYPE, _ATTRIBUTE, _DOMAIN, _SUBGRAPH = 7, 1, 4, 5, 7, 6
+# From caffe.proto.
+_LAYER, _LAYER_TYPE = 100, 2
+# What a download often leaves under a model's name.
+_IMPOSTORS = (
+    (rb"version https://git-lfs", "a Git LFS pointer; run git lfs pull"),
+    (rb"(?i)\s*<(?:!doctype|html)", "a web page; download the raw file"),
+    (rb"\x1f\x8b\x08", "compressed with gzip; unpack it first"),
+    (rb"PK\x03\x04", "a zip archive, as torch's files are, and not protobuf"),
+)
 
 
 class Model(NamedTuple):
     path: str
     content: Data | list[Entry]
+
+    def layer_types(self) -> list[str]:
+        """Those that a Caffe model names by a string, as it has since 2015."""
+        content = self.content
+        if isinstance(content, list):
+            layers = (e.value for e in content if e.name == "layer" and isinstance(e.value, list))
+            values = (e.value for layer in layers for e in layer if e.name == "type")
+            types = [v[1:-1] for v in values if isinstance(v, str) and v[0] in "\"'"]
+        else:
+            whole = WireField(0, wire.BYTES, 0, 0, len(content))
+            try:
+                parts = wire.parts(content, whole, _LAYER)
+                types = [wire.text(content, layer, _LAYER_TYPE) for layer in parts]
+            except WireError:
+                return []
+        return list(dict.fromkeys(filter(None, types)))
 
     def operators(self) -> list[str]:
         """As "caffe:Pooling" for a prototxt's layers, or "onnx:Conv". Empty for any other model."""
@@ -55,6 +80,9 @@ def read_model(path: str) -> Model:
         data = map_file(path)
         if not data:
             raise BuildcfgError(f"--model {path} is empty")
+        for start, what in _IMPOSTORS:
+            if re.match(start, data[:256]):
+                raise BuildcfgError(f"--model {path} is {what}")
         if _BINARY_BYTE.search(data, 0, 4096):
             for _ in wire.fields(data, 0, len(data)):
                 pass

@@ -18,6 +18,8 @@ class Entry(NamedTuple):
     name: str  # an extension's is in brackets
     line: int
     value: "str | list[Entry]"  # a string keeps its quotes
+    has_colon: bool
+    in_brackets: bool
 
 
 def parse_text(text: str) -> list[Entry]:
@@ -56,13 +58,13 @@ class _Parser:
                 name += self._take() + self._take()
             elif not name.isidentifier():
                 raise TextError(f"line {line}: expected a field's name, found {name!r}")
-            self._skip(":")
+            has_colon = self._skip(":")
             if self._skip("["):
                 while not self._skip("]"):
-                    entries.append(Entry(name, line, self._value(depth)))
+                    entries.append(Entry(name, line, self._value(depth), has_colon, True))
                     self._skip(",")
             else:
-                entries.append(Entry(name, line, self._value(depth)))
+                entries.append(Entry(name, line, self._value(depth), has_colon, False))
             self._skip(",", ";")
         return entries
 
@@ -72,6 +74,8 @@ class _Parser:
             entries = self.message(_CLOSERS[token], depth + 1)
             self._take()
             return entries
+        if token == "-":
+            token += self._take()
         if len(token) == 1 and not token.isalnum():
             raise TextError(f"line {line}: expected a value, found {token!r}")
         while token[0] in "\"'" and self._next[:1] in ('"', "'"):

@@ -18,10 +18,16 @@ SCHEMA = """
 syntax = "proto2";
 package caffe;
 message Blob { repeated float data = 5 [packed = true]; }
-message Pooling { optional uint32 kernel_size = 2; %s }
+message Pooling {
+  optional uint32 kernel_size = 2;
+  oneof padding { bool same = 3; float pad = 4; }
+  reserved "engine";
+  %s
+}
 message Extra { %s }
 message Layer {
   optional string name = 1;
+  optional string type = 2;
   repeated Blob blobs = 7;
   optional Pooling pooling_param = 121;
   optional Extra %s = 148;
@@ -75,6 +81,12 @@ LAYERS = [
     "pooling_param { round_mode: NEAREST }",
     "pooling_param { kernel_size: 3 kernel_size: 3 }",
     "pooling_param { kernel_size: 2.5 }",
+    "pooling_param { kernel_size: -1 }",
+    "pooling_param { kernel_size 3 }",
+    "pooling_param { kernel_size: [3] }",
+    "pooling_param { same: yes }",
+    "pooling_param { same: t pad: 1 }",
+    "pooling_param { pad: - 1.5f engine: CUDNN kernel_size: 0x10 }",
     "pooling_param: 3",
     "clip_param { min: -1e-3 max: 6 }",
     "clip_param { min: 0 }",
@@ -121,8 +133,30 @@ def test_ceil_mode_gets_the_round_mode_cure(shop, readers):
     )
 
 
+def test_a_layer_type_that_caffe_does_not_mention(shop, readers):
+    # Stands in for Caffe's registry: its message, and the names under which it holds layers.
+    shop.library("libregistry.so", 'char* texts[] = {"Unknown layer type: ", "ReLU"};')
+    shop.sh(f"cp {readers['fork']} caffe")
+    Path("net.prototxt").write_text('layer { type: "ReLU" } layer { type: "Upsample" }')
+    encode = f"protoc -I{readers['fork'].parent} --encode=caffe.NetParameter caffe.proto"
+    shop.sh(f"{encode} < net.prototxt > weights")
+    for model in ("net.prototxt", "weights"):
+        report = shop.inspect("caffe", "./libregistry.so", model=model, quick=True)
+        assert shop.expect(report, "model-mismatch", "warning").keys == ("Upsample",)
+    report = shop.inspect("caffe", model="weights", quick=True)
+    assert not report.findings
+    assert any("implements every layer" in line for line in report.unchecked)
+
+
+def test_a_folder_in_which_some_files_have_no_schema(shop, readers):
+    shop.sh(f"cp {readers['upstream']} /bin/true .")
+    Path("net.prototxt").write_text(net(LAYERS[1]))
+    report = shop.inspect(".", model="net.prototxt", quick=True)
+    shop.expect(report, "model-mismatch", "error", "ceil_mode")
+
+
 def test_a_field_number_that_means_something_else(shop, readers):
-    Path("net.prototxt").write_text(net(LAYERS[9]))
+    Path("net.prototxt").write_text(net("roi_param { scale: 0.5 bins: 7 }"))
     shop.sh(
         f"protoc -I{readers['fork'].parent} --encode=caffe.NetParameter caffe.proto < "
         f"net.prototxt > w"
@@ -138,6 +172,8 @@ def test_a_field_number_that_means_something_else(shop, readers):
         (b"a{" * 200, "nested more than 100"),
         (b"\x0a\x7f\x01", "runs past the end"),
         (b"", "is empty"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        (b"\n<!DOCTYPE html>", "a web page"),
         (b"unrelated: 1", "embed a schema that describes"),
     ],
 )
@@ -152,7 +188,9 @@ def test_a_model_that_cannot_be_judged(shop, readers, content, message):
 def test_damaged_weights_never_get_a_false_error(readers, place, junk):
     reader = readers["upstream"]
     encode = ["protoc", f"-I{reader.parent}", "--encode=caffe.NetParameter", "caffe.proto"]
-    data = bytearray(subprocess.check_output(encode, input=net(LAYERS[7]).encode()))
+    data = bytearray(
+        subprocess.check_output(encode, input=net("clip_param { min: -1e-3 max: 6 }").encode())
+    )
     data[place : place + len(junk)] = junk
     (model := reader.parent / "damaged").write_bytes(data)
     try:
@@ -231,6 +269,8 @@ def test_one_source_file_was_left_behind(shop):
     shop.expect(
         shop.inspect("libk.so", gpu="9.0"), "cuda-arch-mismatch", "warning", "1 of its 2", "sm_80"
     )
+    shop.sh("nvcc -shared a.o -o liba.so")
+    shop.expect(shop.inspect("liba.so", gpu="8.7"), "cuda-arch-mismatch", "warning", "Tegra")
 
 
 @pytest.mark.skipif("CUBLAS_WHEELS" not in os.environ, reason="ci/inspector-long cublas fetches it")
@@ -243,7 +283,8 @@ def test_cublas_against_cuobjdump(shop, name):
         for kind, flag in (("sm", "--list-elf"), ("compute", "--list-ptx"))
         for number in re.findall(r"sm_(\d+)", shop.sh(f"{top}/bin/cuobjdump {flag} {library}"))
     }
-    images = {image for module in cuda_modules(ElfFile(str(library))) for image in module}
+    file = ElfFile(str(library))
+    images = {image for module in cuda_modules(file.data, file.sections) for image in module}
     assert {str(image).rstrip("af") for image in images} == theirs
     report = shop.inspect(library, gpu=["sm_70", *(f"sm_{gpu}" for gpu in GPUS)], quick=True)
     assert {f.keys for f in report.findings if f.severity != "note"} == {("sm_70",)}
