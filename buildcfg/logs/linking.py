@@ -18,6 +18,11 @@ from buildcfg.report import Finding, Severity
 from buildcfg.report.wording import count, listing
 
 _MOST_NAMES = 200
+_PASSED = (
+    "the linker had already passed that file, or never read it",
+    ", after the files that use it",
+)
+_INDIRECT = ("only another library names that one", " too")
 
 _Verdict = tuple[Guess, str]  # with the file that proves it, if one does
 
@@ -39,8 +44,8 @@ def explain_references(hits: list[Hit], files: NamedFiles) -> Iterator[tuple[Hit
     details = {}
     for name, hit in names.items():
         if proven := (
-            _prove_order(name, offers)
-            or _prove_indirect(name, indirect)
+            _prove_exact(name, offers, *_PASSED)
+            or _prove_exact(name, indirect, *_INDIRECT)
             or _prove_near(name, offers)
         ):
             verdict, details[name] = proven
@@ -79,30 +84,16 @@ def explain_library(hit: Hit, files: NamedFiles, plain: Finding) -> Finding:
     return plain
 
 
-def _exporter(wanted: Name, offers: dict[str, Offer]) -> str | None:
+def _prove_exact(
+    wanted: Name, offers: dict[str, Offer], why_unused: str, where: str
+) -> tuple[_Verdict, str] | None:
     text = shorten(wanted.text)
     for path, offer in offers.items():
         if any(shorten(parse(name).text) == text for name in offer.visible):
-            return path
+            file = os.path.basename(path)
+            reason, cure = f"{file} has it, but {why_unused}", f"put {file} on the link line{where}"
+            return (Guess("undefined-symbol", reason, (cure,)), path), f"found: in {path}"
     return None
-
-
-def _prove_order(wanted: Name, offers: dict[str, Offer]) -> tuple[_Verdict, str] | None:
-    if not (path := _exporter(wanted, offers)):
-        return None
-    file = os.path.basename(path)
-    reason = f"{file} has it, but the linker had already passed that file, or never read it"
-    cure = f"put {file} on the link line, after the files that use it"
-    return (Guess("undefined-symbol", reason, (cure,)), path), f"found: in {path}"
-
-
-def _prove_indirect(wanted: Name, offers: dict[str, Offer]) -> tuple[_Verdict, str] | None:
-    if not (path := _exporter(wanted, offers)):
-        return None
-    file = os.path.basename(path)
-    reason = f"{file} has it, but only another library names that one"
-    cure = f"put {file} on the link line too"
-    return (Guess("undefined-symbol", reason, (cure,)), path), f"found: in {path}"
 
 
 def _prove_near(wanted: Name, offers: dict[str, Offer]) -> tuple[_Verdict, str] | None:

@@ -110,4 +110,4 @@ def _texts(stream: IO[bytes], name: str) -> Iterator[str]:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
         for quote in "\u2018\u2019`":
             text = text.replace(quote, "'")
-        yield text
+        yield text.replace("\xa0", " ")  # as in a log copied from a web page

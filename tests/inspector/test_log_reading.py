@@ -31,6 +31,7 @@ ISNAN = "a.cc:3:9: error: '::isnan' has not been declared"
         lambda line: f"2026-03-04T05:06:07.1234567Z {line}\r",
         lambda line: f"      \x1b[1;31m{line}\x1b[0m",
         lambda line: f"#12 345.6 {line}",
+        lambda line: line.replace(" ", "\xa0"),
         lambda line: f"build\tRun make\t2026-03-04T05:06:07.1234567Z ^[[1m{line}^[[0m",
         lambda line: f"[2026-03-04 05:06:07] web-1  | [rank0]: {line}\r\r",
         lambda line: f"[1/9] Building\r{line}",
@@ -115,6 +116,12 @@ def test_a_cause_deep_in_a_long_log():
 )
 def test_a_failure_that_no_rule_knows(shop, command):
     shop.expect(explain(shop.run(command).stdout), "unrecognised-error", "error")
+
+
+def test_a_terminal_that_lacks_the_logs_letters(shop):
+    (shop.folder / "log").write_bytes("zo\xeb.c:1:1: error: odd".encode())
+    done = shop.run(f"{sys.executable} -m buildcfg explain log", PYTHONIOENCODING="ascii")
+    assert r"line 1: zo\xeb.c" in done.stdout
 
 
 def test_an_empty_log_is_not_called_healthy():
