@@ -1,5 +1,6 @@
 """The first pipeline: files -> Process -> Findings."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
@@ -23,7 +24,10 @@ def run_inspection(request: Request, observe: Observe | None = None, track: Trac
     surroundings = surroundings_for(request)
     machine, python = surroundings.machine, surroundings.python
     collector = Collector(request.ignore)
-    with gather([python.executable] if python else request.paths, machine.files) as roots:
+    paths = [python.executable] if python else _check_unloaded(request, surroundings, collector)
+    if not paths:
+        return collector.report()
+    with gather(paths, machine.files) as roots:
         surroundings.scanned = tuple(roots.folders)
         surroundings.wheels = tuple(roots.wheels)
         surroundings.partial = tuple(roots.with_requirements)
@@ -48,6 +52,25 @@ def run_inspection(request: Request, observe: Observe | None = None, track: Trac
         _report_the_rest(roots, surroundings, collector)
         collector.unchecked += _blind_spots(request, roots)
         return collector.report(roots.wheels)
+
+
+def _check_unloaded(
+    request: Request, surroundings: Surroundings, collector: Collector
+) -> list[str]:
+    """Returns the paths that are left for the loader."""
+    if not (surroundings.gpus or surroundings.model):
+        return list(request.paths)
+    from buildcfg.checks.unloaded import check_unloaded
+
+    rest = []
+    for path in request.paths:
+        findings = check_unloaded(os.path.abspath(path), surroundings, collector.unchecked)
+        if findings is None:
+            rest.append(path)
+        else:
+            collector.add_object(os.path.abspath(path), None, "argument")
+            collector.add_findings(findings)
+    return rest
 
 
 def _check_process(context: Context, request: Request) -> list[Finding]:

@@ -1,6 +1,5 @@
 """model-mismatch: a model that this binary cannot read."""
 
-import difflib
 import os
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from buildcfg.elf.header import Data
 from buildcfg.errors import BuildcfgError
 from buildcfg.loader import LoadedObject
 from buildcfg.report import Finding, Severity
+from buildcfg.report.spelling import nearest
 from buildcfg.report.wording import listing
 from buildcfg.schemas.embedded import Schema, read_schema
 from buildcfg.schemas.fit import Fit, Misfit, best_fit
@@ -174,6 +174,6 @@ def _respelling(misfit: Misfit, fit: Fit) -> list[str]:
     known = [
         cure for (old, new), cure in _RESPELLINGS.items() if old == misfit.field and new in fields
     ]
-    return known or [
-        f"did you mean {name}?" for name in difflib.get_close_matches(misfit.field, fields, 1, 0.8)
-    ]
+    if not known and (name := nearest(misfit.field, fields, 0.8)):
+        return [f"did you mean {name}?"]
+    return known

@@ -1,6 +1,5 @@
 """buildcfg explain"""
 
-import io
 import json
 import os
 import sys
@@ -39,8 +38,6 @@ def _read_log(path: str) -> Report:
 
 
 def _show_report(report: Report, as_json: bool) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # the log's letters, in any locale
     if as_json:
         sys.stdout.write(json_format.render(report))
     else:

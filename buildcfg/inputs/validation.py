@@ -34,12 +34,14 @@ def surroundings_for(request: Request) -> Surroundings:
         from buildcfg.schemas.model_file import read_model
 
         surroundings.model = read_model(request.model)
-    surroundings.gpus = tuple(map(_architecture, request.gpus))
+    # Lists are spelled as for CMake and torch: "80;86" or "8.0 8.6+PTX".
+    gpus = (gpu for text in request.gpus for gpu in re.split(r"[\s,;]+", text.strip()))
+    surroundings.gpus = tuple(dict.fromkeys(map(_architecture, gpus)))
     return surroundings
 
 
 def _architecture(text: str) -> int:
-    parts = re.fullmatch(r"(?:sm_?|compute_)?([1-9]\d?)\.?(\d)[af]?", text.strip().lower())
+    parts = re.fullmatch(r"(?:sm_?|compute_)?([1-9]\d?)\.?(\d)[af]?(?:\+ptx)?", text.lower())
     if parts is None:
         raise BuildcfgError(f"unknown GPU {text!r}; give its architecture, as sm_86 or 8.6")
     return int(parts[1] + parts[2])

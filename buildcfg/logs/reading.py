@@ -10,6 +10,7 @@ _PIECE = 1 << 20
 _LONGEST_LINE = 8 << 10  # that is matched; a link command, as context, may be longer
 _CONTEXT = 256 << 10
 _NEARBY = 8 << 10
+_COMPRESSED = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh9", b"PK\x03\x04")
 # `gh run view --log` and pagers spell the escape character as ^[.
 _COLOURS = (
     re.compile(rb"\x1b(?:\[[0-9;?]{0,32}[A-Za-z]|\(B|\]8;[^\x07\x1b]{0,2048}(?:\x07|\x1b\\))"),
@@ -100,7 +101,7 @@ def pieces(stream: IO[bytes], name: str) -> Iterator[Piece]:
 def _texts(stream: IO[bytes], name: str) -> Iterator[str]:
     is_first = True
     while data := stream.read(_PIECE) + stream.readline(_PIECE):
-        if is_first and data[:64].count(b"\0") > 2:
+        if is_first and (data.startswith(_COMPRESSED) or data[:64].count(b"\0") > 2):
             raise BuildcfgError(f"{name} is not a UTF-8 text log; convert or decompress it first")
         is_first = False
         for colours in _COLOURS:

@@ -119,10 +119,10 @@ def two_runtimes(subject: str, owners: Owners) -> Rejection:
 
 def _notes(library: Library, rejections: Sequence[Rejection], owners: Owners) -> list[str]:
     taken = library.candidate.subject  # one prefix can give several pairs of header and library
-    notes = [
-        f"passed over {'another way to use ' * (each.subject == taken)}{each.subject}: {each.reason}"
-        for each in rejections
-    ]
+    notes = []
+    for rejection in rejections:
+        what = f"one way to use {taken}" if rejection.subject == taken else rejection.subject
+        notes.append(f"passed over {what}: {rejection.reason}")
     if library.candidate.provider == "mkl":
         notes += [
             f"MKL takes its {library.candidate.variant}, so that it shares {runtime} with "

@@ -148,6 +148,12 @@ def test_a_layer_type_that_caffe_does_not_mention(shop, readers):
     assert any("implements every layer" in line for line in report.unchecked)
 
 
+def test_a_schema_in_an_archive(shop, readers):
+    shop.sh(f"cp {readers['upstream']} reader && ld -r -b binary reader -o a.o && ar rc l.a a.o")
+    Path("net.prototxt").write_text(net(LAYERS[1]))
+    shop.expect(shop.inspect("l.a", model="net.prototxt"), "model-mismatch", "error", "ceil_mode")
+
+
 def test_a_folder_in_which_some_files_have_no_schema(shop, readers):
     shop.sh(f"cp {readers['upstream']} /bin/true .")
     Path("net.prototxt").write_text(net(LAYERS[1]))
@@ -271,6 +277,10 @@ def test_one_source_file_was_left_behind(shop):
     )
     shop.sh("nvcc -shared a.o -o liba.so")
     shop.expect(shop.inspect("liba.so", gpu="8.7"), "cuda-arch-mismatch", "warning", "Tegra")
+    shop.sh("ar rcs liba.a a.o && ar rcsT libthin.a a.o")
+    for unlinked in ("a.o", "liba.a", "libthin.a"):
+        report = shop.inspect(unlinked, gpu="8.6;9.0+PTX")
+        assert shop.expect(report, "cuda-arch-mismatch", "error").keys == ("sm_90",)
 
 
 @pytest.mark.skipif("CUBLAS_WHEELS" not in os.environ, reason="ci/inspector-long cublas fetches it")
