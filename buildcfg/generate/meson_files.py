@@ -12,7 +12,6 @@ from pathlib import Path
 from buildcfg.errors import BuildcfgError
 from buildcfg.probe.compilers import locate
 from buildcfg.probe.cuda import device_standard, for_host
-from buildcfg.probe.layout import pkgconf_program
 from buildcfg.probe.results import Library
 from buildcfg.request.flags import MESON_FOLDERS
 from buildcfg.request.model import Request
@@ -23,6 +22,7 @@ MACHINE_FILE = "machine.ini"
 
 Value = str | bool | Path | Sequence[str]
 
+_PKG_CONFIG = "pkg-config.sh"
 _BUILD_TYPES: dict[str, dict[str, Value]] = {
     "release": {"buildtype": "release", "b_ndebug": "true"},
     "debug": {"buildtype": "debug"},
@@ -32,7 +32,8 @@ _BUILD_TYPES: dict[str, dict[str, Value]] = {
 
 def meson_inputs(configuration: Configuration) -> dict[str, str]:
     """File name -> text. None of them names the folder that they go in."""
-    files = {MACHINE_FILE: _machine_file(configuration)}
+    answerer = Path(__file__).with_name(_PKG_CONFIG).read_text(encoding="utf-8")
+    files = {MACHINE_FILE: _machine_file(configuration), _PKG_CONFIG: answerer}
     for name, library in configuration.libraries.items():
         variables = {"provider": library.candidate.provider, **library.candidate.variables}
         if name == "cuda" and configuration.cuda:
@@ -118,7 +119,7 @@ def _binaries(configuration: Configuration) -> dict[str, Value]:
     target = [flag for flag in toolchain.added_flags if flag.startswith("--target=")]
     binaries: dict[str, Value] = {
         "cpp": [*launcher, str(toolchain.compiler.path), *target],
-        "pkg-config": pkgconf_program(),
+        "pkg-config": ["/bin/sh", f"@DIRNAME@/{_PKG_CONFIG}"],
     }
     if toolchain.c_compiler:
         binaries["c"] = [*launcher, *toolchain.c_compiler]

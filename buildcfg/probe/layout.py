@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from buildcfg.elf.constants import MAGIC
-from buildcfg.errors import BuildcfgError
 from buildcfg.probe.results import Candidate, Rejection, Toolchain, Toolkit, numbers
 from buildcfg.probe.roots import Root, existing, matching, root_at, search_list
 from buildcfg.probe.workshop import Workshop, complaint
@@ -41,20 +40,18 @@ class Flags:
     version: str = ""
 
 
-def pkgconf_program() -> Path:
+def _pkg_config_program() -> str | None:
     """PyPI's if it is installed beside us, or else the system's."""
     if importlib.util.find_spec("pkgconf"):
-        return Path(importlib.import_module("pkgconf").get_executable())
+        return str(importlib.import_module("pkgconf").get_executable())
     # The system's own comes first, since conda's is a script that adds its environment's folders.
-    for folders in (os.defpath, None):
-        for name in ("pkgconf", "pkg-config"):
-            if found := shutil.which(name, path=folders):
-                return Path(found).absolute()
-    raise BuildcfgError("configure needs pkg-config; install pkgconf, with apt or pip")
+    return shutil.which("pkg-config", path=os.defpath) or shutil.which("pkg-config")
 
 
 def read_pkg_config(search: Search, file: Path, *, static: bool) -> Flags | str:
     """Its flags, or pkgconf's complaint."""
+    if (program := _pkg_config_program()) is None:
+        return "pkg-config is not installed; install pkgconf, with apt or pip"
     system = [root_at(Path(p), "", search.toolchain.multiarch) for p in ("/usr/local", "/usr")]
     folders = [file.parent, *search_list(search.request, "PKG_CONFIG_PATH")]
     folders += search_list(search.request, "PKG_CONFIG_LIBDIR")
@@ -63,9 +60,11 @@ def read_pkg_config(search: Search, file: Path, *, static: bool) -> Flags | str:
     variables |= {"PKG_CONFIG_ALLOW_SYSTEM_CFLAGS": "1", "PKG_CONFIG_ALLOW_SYSTEM_LIBS": "1"}
     said = []
     for question in ("--cflags", "--libs", "--modversion"):
-        command = [str(pkgconf_program()), question, *["--static"] * static, file.stem]
+        command = [program, question, *["--static"] * static, file.stem]
         if not (result := search.workshop.run(command, variables)).ok:
             return complaint(result)
+        if "\ufffd" in result.stdout:
+            return f"{program} spoils paths that are not ASCII; pip install pkgconf has a newer one"
         said.append(result.stdout.strip())
     return Flags(shlex.split(said[0]), shlex.split(said[1]), said[2])
 

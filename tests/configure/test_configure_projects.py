@@ -199,3 +199,14 @@ def test_probe_keeps_every_candidate_and_why_it_lost(project):
     assert {"blas", "boost", "libzip", "mpi", "opencv", "openmp", "protobuf", "zlib"} <= usable
     losers = [each for each in found["libraries"] if each["name"] == "blas" and not each["usable"]]
     assert [each["code"] for each in losers] == ["blas-integer-width"]
+
+
+def test_meson_sees_a_dependencys_version_and_variables_and_no_others(project):
+    meson = """
+        blas = dependency('buildcfg-blas', version: '>=0.3')
+        assert(blas.get_variable('provider') == 'openblas')
+        assert(blas.get_variable('absent', default_value: 'none') == 'none')
+        assert(not dependency('buildcfg-blas', version: '>=99', required: false).found())
+        assert(not dependency('protobuf', method: 'pkg-config', required: false).found())
+    """
+    assert "now run" in project.create('blas = "required"', meson=meson).configure()

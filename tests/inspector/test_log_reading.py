@@ -128,8 +128,10 @@ def test_an_empty_log_is_not_called_healthy():
     assert "2>&1" in explain("").unchecked[0]
 
 
-def test_a_log_that_is_not_utf8(shop):
-    (shop.folder / "log").write_text(ISNAN, encoding="utf-16")
+@pytest.mark.parametrize("how", ["iconv -t utf-16 text", "gzip -c text", "cat text | gzip"])
+def test_a_log_that_is_not_utf8(shop, how):
+    shop.write("text", ISNAN)
+    shop.sh(f"{how} >log")
     done = shop.command("explain", "log")
     assert (done.returncode, "not a UTF-8 text log" in done.stderr) == (2, True)
 
