@@ -20,6 +20,8 @@ _IN_A_PROJECT = {
     "\\": "Meson turns it into /",
     "|": "Ninja has no way to escape it",
 }
+_FOR_NVCC = dict.fromkeys(("`", "$("), "nvcc hands it to a shell")
+_FOR_NVCC_DEBUGGING = {'"': "nvcc does not escape it in debug information"}
 
 
 def has_control(text: str) -> bool:
@@ -33,6 +35,11 @@ def objection_to_folder(folder: Path) -> str | None:
 def objection_to_project_folder(folder: Path) -> str | None:
     """For the source and build folders."""
     return _objection(folder, _IN_A_PROJECT)
+
+
+def nvccs_objection(folder: Path, *, debugging: bool) -> str | None:
+    """For the source and build folders."""
+    return _objection(folder, _FOR_NVCC | (_FOR_NVCC_DEBUGGING if debugging else {}))
 
 
 def _objection(folder: Path, rules: dict[str, str]) -> str | None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from buildcfg.probe.cuda import for_host, user_flags
 from buildcfg.probe.results import Compiler, Rejection, Toolchain, Toolkit, numbers
 from buildcfg.probe.system import System
+from buildcfg.request.carrying import nvccs_objection
 from buildcfg.request.model import Request
 from buildcfg.request.profiles import facts
 from buildcfg.request.project import CUDA_LIBRARIES, FILE_NAME, in_range
@@ -59,6 +60,9 @@ def choose_cuda(
 def _fit(
     request: Request, system: System, toolkit: Toolkit, toolchain: Toolchain
 ) -> Cuda | Rejection:
+    for folder in (request.project.folder, request.build_folder):
+        if objection := nvccs_objection(folder, debugging=request.build_type != "release"):
+            return Rejection("unusable-dependency", toolkit.title, objection)
     wanted = request.project.dependencies["cuda"].version
     if not in_range(toolkit.version, wanted):
         reason = f"nvcc is {toolkit.version}, and {FILE_NAME} asks for {wanted}"

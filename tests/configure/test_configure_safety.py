@@ -6,7 +6,7 @@ import subprocess
 import time
 
 import pytest
-from configure_support import Project, declared, write
+from configure_support import Project, declared, needs_cuda, write
 
 AWKWARD = "a b'c\"d$e#f\u00e9"
 PRINT_TEXT = '#include <stdio.h>\n#include <odd.h>\nint main() { printf("%d %s", odd(), TEXT); }'
@@ -39,6 +39,14 @@ def test_a_character_that_cannot_be_carried_is_refused_by_name(project, characte
     )
     said = project.create(declared("odd")).refuse("unusable-dependency", f"--with-odd={library}")
     assert f"cannot be used because of its '{character}'" in said
+
+
+@needs_cuda
+@pytest.mark.parametrize("character", '`"')
+def test_a_folder_that_nvcc_cannot_carry(tmp_path, character):
+    project = Project(tmp_path, source=f"a{character}b").create('cuda = "required"')
+    said = project.refuse("unusable-dependency", "--with-buildtype=debug")
+    assert f"because of its '{character}': nvcc" in said
 
 
 def test_a_refusal_leaves_the_earlier_configuration_whole(project):
