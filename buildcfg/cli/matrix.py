@@ -11,11 +11,13 @@ from pathlib import Path
 
 from buildcfg.cli.parser import Parser
 from buildcfg.errors import BuildcfgError
+from buildcfg.logs import explain_stream
 from buildcfg.matrix import github, running
 from buildcfg.matrix.definition import DEFAULT_PATH, Cell, Matrix, read_matrix, select
 from buildcfg.matrix.outcomes import failures, skipped_everywhere
 from buildcfg.matrix.possibility import why_dropped
 from buildcfg.matrix.running import Result, Status
+from buildcfg.report.text_format import render_finding
 from buildcfg.report.wording import count, listing, printable
 from buildcfg.request.project import read_project
 from buildcfg.request.reading import source_folder
@@ -127,7 +129,7 @@ def _explanation(folder: Path, result: Result, installing: bool) -> Iterator[str
     lines = running.read_log(folder).splitlines()
     if result.step == "test":
         yield from _failed_tests(result)
-        yield from lines[-_LAST_LINES:]
+        yield from _known_causes(folder / running.LOG_FILE) or lines[-_LAST_LINES:]
     else:
         yield from list(_findings_in(lines)) or _failed_tests(result) or lines[-_LAST_LINES:]
     if result.status is Status.NOT_RUN and not installing:
@@ -141,6 +143,13 @@ def _findings_in(lines: Sequence[str]) -> Iterator[str]:
     for start in starts[:3]:
         yield lines[start]
         yield from itertools.takewhile(lambda line: line.startswith("  "), lines[start + 1 :])
+
+
+def _known_causes(log: Path) -> list[str]:
+    with log.open("rb") as stream:
+        errors = explain_stream(stream, str(log)).errors
+    known = [finding for finding in errors if finding.code != "unrecognised-error"]
+    return [line for finding in known[:3] for line in render_finding(finding).splitlines()]
 
 
 def _failed_tests(result: Result) -> list[str]:

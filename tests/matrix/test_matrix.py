@@ -242,6 +242,13 @@ def test_a_projects_own_tests_run_in_cells_and_their_skips_count(project, monkey
     assert (status, said.endswith("1 passed, 1 failed\n")) == (1, True)
 
 
+def test_a_test_command_that_cannot_load_a_library_is_explained(project):
+    command = [sys.executable, "-c", "import ctypes; ctypes.CDLL('libabsent.so')"]
+    project.declare(f'[axes]\na = ["none"]\n[[test]]\ncommand = {json.dumps(command)}')
+    status, said = project.matrix("run")
+    assert (status, "error[missing-library]" in said) == (1, True)
+
+
 def awkward_workflow(project):
     project.profile(AWKWARD, "")
     project.declare(f"[axes]\na = {json.dumps([AWKWARD, 'clang'])}")
