@@ -92,6 +92,13 @@ def _rpath_to_own_libraries(request: Request) -> tuple[str, ...]:
     return (f"-Wl,-rpath,$ORIGIN/../{list(mirrored_folders(request))[-1]}",)
 
 
+def _paths_for_the_linker(configuration: Configuration) -> list[str]:
+    """An ld with a sysroot, as conda's, seeks what the project's own libraries need only in it."""
+    libraries = configuration.libraries.values()
+    folders = dict.fromkeys(each for library in libraries for each in library.candidate.run_folders)
+    return [f"-Wl,-rpath-link,{folder}" for folder in folders]
+
+
 def _machine_file(configuration: Configuration) -> str:
     request = configuration.request
     properties: dict[str, Value] = {name: request.enabled(name) for name in request.project.options}
@@ -143,7 +150,7 @@ def _binaries(configuration: Configuration) -> dict[str, Value]:
 
 def _built_in_options(configuration: Configuration) -> dict[str, Value]:
     request, toolchain = configuration.request, configuration.toolchain
-    own = _rpath_to_own_libraries(request)
+    own = (*_rpath_to_own_libraries(request), *_paths_for_the_linker(configuration))
     options: dict[str, Value] = {
         **install_folders(request),
         **_BUILD_TYPES[request.build_type],

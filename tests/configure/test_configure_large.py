@@ -121,6 +121,20 @@ def test_condas_compiler_cannot_use_the_systems_libraries(project):
     assert ways_out_flags(said) == ["CXX=/usr/bin/c++"]
 
 
+def test_condas_linker_finds_what_the_projects_own_library_needs(project):
+    meson = """
+        inner = shared_library('inner', 'inner.cc', dependencies: dependency('buildcfg-libzip'))
+        executable('outer', 'outer.cc', link_with: inner)
+    """
+    project.create('libzip = "required"', meson=meson)
+    write(
+        project.source / "inner.cc", "#include <zip.h>\nint f() { return !zip_libzip_version(); }"
+    )
+    write(project.source / "outer.cc", "int f();\nint main() { return f(); }")
+    project.configure(f"CXX={GCC_16}", f"--with-libzip={LIBZIP}")
+    assert "no errors" in project.make()
+
+
 def test_a_protoc_on_path_that_differs_from_the_headers(project):
     meson = """
         code = custom_target(input: 'm.proto', output: ['m.pb.cc', 'm.pb.h'], command: [
