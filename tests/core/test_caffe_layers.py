@@ -299,7 +299,7 @@ POINTWISE = "Convolution convolution_param { num_output: 6 kernel_size: 1"
         ("ReLU bottom: 'z'", [], INVALID_MODEL, "line 5: no earlier layer or input makes 'z'"),
         ("ReLU top: 'z'", [], INVALID_MODEL, "it makes 1 top(s), not 2"),
         ("ReLU relu_param {", [], INVALID_MODEL, "line 2: 'layer' is never closed"),
-        ("ReLU name: 'open", [], INVALID_MODEL, "line 5: String literals cannot cross"),
+        ("ReLU name: 'open", [], INVALID_MODEL, "line 5: "),  # protobuf words the rest
         ("ReLU " + "a { " * 99, [], INVALID_MODEL, "nested deeper than 32"),
         ("Tile tile_param { tiles: 99999999999 }", [], INVALID_MODEL, "must be a 32-bit integer"),
         ("Tile tile_param { tiles: 999999999 }", [], INVALID_MODEL, "above the limit"),
