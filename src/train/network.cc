@@ -23,8 +23,11 @@ ValueId add_in_place_of(Graph& graph, ValueId original, Tensor tensor) {
 
 // Leaves the one input that the output needs, and gives every value its shape for a nominal batch.
 Graph with_shapes(Graph graph, const Shape& sample) {
-  require(graph.outputs.size() == 1, "training needs a model with one output, not ",
-          graph.outputs.size());
+  std::string names;
+  for (const Port& port : graph.outputs)
+    names += join({names.empty() ? "'" : ", '", port.name, "'"});
+  require(graph.outputs.size() == 1, "training needs a model with one output, and this has ",
+          graph.outputs.size(), ": ", names, "; remove those that are not to be trained");
   graph = remove_unused(std::move(graph));
   const Ints uses = graph.count_uses();
   const auto unused = [&](const Port& port) { return uses[port.value] == 0; };

@@ -384,6 +384,13 @@ def test_dropout_keeps_the_mean_and_draws_again_at_each_step(tmp_path):
     assert losses[1] == pytest.approx((y[0] ** 2).sum() * 0.2 / 0.8 / 2, rel=0.03)  # its variance
 
 
+def test_a_model_with_two_outputs_names_them(tmp_path):
+    net = Net()
+    y = net.Gemm(net.input(["n", 4]), noise(4, 3))
+    with pytest.raises(DlcoreError, match="this has 2: 't0', 't1'; remove"):
+        dlcore_ctypes.Trainer(library(), net.save(tmp_path, y, net.Relu(y)))
+
+
 def test_operators_without_a_gradient_are_all_named(tmp_path):
     with pytest.raises(DlcoreError, match=r"cannot be trained: Floor, Sign$") as caught:
         dlcore_ctypes.Trainer(library(), classifier(tmp_path, ["Floor"], ["Sign"], ["Floor"]))
