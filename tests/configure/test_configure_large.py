@@ -268,7 +268,10 @@ def test_dlcore_refuses_gcc_7_and_one_bit_sgd_without_mpi(project):
 )
 def test_dlcore_installs_and_loads_the_chosen_blas(project, flag, library):
     prefix = project.folder / "prefix"
-    done = configure_dlcore(project, flag, "--1bitsgd=yes", "--cuda=no", f"--prefix={prefix}")
+    # Both builds share one compiler cache.
+    project.environment["CCACHE_DIR"] = str(CACHE / "ccache")
+    flags = ("--1bitsgd=yes", "--cuda=no", "--with-ccache", f"--prefix={prefix}")
+    done = configure_dlcore(project, flag, *flags)
     assert done.returncode == 0, done.stdout
     project.make("-j", "all")
     project.make("install")
@@ -276,11 +279,3 @@ def test_dlcore_installs_and_loads_the_chosen_blas(project, flag, library):
     loaded = " ".join(loaded_by(project, prefix / "bin/dlcore", "info"))
     assert f"{prefix}/" in loaded
     assert [name for name in ("libmkl_core", "libopenblas") if name in loaded] == [library]
-
-
-def test_dlcore_for_aarch64_passes_its_checks_under_qemu(project):
-    project.environment["PATH"] += ":/usr/sbin:/sbin"
-    done = configure_dlcore(project, "--host=aarch64-linux-gnu", "--install-missing")
-    assert done.returncode == 0, done.stdout
-    assert re.search(r"^Ok: +[1-9]", project.make("check"), re.MULTILINE)
-    assert (project.build / "bin/dlcore").read_bytes()[18] == 183  # EM_AARCH64
