@@ -1,0 +1,1 @@
+"""Turns remedies into commands for the installer that the environment was made with."""

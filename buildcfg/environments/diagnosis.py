@@ -1,0 +1,14 @@
+"""A fault, with the packages that it concerns. It is plain data, so a worker can hand it over."""
+
+from typing import NamedTuple
+
+from buildcfg.environments.remedies import Remedy
+from buildcfg.report import Fault
+
+
+class Diagnosis(NamedTuple):
+    fault: Fault
+    culprits: tuple[str, ...]  # the metadata folders of the distributions at fault
+    remedies: tuple[Remedy, ...] = ()  # all of them are needed
+    affected: tuple[str, ...] = ()  # those of sound distributions whose import it stops too
+    imports: tuple[str, ...] = ()  # the modules that show it, when imported in this order
