@@ -34,6 +34,8 @@ class CondaPackage:
     channel: str
     depends: tuple[str, ...]  # match specifications
     files: Mapping[str, RecordedFile] = field(repr=False)  # by absolute path
+    record: str = ""  # its file in conda-meta
+    problem: str | None = None  # why that cannot be read
 
 
 @dataclass(eq=False)
@@ -42,7 +44,7 @@ class Distribution:
     version: str
     installer: Installer
     site: str  # the folder of sys.path that holds its metadata
-    metadata: str  # its .dist-info or .egg-info
+    metadata: str  # its .dist-info or .egg-info, or else its record in conda-meta
     # By absolute path, without bytecode. Empty if nothing lists them.
     files: Mapping[str, RecordedFile] = field(default_factory=dict, repr=False)
     # What it adds to the import system: top-level modules, or the first regular packages and

@@ -72,7 +72,7 @@ class Packages:
             while (folder := os.path.dirname(folder)).strip("/"):
                 if package := self._listed_in(folder).get(spelling):
                     return package
-        return self._system_owner(spellings[-1])
+        return self.system_owner(spellings[-1])
 
     def lists(self, path: str) -> bool:
         """Whether a package installed that very name, and not only the file that it links to."""
@@ -80,7 +80,7 @@ class Packages:
         while (folder := os.path.dirname(folder)).strip("/"):
             if path in self._listed_in(folder):
                 return True
-        return self._system_owner(path) is not None
+        return self.system_owner(path) is not None
 
     def _read_folder(self, folder: str) -> dict[str, Package]:
         """The files that the package records in `folder` name, without Python's own sources."""
@@ -111,7 +111,17 @@ class Packages:
                 continue
         return owners
 
-    def _system_owner(self, real_path: str) -> Package | None:
+    def listed_with(self, path: str) -> list[str]:
+        """The files and folders of the dpkg or rpm package that lists `path`."""
+        if owner := self._dpkg_owner([path]):
+            return os.fsdecode(self._dpkg_lists[owner.name]).strip("\n").split("\n")
+        if self._rpm_owner([path]) and self._rpm_database:
+            from buildcfg.inspector.installed.rpm import rpm_files
+
+            return rpm_files(self._rpm_database, path)
+        return []
+
+    def system_owner(self, real_path: str) -> Package | None:
         path = real_path.removeprefix(self._files.sysroot)
         if not path.startswith(("/usr/", "/lib", "/bin/", "/sbin/", "/opt/")):
             return None

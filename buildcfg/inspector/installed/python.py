@@ -14,10 +14,27 @@ from buildcfg.base.errors import BuildcfgError
 _QUESTION = """
 import sys, _imp
 finders = [sys.modules.get(getattr(f, "__module__", "")) for f in sys.meta_path]
+import posix
+system, _, kernel, build, machine = posix.uname()
+own = sys.implementation
+MARKERS = {
+    "implementation_name": own.name,
+    "implementation_version": "%d.%d.%d" % own.version[:3],
+    "os_name": "posix",
+    "platform_machine": machine,
+    "platform_python_implementation": {"cpython": "CPython", "pypy": "PyPy"}.get(own.name, ""),
+    "platform_release": kernel,
+    "platform_system": system,
+    "platform_version": build,
+    "python_full_version": sys.version.split()[0].rstrip("+"),
+    "python_version": "%d.%d" % sys.version_info[:2],
+    "sys_platform": sys.platform,
+}
 print("\\nbuildcfg:" + ascii([
     sys.executable, list(sys.version_info[:3]), sys.path, _imp.extension_suffixes(),
     list(sys.builtin_module_names), sys.base_prefix, sys.getdlopenflags(),
     {k: v for m in finders for k, v in dict(getattr(m, "MAPPING", {})).items()},
+    sys.prefix, MARKERS,
 ]))
 """
 
@@ -31,6 +48,8 @@ class Interpreter(NamedTuple):
     base_prefix: str
     dlopen_flags: int
     editable: Mapping[str, str]  # where setuptools' editable installs keep each package
+    prefix: str
+    markers: Mapping[str, str]  # the variables of PEP 508
 
     @property
     def release(self) -> str:
@@ -64,7 +83,7 @@ def ask_interpreter(python: str, environment: Mapping[str, str]) -> Interpreter:
             f"if it cannot start, `buildcfg inspect {command}` says why"
         )
     answer = ast.literal_eval(answers[-1].partition(":")[2])
-    executable, version, path, suffixes, built_in, base_prefix, flags, editable = answer
+    executable, version, path, suffixes, built_in, base_prefix, flags, editable = answer[:8]
     return Interpreter(
         executable,
         tuple(version),
@@ -74,4 +93,6 @@ def ask_interpreter(python: str, environment: Mapping[str, str]) -> Interpreter:
         os.path.abspath(base_prefix),
         flags,
         editable,
+        os.path.abspath(answer[8]),
+        answer[9],
     )

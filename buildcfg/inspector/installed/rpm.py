@@ -13,6 +13,8 @@ from urllib.parse import quote
 _NAME, _VERSION, _RELEASE = 1000, 1001, 1002
 _FOLDER_NUMBERS, _BASE_NAMES, _FOLDERS = 1116, 1117, 1118
 _QUERY = "SELECT blob, idx FROM Basenames JOIN Packages USING (hnum) WHERE key = ? ORDER BY hnum"
+# A damaged database only costs us the package's name.
+_DAMAGE = (sqlite3.Error, struct.error, LookupError, TypeError, ValueError)
 
 
 class _RpmHeader:
@@ -20,6 +22,7 @@ class _RpmHeader:
         (count,) = struct.unpack_from(">I", blob)
         index, self._data = blob[8 : 8 + 16 * count], blob[8 + 16 * count :]
         self._starts = {tag: start for tag, _, start, _ in struct.iter_unpack(">4I", index)}
+        self._counts = {tag: count for tag, _, _, count in struct.iter_unpack(">4I", index)}
 
     def text(self, tag: int, position: int = 0) -> str:
         return os.fsdecode(self._data[self._starts[tag] :].split(b"\0", position + 1)[position])
@@ -27,18 +30,39 @@ class _RpmHeader:
     def number(self, tag: int, position: int) -> int:
         return int(struct.unpack_from(">I", self._data, self._starts[tag] + 4 * position)[0])
 
+    def paths(self) -> list[str]:
+        folders, names = self._texts(_FOLDERS), self._texts(_BASE_NAMES)
+        return [folders[self.number(_FOLDER_NUMBERS, i)] + name for i, name in enumerate(names)]
+
+    def _texts(self, tag: int) -> list[str]:
+        count = self._counts[tag]
+        return list(map(os.fsdecode, self._data[self._starts[tag] :].split(b"\0", count)[:count]))
+
 
 def rpm_owner(database: str, paths: list[str]) -> tuple[str, str] | None:
     """The name and version of a package that lists any of `paths`, which share a base name."""
+    with contextlib.suppress(*_DAMAGE):
+        if header := _header_listing(database, paths):
+            return header.text(_NAME), f"{header.text(_VERSION)}-{header.text(_RELEASE)}"
+    return None
+
+
+def rpm_files(database: str, path: str) -> list[str]:
+    """All that the package lists which lists `path`."""
+    with contextlib.suppress(*_DAMAGE):
+        if header := _header_listing(database, [path]):
+            return header.paths()
+    return []
+
+
+def _header_listing(database: str, paths: list[str]) -> _RpmHeader | None:
     # Unless it is called immutable, SQLite locks the database and writes files beside it.
     address = f"file:{quote(os.fsencode(database))}?immutable=1"
-    # A damaged database only costs us the package's name.
-    with contextlib.suppress(sqlite3.Error, struct.error, LookupError, TypeError, ValueError):
-        with contextlib.closing(sqlite3.connect(address, uri=True)) as connection:
-            rows = connection.execute(_QUERY, [os.path.basename(paths[0])]).fetchall()
-        for blob, position in rows:
-            header = _RpmHeader(blob)
-            folder = header.text(_FOLDERS, header.number(_FOLDER_NUMBERS, position))
-            if folder + header.text(_BASE_NAMES, position) in paths:
-                return header.text(_NAME), f"{header.text(_VERSION)}-{header.text(_RELEASE)}"
+    with contextlib.closing(sqlite3.connect(address, uri=True)) as connection:
+        rows = connection.execute(_QUERY, [os.path.basename(paths[0])]).fetchall()
+    for blob, position in rows:
+        header = _RpmHeader(blob)
+        folder = header.text(_FOLDERS, header.number(_FOLDER_NUMBERS, position))
+        if folder + header.text(_BASE_NAMES, position) in paths:
+            return header
     return None
