@@ -71,6 +71,20 @@ check_healthy() {
   buildcfg run -- sh -c 'echo "int main() {}" | clang++ -xc++ -fsyntax-only -'
 }
 
+## [OPTION]...: `doctor` against real imports of popular packages, healthy and broken; needs micromamba
+check_environments() {
+  ci/install uv
+  python ci/checks/environments "$@"
+}
+
+## SCORER [OPTION]...: the score of `doctor` on the cases in ci/environments; needs micromamba
+check_environment_cases() (
+  [ $# -gt 0 ] || { echo "ci/check: this check takes the scorer's path" >&2; exit 2; }
+  ci/install uv
+  cd "$caller"
+  PATH=$PATH:$cache/uv/bin UV_SYSTEM_CERTS=1 python "$@" "$root"/ci/environments/*/
+)
+
 ## `inspect --gpu` on NVIDIA's cuBLAS, against the list that cuobjdump gives
 check_cublas() {
   ci/install cublas
