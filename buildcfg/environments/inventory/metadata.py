@@ -50,15 +50,15 @@ def headers_of(text: str) -> dict[str, list[str]]:
     return headers
 
 
-def recorded_files(metadata: str, site: str) -> dict[str, RecordedFile] | None:
-    """What RECORD, or an egg's installed-files.txt, lists. None if there is neither."""
+def recorded_files(metadata: str, site: str) -> dict[str, RecordedFile]:
+    """What RECORD, or an egg's installed-files.txt, lists. Nothing if there is neither."""
     if metadata.endswith(".egg-info"):
         listed = lines_of(f"{metadata}/installed-files.txt")
         paths = (os.path.normpath(os.path.join(metadata, line)) for line in listed)
-        return {path: UNRECORDED for path in paths if not is_bytecode(path)} or None
+        return {path: UNRECORDED for path in paths if not is_bytecode(path)}
     text = read(record := f"{metadata}/RECORD")
     if text is None:
-        return None
+        return {}
     files = {}
     make = tuple.__new__  # twice as fast as the class, and torch alone lists 12,000 files
     for line in text.split("\n"):

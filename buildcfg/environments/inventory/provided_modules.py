@@ -68,7 +68,7 @@ def _modules(names: list[str], folder: str, parents: tuple[str, ...], key: str) 
     for name in sorted(files | below.keys()):
         if not name.isidentifier() or name.startswith("__"):
             continue
-        if _is_stray(name) and normalised(name) not in (key, key.rpartition("-")[2]):
+        if is_stray(name, key):
             continue
         if name in files or _is_package(below[name], f"{folder}/{name}", key):
             yield ".".join((*parents, name))
@@ -76,8 +76,10 @@ def _modules(names: list[str], folder: str, parents: tuple[str, ...], key: str) 
             yield from _modules(below[name], f"{folder}/{name}", (*parents, name), key)
 
 
-def _is_stray(name: str) -> bool:
-    return name in _STRAYS or name.startswith("test_")
+def is_stray(name: str, key: str) -> bool:
+    """`key` is the normalised name of the distribution, which may really be called so."""
+    is_suspect = name in _STRAYS or name.startswith("test_")
+    return is_suspect and normalised(name) not in (key, key.rpartition("-")[2])
 
 
 def _module_of(file_name: str) -> str | None:

@@ -112,27 +112,26 @@ class DistributionReader:
             each.origin = files_of.origin_of(each.metadata)
 
     def _read_files(self, each: Distribution) -> None:
-        is_as_recorded = each.installer in (Installer.PIP, Installer.UV)
         if each.conda:
             each.files = each.conda.files
         elif each.system_package:
             each.files = self._system_files(each)
-        elif (recorded := files_of.recorded_files(each.metadata, each.site)) is None:
-            if is_as_recorded and os.path.exists(f"{each.metadata}/INSTALLER"):
+        elif each.installer in (Installer.PIP, Installer.UV):
+            each.files = files_of.recorded_files(each.metadata, each.site)
+            if not each.files and os.path.exists(f"{each.metadata}/INSTALLER"):
                 raise DamagedMetadata(f"{each.metadata} has no RECORD")
-        elif is_as_recorded:
-            each.files = recorded
         else:  # its packager changed the files after RECORD was written
+            recorded = files_of.recorded_files(each.metadata, each.site)
             each.files = {path: UNRECORDED for path in recorded if os.path.lexists(path)}
 
     def _system_files(self, each: Distribution) -> dict[str, RecordedFile]:
         """Those in its folder of sys.path. Container images leave out manuals and the like."""
         listed = self._system.listed_with(each.metadata)
         paths = [path for path in listed if path.startswith(f"{each.site}/")]
-        if sum(path.endswith(_METADATA) for path in paths) > 1:
-            if tops := files_of.lines_of(f"{each.metadata}/top_level.txt"):
-                own = tuple(f"{each.site}/{top}{end}" for top in tops for end in "/.")
-                paths = [path for path in paths if path.startswith((*own, each.metadata))]
+        tops = files_of.lines_of(f"{each.metadata}/top_level.txt")
+        if tops and sum(path.endswith(_METADATA) for path in paths) > 1:
+            own = tuple(f"{each.site}/{top}{end}" for top in tops for end in "/.")
+            paths = [path for path in paths if path.startswith((*own, each.metadata))]
         folders = {os.path.dirname(path) for path in paths}
         return {p: UNRECORDED for p in paths if p not in folders and not files_of.is_bytecode(p)}
 

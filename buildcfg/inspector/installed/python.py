@@ -4,25 +4,37 @@ import ast
 import os
 import shutil
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from buildcfg.base import commands
 from buildcfg.base.errors import BuildcfgError
+from buildcfg.inspector.installed.site_folders import SitePaths
 
-# Runs in the user's interpreter, of any Python 3. It imports only built-in modules, so nothing in
-# the working folder can stand in for one, and it writes its answer on a line of its own.
+if TYPE_CHECKING:
+    from buildcfg.inspector.installed.redirects import Redirect
+
+# Runs in the user's interpreter, of any release, with -S and no PYTHONPATH, so that only the
+# standard library can be imported. `site` names its folders, but reads no .pth file in them and
+# finds the customising modules already imported. The answer is on a line of its own.
 _QUESTION = """
-import sys, _imp
-finders = [sys.modules.get(getattr(f, "__module__", "")) for f in sys.meta_path]
-import posix
-system, _, kernel, build, machine = posix.uname()
-own = sys.implementation
-MARKERS = {
-    "implementation_name": own.name,
-    "implementation_version": "%d.%d.%d" % own.version[:3],
-    "os_name": "posix",
+import sys
+if sys.version_info[0] < 3:
+    sys.exit("it is Python " + sys.version.split()[0])
+first = [sys.path.pop(0)] if sys.path[0] == "" else []
+sys.modules["sitecustomize"] = sys.modules["usercustomize"] = sys
+import _imp, os, site
+own, sites = list(sys.path), []
+site.addsitedir = lambda folder, *others, **named: sites.append(folder)
+site.main()
+system, _, kernel, build, machine = os.uname()
+name, release = sys.implementation.name, sys.implementation.version
+early = "" if release[3] == "final" else release[3][0] + str(release[4])
+markers = {
+    "implementation_name": name,
+    "implementation_version": "%d.%d.%d" % release[:3] + early,
+    "os_name": os.name,
     "platform_machine": machine,
-    "platform_python_implementation": {"cpython": "CPython", "pypy": "PyPy"}.get(own.name, ""),
+    "platform_python_implementation": {"cpython": "CPython", "pypy": "PyPy"}.get(name, name),
     "platform_release": kernel,
     "platform_system": system,
     "platform_version": build,
@@ -30,12 +42,12 @@ MARKERS = {
     "python_version": "%d.%d" % sys.version_info[:2],
     "sys_platform": sys.platform,
 }
-print("\\nbuildcfg:" + ascii([
-    sys.executable, list(sys.version_info[:3]), sys.path, _imp.extension_suffixes(),
-    list(sys.builtin_module_names), sys.base_prefix, sys.getdlopenflags(),
-    {k: v for m in finders for k, v in dict(getattr(m, "MAPPING", {})).items()},
-    sys.prefix, MARKERS,
-]))
+print("\\nbuildcfg:" + ascii({
+    "executable": sys.executable, "version": sys.version_info[:3], "markers": markers,
+    "first": first, "own": own, "sites": sites, "isolated": sys.flags.ignore_environment,
+    "prefix": sys.prefix, "base_prefix": sys.base_prefix, "suffixes": _imp.extension_suffixes(),
+    "built_in": sys.builtin_module_names, "dlopen_flags": sys.getdlopenflags(),
+}))
 """
 
 
@@ -47,18 +59,15 @@ class Interpreter(NamedTuple):
     built_in: frozenset[str]
     base_prefix: str
     dlopen_flags: int
-    editable: Mapping[str, str]  # where setuptools' editable installs keep each package
     prefix: str
+    standard_library: tuple[str, ...]  # its folders on sys.path
     markers: Mapping[str, str]  # the variables of PEP 508
+    redirects: tuple["Redirect", ...]  # the import hooks that we know, in the order they are asked
+    hooks: Mapping[str, str]  # the .pth lines that run other code, each with its file
 
     @property
     def release(self) -> str:
         return ".".join(map(str, self.version[:2]))
-
-    @property
-    def standard_library(self) -> tuple[str, ...]:
-        own = os.path.join(self.base_prefix, "lib")
-        return tuple(f for f in self.path if f.startswith(own) and "-packages" not in f)
 
     @property
     def package_folders(self) -> tuple[str, ...]:
@@ -66,33 +75,53 @@ class Interpreter(NamedTuple):
 
 
 def ask_interpreter(python: str, environment: Mapping[str, str]) -> Interpreter:
+    return interpreter_from(answer_of(python, environment), environment)
+
+
+def answer_of(python: str, environment: Mapping[str, str]) -> str:
     """The one place where inspection runs something."""
     command = shutil.which(python, path=environment.get("PATH"))
     if command is None:
         inside = shutil.which("python", path=f"{python}/bin")
         advice = f"; did you mean {inside}?" if inside else ""
+        if os.path.islink(python) and not os.path.exists(python):
+            advice = f": it is a link to {os.path.realpath(python)}, which has gone"
         raise BuildcfgError(f"--python {python}: no such program{advice}")
     # A preloaded library is among the things being inspected, so it must not run.
     quiet = {**environment, "PYTHONDONTWRITEBYTECODE": "1", "LD_PRELOAD": "", "LD_AUDIT": ""}
-    result = commands.run([command, "-c", _QUESTION], env=quiet)
-    answers = [line for line in result.stdout.splitlines() if line.startswith("buildcfg:")]
+    quiet.pop("PYTHONPATH", None)
+    result = commands.run([command, "-S", "-c", _QUESTION], env=quiet, timeout=30)
+    answers = [line for line in result.stdout.splitlines() if line.startswith("buildcfg:{")]
     if result.status != 0 or not answers:
         said = (result.stderr.strip().splitlines() or ["it gave no answer"])[-1]
+        advice = f"\nif it cannot start, `buildcfg inspect {command}` says why"
         raise BuildcfgError(
-            f"--python {python} did not answer as a Python 3 interpreter: {said}\n"
-            f"if it cannot start, `buildcfg inspect {command}` says why"
+            f"--python {python} did not answer as a Python 3 interpreter: {said}"
+            + ("" if said.startswith("it is Python") else advice)
         )
-    answer = ast.literal_eval(answers[-1].partition(":")[2])
-    executable, version, path, suffixes, built_in, base_prefix, flags, editable = answer[:8]
+    return answers[-1].partition(":")[2]
+
+
+def interpreter_from(answer: str, environment: Mapping[str, str]) -> Interpreter:
+    said = ast.literal_eval(answer)
+    listed = "" if said["isolated"] else environment.get("PYTHONPATH", "")
+    own = [os.path.abspath(folder) for folder in said["own"]]
+    paths = SitePaths(
+        [*map(os.path.abspath, listed.split(":") if listed else ()), *own], environment
+    )
+    for site in said["sites"]:
+        paths.add_site(site)
     return Interpreter(
-        executable,
-        tuple(version),
-        tuple(dict.fromkeys(os.path.abspath(folder) for folder in path)),
-        tuple(suffixes),
-        frozenset(built_in),
-        os.path.abspath(base_prefix),
-        flags,
-        editable,
-        os.path.abspath(answer[8]),
-        answer[9],
+        said["executable"],
+        tuple(said["version"]),
+        tuple(dict.fromkeys([*map(os.path.abspath, said["first"]), *paths.path])),
+        tuple(said["suffixes"]),
+        frozenset(said["built_in"]),
+        os.path.abspath(said["base_prefix"]),
+        said["dlopen_flags"],
+        os.path.abspath(said["prefix"]),
+        tuple(folder for folder in own if "-packages" not in folder),
+        said["markers"],
+        tuple(paths.redirects),
+        paths.hooks,
     )
