@@ -1,0 +1,178 @@
+"""How to call the installer that looks after a folder of packages.
+
+Every command names the interpreter or the prefix, so it works when the environment is not active.
+"""
+
+import glob
+import importlib.util
+import os
+import re
+import shutil
+import sys
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from buildcfg.environments.cures.shell import shell_line
+from buildcfg.environments.cures.steps import only_advice
+from buildcfg.environments.inventory.distributions import CondaPackage, Distribution, Installer
+from buildcfg.environments.inventory.environment import Environment
+
+_CONDA_PROGRAMS = ("conda", "mamba", "micromamba")
+_SHARED_WHEELS = "/usr/share/python-wheels"  # Debian and Fedora keep ensurepip's wheels here
+NO_INSTALLER = only_advice("this Python has no pip: install pip or uv, and ask again for commands")
+
+
+class WheelInstaller(NamedTuple):
+    """pip or uv, for one folder."""
+
+    program: tuple[str, ...]
+    options: tuple[str, ...] = ()  # of every subcommand
+    destination: tuple[str, ...] = ()  # of `install`; empty for the interpreter's own folder
+    is_uv: bool = False
+
+    @property
+    def fills_a_target(self) -> bool:
+        """`pip --target` uninstalls nothing: it replaces whole top-level folders."""
+        return not self.is_uv and "--target" in self.destination
+
+    @property
+    def no_cache(self) -> str:
+        return "--no-cache" if self.is_uv else "--no-cache-dir"
+
+    def install(self, *flags: str) -> str:
+        return shell_line(*self.program, "install", *self.options, *self.destination, *flags)
+
+    def reinstall(self, *flags: str) -> str:
+        again = "--reinstall" if self.is_uv else "--force-reinstall"
+        return self.install(*(() if self.fills_a_target else (again,)), "--no-deps", *flags)
+
+    def uninstall(self) -> str:
+        flags = self.destination if self.is_uv else ("-y",)
+        return shell_line(*self.program, "uninstall", *self.options, *flags)
+
+
+class Installers:
+    def __init__(self, environment: Environment, damaged: Collection[str] = ()) -> None:
+        """`damaged` has the names of broken distributions, since pip may be one of them."""
+        self._environment = environment
+        self._python = environment.python
+        self._damaged = damaged
+        self.prefix = self._python.prefix
+        self.search_path = os.get_exec_path(environment.variables)
+
+    def _which(self, program: str) -> str | None:
+        return shutil.which(program, path=self._environment.variables.get("PATH"))
+
+    def for_wheels(self, beside: Distribution) -> WheelInstaller | None:
+        """For the folder that has this distribution. None: there is neither pip nor uv."""
+        executable, site = self._python.executable, beside.site
+        in_venv = self._venv_settings is not None
+        destination: tuple[str, ...] = ()
+        if self._is_user_site(site):
+            destination = ("--user",)
+        elif beside.installer is Installer.SYSTEM:
+            # The system's folder is not pip's to change. A copy in an earlier folder hides it.
+            destination = ("--user",) if os.geteuid() and not in_venv else ()
+        elif in_venv and self._is_site_of(self._python.base_prefix, site):
+            executable = f"{self._python.base_prefix}/bin/python{self._python.release}"
+            in_venv = False
+        elif not self._is_site_of(self.prefix if in_venv else self._python.base_prefix, site):
+            destination = ("--target", site)
+        is_managed = not in_venv and self._is_externally_managed and "--target" not in destination
+        options = ("--break-system-packages",) if is_managed else ()
+        pip = self._pip(executable)
+        if self._uv and (self._prefers_uv(beside) or not pip):
+            destination = ("--target", site) if destination else ()  # uv has no --user
+            return WheelInstaller(
+                (self._uv, "pip"), ("--python", executable, *options), destination, is_uv=True
+            )
+        if "--target" in destination:
+            destination += ("--upgrade",)
+        elif pip and not destination and not in_venv and self._belongs_to_root(site):
+            pip = ("sudo", *pip)
+        return WheelInstaller(pip, options, destination) if pip else None
+
+    def conda(self, subcommand: str, *flags: str) -> str:
+        prefix = self._environment.conda_prefix or self.prefix
+        return shell_line(self._conda_program, subcommand, "-y", "-p", prefix, *flags)
+
+    def conda_install(self, like: CondaPackage | None, *flags: str) -> str:
+        """From the channel that this package came from."""
+        channel = re.sub(r"/(noarch|linux-\w+)/?$", "", like.channel) if like else ""
+        channel = channel.removeprefix("https://conda.anaconda.org/")
+        if channel in ("pkgs/main", "https://repo.anaconda.com/pkgs/main"):
+            channel = "defaults"
+        is_named = re.match(r"[\w/]", channel)  # conda writes "<unknown>" for a lone file
+        return self.conda("install", *(("-c", channel) if is_named else ()), *flags)
+
+    def _prefers_uv(self, beside: Distribution) -> bool:
+        if beside.installer is Installer.UV:
+            return True
+        return "uv" in (self._venv_settings or {}) and not self._environment.named("pip")
+
+    def _pip(self, executable: str) -> tuple[str, ...]:
+        if self._environment.named("pip") and "pip" not in self._damaged:
+            return executable, "-m", "pip"
+        folders = [f"{folder}/ensurepip/_bundled" for folder in self._python.standard_library]
+        if self._python.base_prefix == "/usr":
+            folders.append(_SHARED_WHEELS)
+        for folder in folders:
+            if wheels := glob.glob(f"{glob.escape(folder)}/pip-*.whl"):
+                return executable, f"{max(wheels)}/pip"  # pip runs from inside its wheel
+        if importlib.util.find_spec("pip"):
+            return sys.executable, "-m", "pip", "--python", executable
+        return ()
+
+    @cached_property
+    def _uv(self) -> str | None:
+        if self._which("uv"):
+            return "uv"
+        home = self._environment.variables.get("HOME", "")
+        return shutil.which("uv", path=f"{self.prefix}/bin:{home}/.local/bin:{home}/.cargo/bin")
+
+    @cached_property
+    def _conda_program(self) -> str:
+        history = _text(f"{self._environment.conda_prefix}/conda-meta/history")
+        used = re.findall(r"(?m)^# cmd: (\S+)", history)[::-1]
+        names = [name for path in used if (name := os.path.basename(path)) in _CONDA_PROGRAMS]
+        for name in (*names, *_CONDA_PROGRAMS):
+            if self._which(name):
+                return name
+        # These two are set where conda is a shell function. History is a file, and is not trusted.
+        variables = self._environment.variables
+        return variables.get("CONDA_EXE") or variables.get("MAMBA_EXE") or [*names, "conda"][0]
+
+    @cached_property
+    def _venv_settings(self) -> dict[str, str] | None:
+        if not os.path.exists(path := f"{self.prefix}/pyvenv.cfg"):
+            return None
+        return dict(re.findall(r"(?m)^(\S+) *= *(.*)$", _text(path)))
+
+    @cached_property
+    def _is_externally_managed(self) -> bool:
+        """By PEP 668."""
+        folders = self._python.standard_library
+        return any(os.path.exists(f"{folder}/EXTERNALLY-MANAGED") for folder in folders)
+
+    def _is_user_site(self, site: str) -> bool:
+        variables = self._environment.variables
+        base = variables.get("PYTHONUSERBASE") or f"{variables.get('HOME', '')}/.local"
+        return self._is_site_of(base, site) and base not in (self.prefix, self._python.base_prefix)
+
+    def _is_site_of(self, prefix: str, site: str) -> bool:
+        below = os.path.relpath(os.path.realpath(site), os.path.realpath(prefix))
+        folder = rf"(local/)?lib(64)?/(python|pypy){self._python.release}t?/(site|dist)-packages"
+        return re.fullmatch(folder, below) is not None
+
+    @staticmethod
+    def _belongs_to_root(site: str) -> bool:
+        return not os.access(site, os.W_OK) and os.geteuid() != 0 and os.stat(site).st_uid == 0
+
+
+def _text(path: str) -> str:
+    try:
+        return Path(path).read_text(errors="replace")
+    except OSError:
+        return ""

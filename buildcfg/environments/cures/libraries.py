@@ -1,0 +1,121 @@
+"""Shared libraries that are missing or too old, and that the package's wheel does not bring."""
+
+import os
+import re
+
+from packaging.requirements import Requirement
+
+from buildcfg.base.knowledge import knowledge
+from buildcfg.binaries.names.releases import split_version
+from buildcfg.environments.cures.installers import Installers
+from buildcfg.environments.cures.library_names import listed_package, soname_for
+from buildcfg.environments.cures.shell import is_package_name, quoted
+from buildcfg.environments.cures.steps import CureStep, Treatment, Turn, only_advice
+from buildcfg.environments.cures.system_packages import SystemManager
+from buildcfg.environments.inventory.distributions import CondaPackage, Distribution, normalised
+from buildcfg.environments.inventory.environment import Environment
+from buildcfg.environments.inventory.requirements import requirements_of
+from buildcfg.environments.remedies import NewerLibrary
+from buildcfg.inspector.installed.known_libraries import recognise
+
+
+class LibraryCures:
+    def __init__(
+        self, environment: Environment, installers: Installers, system: SystemManager
+    ) -> None:
+        self._environment = environment
+        self._installers = installers
+        self._system = system
+
+    def install(self, user: Distribution, name: str, beside: tuple[str, ...]) -> Treatment:
+        """`beside` has all the libraries that are missing, since one may explain another."""
+        soname = soname_for(name) or ""
+        known = recognise([soname_for(each) or "" for each in beside]).get(soname)
+        if known and known.key in knowledge("library-packages")["not-installable"]["entries"]:
+            return only_advice(known.cure)
+        return (
+            self._from_conda(user, soname)
+            or self._from_a_wheel(user, soname)
+            or self._system.install_library(name)
+        )
+
+    def update(self, remedy: NewerLibrary) -> Treatment | None:
+        """None: conda cannot bring a newer one."""
+        owner = self._environment.conda_owner(remedy.path)
+        name = listed_package("conda-forge", os.path.basename(remedy.path))
+        if not (self._environment.conda_prefix and (name := owner.name if owner else name)):
+            return None
+        if not is_package_name(name):
+            return None
+        if gcc := _first_gcc(remedy.versions):
+            # Anaconda's own channel lags years behind.
+            command, bound = self._installers.conda("install", "-c", "conda-forge"), f">={gcc}"
+        else:
+            command = self._installers.conda_install(owner)
+            bound = f">{owner.version}" if owner else ""
+        return Treatment(
+            (CureStep(Turn.CONDA, command, (name + bound,)),),
+            (f"install a newer {name}",),
+            () if gcc else (f"whether a newer {name} has what is missing",),
+        )
+
+    def _from_conda(self, user: Distribution, soname: str) -> Treatment | None:
+        if not self._environment.conda_prefix:
+            return None
+        if user.conda and (specifications := self._unmet_depends(user.conda, soname)):
+            step = CureStep(Turn.CONDA, self._installers.conda_install(user.conda), specifications)
+            return Treatment((step,), (f"install what conda's {user.conda.name} depends on",))
+        if package := listed_package("conda-forge", soname):
+            command = self._installers.conda("install", "-c", "conda-forge")
+            return Treatment(
+                (CureStep(Turn.CONDA, command, (package,)),), (f"{package} has {soname}",)
+            )
+        return None
+
+    def _unmet_depends(self, user: CondaPackage, soname: str) -> tuple[str, ...]:
+        """Those, at any depth, that are absent or that have the library under another number."""
+        installed = {package.name: package for package in self._environment.conda_packages}
+        stem = f"/{soname.partition('.so')[0]}.so"
+        unmet, reached = [], [user]
+        for package in reached:
+            for specification in package.depends:
+                name = re.split(r"[ =<>!~\[]", specification)[0]
+                if not re.match(r"_?[a-z0-9]", name):  # __glibc and the like are the system's
+                    continue
+                found = installed.get(name)
+                if found is None or any(stem in path for path in found.files):
+                    unmet.append(specification)
+                if found and found not in reached:
+                    reached.append(found)
+        return tuple(dict.fromkeys(unmet))
+
+    def _from_a_wheel(self, user: Distribution, soname: str) -> Treatment | None:
+        listed = listed_package("wheels", soname)
+        if not listed or not (installer := self._installers.for_wheels(user)):
+            return None
+        wheel, _, folder = listed.partition(" ")
+        key = normalised(Requirement(wheel).name)
+        for declared in requirements_of(self._environment, user):
+            # The wheel for another CUDA differs in its last word. The package finds it by itself.
+            if re.sub(r"-cu\d+$", "", normalised(declared.name)) == re.sub(r"-cu\d+$", "", key):
+                wanted = f"{declared.name}{declared.specifier}"
+                step = CureStep(Turn.RELEASES, installer.install(), (wanted,))
+                return Treatment((step,), (f"{declared.name} has {soname}",))
+        folder = folder.format(site=user.site, prefix=self._installers.prefix)
+        export = f"export LD_LIBRARY_PATH={quoted(folder)}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"
+        return Treatment(
+            (CureStep(Turn.RELEASES, installer.install(), (wheel,)),),
+            (f"{key} has {soname}; if {user.name} does not look there, run: {export}",),
+        )
+
+
+def _first_gcc(versions: tuple[str, ...]) -> str | None:
+    """The oldest GCC whose libstdc++ has all these symbol versions."""
+    releases = []
+    for prefix, table in knowledge("versions")["libstdcxx"]["first_gcc"].items():
+        for name in versions:
+            if name.startswith(prefix) and (numbers := split_version(name)[1]):
+                releases.append(table.get(str(numbers[-1])))
+    if not releases or None in releases:
+        return None
+    return str(max(releases, key=lambda release: tuple(map(int, release.split(".")))))

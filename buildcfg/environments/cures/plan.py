@@ -1,0 +1,81 @@
+"""One plan for the whole environment, of which each diagnosis gets the part that it needs.
+
+    remedies -> refined -> changes of release that agree -> steps -> merged commands
+
+One cause often shows in several diagnoses, so their commands are shared: whichever of them the
+reader starts with, the same commands mend them all.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from buildcfg.environments.cures.steps import Treatment, merged
+from buildcfg.environments.diagnosis import Diagnosis
+from buildcfg.environments.inventory.environment import Environment
+from buildcfg.environments.remedies import Reinstall, SystemLibraries
+from buildcfg.report import Severity
+
+
+class Prescription(NamedTuple):
+    commands: tuple[str, ...] = ()  # shell lines, in order
+    advice: tuple[str, ...] = ()  # what they do, and what else could be done
+    unchecked: tuple[str, ...] = ()  # each completes "not checked: ..."
+
+
+def prescribe(
+    environment: Environment, diagnoses: Sequence[Diagnosis], online: bool
+) -> list[Prescription]:
+    """One for each diagnosis, in order. Only with `online` is the network used."""
+    prescriptions = [Prescription()] * len(diagnoses)
+    if not any(each.remedies for each in diagnoses):
+        return prescriptions
+    from buildcfg.environments.cures.treating import (
+        CurePlanner,
+    )  # a sound environment needs none of it
+
+    planner = CurePlanner(environment, diagnoses, online)
+    for numbers in _groups(diagnoses):
+        group = [diagnoses[number] for number in numbers]
+        for number, each in zip(numbers, _shared(group, planner.treat(group)), strict=True):
+            prescriptions[number] = each
+    return prescriptions
+
+
+def _packages(diagnosis: Diagnosis) -> set[str]:
+    return {*diagnosis.culprits, *diagnosis.affected}
+
+
+def _groups(diagnoses: Sequence[Diagnosis]) -> Iterable[list[int]]:
+    """The errors are planned together, with those warnings that add no risk to their commands."""
+    broken = {p for d in diagnoses if d.fault.severity is Severity.ERROR for p in d.culprits}
+    groups: dict[Severity, list[int]] = {Severity.ERROR: [], Severity.WARNING: []}
+    # The errors come first in their group, and so have the first choice of releases.
+    for number in sorted(
+        range(len(diagnoses)), key=lambda n: diagnoses[n].fault.severity is not Severity.ERROR
+    ):
+        each = diagnoses[number]
+        severity = each.fault.severity
+        is_mild = all(isinstance(remedy, Reinstall | SystemLibraries) for remedy in each.remedies)
+        if severity is Severity.WARNING and (is_mild or broken.intersection(each.culprits)):
+            severity = Severity.ERROR
+        if each.remedies:
+            groups.setdefault(severity, []).append(number)
+    return filter(None, groups.values())
+
+
+def _shared(group: Sequence[Diagnosis], treatments: Sequence[Treatment]) -> list[Prescription]:
+    """Each gets the commands for its packages and its kind of fault, and what those rely on."""
+    plan = merged(step for treatment in treatments for step in treatment.steps)
+    kinds = [{step.kind for step in treatment.steps} for treatment in treatments]
+    prescriptions = []
+    for diagnosis, own, its_kinds in zip(group, treatments, kinds, strict=True):
+        needed = set(its_kinds)
+        for other, theirs in zip(group, kinds, strict=True):
+            is_alike = other.fault.code == diagnosis.fault.code
+            if its_kinds and (is_alike or _packages(diagnosis) & _packages(other)):
+                needed |= theirs
+        while more := {k for theirs in kinds if theirs & needed for k in theirs} - needed:
+            needed |= more
+        commands = tuple(str(step) for step in plan if step.kind in needed)
+        prescriptions.append(Prescription(commands, own.advice, own.unchecked))
+    return prescriptions
