@@ -3,6 +3,7 @@ package_folder = python.get_install_dir() / 'buildcfg'
 native_folders = [
   'binaries/elf/native',
   'binaries/names/native',
+  'inspector/inputs/source/native',
   'inspector/startup/native',
   'watch/native',
 ]

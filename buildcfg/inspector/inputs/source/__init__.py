@@ -1,0 +1,1 @@
+"""What importing a module does, worked out from its source. None of it is run."""

@@ -1,0 +1,123 @@
+"""A source file as a tree of statements. An expression is parsed only if its value is wanted.
+
+A statement is a plain tuple, since an environment has some hundred thousand of them:
+
+    kind, line
+    start, end   where its expression lies: the test, the value, or a function's name and parameters
+    topics       which of the words below it holds, its body included
+    names        ASSIGN, DEF, CLASS: the name. IMPORT, FROM: pairs of a name and its alias or None.
+                 RETURN and later kinds: None. Otherwise the names that it may bind.
+    callee       the dotted name that the expression starts by calling, or None. FROM: the module.
+    body         its statements. DEF, CLASS: the start, end and first line of their text.
+"""
+
+import ast
+import errno
+import functools
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from buildcfg.inspector.inputs.source import _outline
+
+Statement = tuple[int, int, int, int, int, Any, Any, Any]
+KIND, LINE, START, END, TOPICS, NAMES, CALLEE, BODY = range(8)
+
+# As in native/module.cc. BLOCK is `while`, `match` or `case`.
+ASSIGN, DEF, CLASS, FROM, IMPORT, OTHER, IF, ELIF, ELSE, TRY, EXCEPT = range(11)
+FINALLY, WITH, FOR, BLOCK, RETURN, RAISE, BREAK, CONTINUE = range(11, 19)
+
+OPENERS = ("CDLL", "PyDLL", "LoadLibrary", "dlopen", "load_library")
+SETS_FLAGS = "setdlopenflags"
+
+
+class Topic:
+    LOADING = 1
+    COMPUTED_IMPORT = 2
+    IMPORT = 4
+    RAISE = 8
+    YIELD = 16
+    EDITS_MODULES = 32  # so a module may exist that has no file
+    EDITS_NAMES = 64  # so the module may have names that no statement binds
+    EDITS_VARIABLES = 128  # of the environment
+
+
+_WORDS = {
+    word.encode(): topic
+    for topic, words in {
+        Topic.LOADING: (*OPENERS, SETS_FLAGS, "cdll", "find_library"),
+        Topic.COMPUTED_IMPORT: ("import_module", "__import__"),
+        Topic.IMPORT: ("import",),
+        Topic.RAISE: ("raise",),
+        Topic.YIELD: ("yield",),
+        Topic.EDITS_MODULES: ("modules", "meta_path", "__path__", "sys.path", "addsitedir"),
+        Topic.EDITS_NAMES: (
+            *("globals", "locals", "vars", "exec", "__dict__", "f_globals", "f_locals"),
+            *("global_enum", "_convert_"),
+        ),
+        Topic.EDITS_VARIABLES: ("environ",),
+    }.items()
+    for word in words
+}
+_LARGEST_SOURCE = 32 << 20
+_LONGEST_EXPRESSION = 4096
+
+
+class Outline:
+    """Raises OSError, or SyntaxError for what Python itself would refuse."""
+
+    def __init__(self, path: str) -> None:
+        with open(path, "rb", buffering=0) as file:
+            if os.fstat(file.fileno()).st_size > _LARGEST_SOURCE:
+                raise OSError(errno.EFBIG, "larger than the limit of 32 MiB", path)
+            self.text = file.readall()
+        self.statements, self.topics, declared, self.is_whole = self._outline(0, len(self.text), 1)
+        self.set_by_functions = frozenset(declared)
+
+    def _outline(self, start: int, end: int, line: int) -> tuple[list[Statement], int, list[str], bool]:
+        try:
+            return _outline.outline(self.text, start, end, line, _WORDS)
+        except ValueError as problem:
+            raise SyntaxError(str(problem)) from None
+
+    def body_of(self, definition: Statement) -> list[Statement]:
+        return self._outline(*definition[BODY])[0]
+
+    def parse(self, statement: Statement, template: bytes = b"(%s\n)") -> ast.stmt | None:
+        """None if it is too long to matter, or is written for a later Python than ours."""
+        _, _, start, end, *_ = statement
+        return _parse(template % self.text[start:end]) if end - start < _LONGEST_EXPRESSION else None
+
+    def expression(self, statement: Statement) -> ast.expr | None:
+        parsed = self.parse(statement)
+        return parsed.value if isinstance(parsed, ast.Expr) else None
+
+
+@functools.lru_cache(maxsize=4096)
+def _parse(text: bytes) -> ast.stmt | None:
+    try:
+        return parse_quietly(text).body[0]
+    except (SyntaxError, IndexError):
+        return None
+
+
+def parse_quietly(text: bytes) -> ast.Module:
+    """Raises SyntaxError."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (ValueError, RecursionError, MemoryError) as problem:
+        raise SyntaxError(str(problem)) from None
+
+
+def names_bound_in(statements: Iterable[Statement]) -> Iterator[str]:
+    """On any path, and once for each statement that binds it."""
+    for kind, _, _, _, _, names, _, body in statements:
+        if kind <= CLASS:
+            yield names
+        elif kind <= IMPORT:
+            yield from (alias or name.partition(".")[0] for name, alias in names)
+        elif kind < RETURN:
+            yield from names
+            yield from names_bound_in(body or ())
