@@ -4,14 +4,18 @@ Packages ship plugins and back ends for every library that a user might have. On
 absent is no fault, as long as the rest of its package works.
 """
 
+import importlib.machinery
 import os
 import re
 import sys
 
 from buildcfg.inspector.inputs.roots import Root
-from buildcfg.inspector.inputs.source_imports import Imports, read_source
-from buildcfg.inspector.inputs.steps import Likelihood
+from buildcfg.inspector.inputs.source.importer import Importer
+from buildcfg.inspector.inputs.source.runs import Edge, walk
+from buildcfg.inspector.inputs.steps import Call, Likelihood
 from buildcfg.inspector.installed.libraries import package_folder
+from buildcfg.inspector.installed.python import Interpreter
+from buildcfg.inspector.loader.files import Files
 
 _VERSIONED = re.compile(r"lib.*\.so\.\d")
 _LIBRARY_FOLDER = re.compile(r"lib(64)?|\w+-linux-gnu")
@@ -73,23 +77,24 @@ def _python_package(path: str, top: str) -> str | None:
 
 
 def _follow_imports(package: str) -> dict[str, Likelihood]:
+    """As our own Python would, with only that folder added to its standard library."""
     parent, top = os.path.split(package)
+    python = Interpreter(
+        executable=sys.executable,
+        version=sys.version_info[:3],
+        path=(parent, os.path.dirname(os.__file__)),
+        suffixes=tuple(importlib.machinery.EXTENSION_SUFFIXES),
+        built_in=frozenset(sys.builtin_module_names),
+        base_prefix=sys.base_prefix,
+        dlopen_flags=0,
+        editable={},
+        prefix=sys.prefix,
+        markers={},
+    )
+    start = Importer(python, Files(), {}).follow(top)
     reached: dict[str, Likelihood] = {}
-    pending = [(top, Likelihood.SURE)]
-    while pending:
-        name, likelihood = pending.pop()
-        if name.partition(".")[0] != top or (name in reached and reached[name] <= likelihood):
-            continue
-        reached[name] = likelihood
-        outer = name.rpartition(".")[0]
-        pending.append((outer, likelihood))
-        stem = os.path.join(parent, *name.split("."))
-        for path, within in ((f"{stem}/__init__.py", name), (f"{stem}.py", outer)):
-            try:
-                events = read_source(path, within, sys.version_info[:3], {}).events
-            except (SyntaxError, OSError):
-                continue
-            imports = (event for event in events if isinstance(event, Imports))
-            pending += ((each.name, max(likelihood, each.likelihood)) for each in imports)
-            break
+    for _, action, likelihood in walk(start) if start else ():
+        if not isinstance(action, Call):
+            name = action.target.name if isinstance(action, Edge) else action.name
+            reached[name] = min(likelihood, reached.get(name, likelihood))
     return reached

@@ -12,8 +12,8 @@ from buildcfg.binaries.python_extensions import is_extension
 from buildcfg.configure.probe.python_packages import interpreter, needed_interpreter
 from buildcfg.configure.probe.runner import ProbeRunner
 from buildcfg.configure.request.model import ConfigureRequest
-from buildcfg.inspector.inputs.imports import libraries_of
 from buildcfg.inspector.inputs.modules import Finder, Module
+from buildcfg.inspector.inputs.package_libraries import PackageLibraries
 from buildcfg.inspector.inputs.roots import why_not_modelled
 from buildcfg.inspector.installed.python import Interpreter
 from buildcfg.inspector.loader import LoadedObject, Machine, Process
@@ -81,7 +81,8 @@ def package_target(
     process = _python_process(request, python, machine)
     files = [module.file for module in modules if module.file and module.is_extension]
     folders = tuple(folder for module in modules for folder in module.folders)
-    for path in (*files, *(p for m in modules for p in libraries_of(m, python, machine.files))):
+    libraries = PackageLibraries(python, machine.files)
+    for path in (*files, *(p for m in modules for p in libraries.outermost(m))):
         process.dlopen(path)
     where = (*folders, *filter(None, (module.file for module in modules)), python.executable)[0]
     if not any(load.root for load in process.loads[1:]):

@@ -5,8 +5,8 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Mapping, Set
 
-from buildcfg.inspector.inputs.source_imports import OPENERS, SETS_FLAGS, parse_source
-from buildcfg.inspector.inputs.source_values import last_name
+from buildcfg.inspector.inputs.source.outline import OPENERS, SETS_FLAGS, Outline, parse_quietly
+from buildcfg.inspector.inputs.source.values import last_name
 
 _AT_IMPORT, _UNSEEN = "<import>", "<unseen>"
 
@@ -19,7 +19,7 @@ def may_open_more(followed_lines: Mapping[str, Set[int]]) -> bool:
     uses: defaultdict[str, set[str]] = defaultdict(set)
     for path, lines in followed_lines.items():
         with contextlib.suppress(SyntaxError, OSError):
-            _add_uses(parse_source(path)[1], lines, uses)
+            _add_uses(parse_quietly(Outline(path).text), lines, uses)
     reached, pending = {_AT_IMPORT}, [_AT_IMPORT]
     while pending and _UNSEEN not in reached:
         new = uses[pending.pop()] - reached

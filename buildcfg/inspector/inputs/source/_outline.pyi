@@ -1,5 +1,7 @@
-from typing import Any
+from typing import TypeVar
+
+_Statement = TypeVar("_Statement")
 
 def outline(
-    text: bytes, start: int, end: int, line: int, words: dict[bytes, int], /
-) -> tuple[list[Any], int, list[str], bool]: ...
+    text: bytes, start: int, end: int, line: int, words: dict[bytes, int], of: type[_Statement], /
+) -> tuple[list[_Statement], int, list[str], bool]: ...

@@ -1,15 +1,4 @@
-"""A source file as a tree of statements. An expression is parsed only if its value is wanted.
-
-A statement is a plain tuple, since an environment has some hundred thousand of them:
-
-    kind, line
-    start, end   where its expression lies: the test, the value, or a function's name and parameters
-    topics       which of the words below it holds, its body included
-    names        ASSIGN, DEF, CLASS: the name. IMPORT, FROM: pairs of a name and its alias or None.
-                 RETURN and later kinds: None. Otherwise the names that it may bind.
-    callee       the dotted name that the expression starts by calling, or None. FROM: the module.
-    body         its statements. DEF, CLASS: the start, end and first line of their text.
-"""
+"""A source file as a tree of statements. An expression is parsed only if its value is wanted."""
 
 import ast
 import errno
@@ -17,19 +6,30 @@ import functools
 import os
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from buildcfg.inspector.inputs.source import _outline
 
-Statement = tuple[int, int, int, int, int, Any, Any, Any]
-KIND, LINE, START, END, TOPICS, NAMES, CALLEE, BODY = range(8)
-
-# As in native/module.cc. BLOCK is `while`, `match` or `case`.
+# As in native/module.cc. BLOCK is `match` or `case`.
 ASSIGN, DEF, CLASS, FROM, IMPORT, OTHER, IF, ELIF, ELSE, TRY, EXCEPT = range(11)
-FINALLY, WITH, FOR, BLOCK, RETURN, RAISE, BREAK, CONTINUE = range(11, 19)
+FINALLY, WITH, FOR, WHILE, BLOCK, RETURN, RAISE, BREAK, CONTINUE = range(11, 20)
 
 OPENERS = ("CDLL", "PyDLL", "LoadLibrary", "dlopen", "load_library")
 SETS_FLAGS = "setdlopenflags"
+
+
+class Statement(NamedTuple):
+    kind: int
+    line: int
+    # Where its expression lies: the test, the value, or a function's name and parameters.
+    start: int
+    end: int
+    topics: int  # of the words that it holds, its body included
+    # ASSIGN, DEF, CLASS: the name. IMPORT, FROM: pairs of a name and its alias or None.
+    # RETURN and the kinds after it: None. Otherwise the names that it may bind.
+    names: Any
+    callee: Any  # the dotted name that the expression starts by calling, or None. FROM: the module
+    body: Any  # its statements. DEF, CLASS: the start, the end and the first line of their text
 
 
 class Topic:
@@ -51,7 +51,10 @@ _WORDS = {
         Topic.IMPORT: ("import",),
         Topic.RAISE: ("raise",),
         Topic.YIELD: ("yield",),
-        Topic.EDITS_MODULES: ("modules", "meta_path", "__path__", "sys.path", "addsitedir"),
+        Topic.EDITS_MODULES: (
+            *("sys.modules", "_sys.modules", "sys.path", "_sys.path"),
+            *("meta_path", "__path__", "addsitedir"),
+        ),
         Topic.EDITS_NAMES: (
             *("globals", "locals", "vars", "exec", "__dict__", "f_globals", "f_locals"),
             *("global_enum", "_convert_"),
@@ -75,19 +78,24 @@ class Outline:
         self.statements, self.topics, declared, self.is_whole = self._outline(0, len(self.text), 1)
         self.set_by_functions = frozenset(declared)
 
-    def _outline(self, start: int, end: int, line: int) -> tuple[list[Statement], int, list[str], bool]:
+    def _outline(
+        self, start: int, end: int, line: int
+    ) -> tuple[list[Statement], int, list[str], bool]:
         try:
-            return _outline.outline(self.text, start, end, line, _WORDS)
+            return _outline.outline(self.text, start, end, line, _WORDS, Statement)
         except ValueError as problem:
             raise SyntaxError(str(problem)) from None
 
+    def text_of(self, statement: Statement) -> bytes:
+        return self.text[statement.start : statement.end]
+
     def body_of(self, definition: Statement) -> list[Statement]:
-        return self._outline(*definition[BODY])[0]
+        return self._outline(*definition.body)[0]
 
     def parse(self, statement: Statement, template: bytes = b"(%s\n)") -> ast.stmt | None:
         """None if it is too long to matter, or is written for a later Python than ours."""
-        _, _, start, end, *_ = statement
-        return _parse(template % self.text[start:end]) if end - start < _LONGEST_EXPRESSION else None
+        text = self.text_of(statement)
+        return _parse(template % text) if len(text) < _LONGEST_EXPRESSION else None
 
     def expression(self, statement: Statement) -> ast.expr | None:
         parsed = self.parse(statement)

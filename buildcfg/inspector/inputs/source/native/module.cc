@@ -31,6 +31,7 @@ enum Kind {
   kFinally,
   kWith,
   kFor,
+  kWhile,
   kBlock,
   kReturn,
   kRaise,
@@ -39,7 +40,7 @@ enum Kind {
 };
 
 constexpr int kDeepestBlock = 100;  // Python's own limit
-constexpr std::array<std::pair<std::string_view, int>, 16> kKeywords = {{{"def", kDef},
+constexpr std::array<std::pair<std::string_view, int>, 17> kKeywords = {{{"def", kDef},
                                                                          {"class", kClass},
                                                                          {"from", kFrom},
                                                                          {"import", kImport},
@@ -51,6 +52,7 @@ constexpr std::array<std::pair<std::string_view, int>, 16> kKeywords = {{{"def",
                                                                          {"finally", kFinally},
                                                                          {"with", kWith},
                                                                          {"for", kFor},
+                                                                         {"while", kWhile},
                                                                          {"return", kReturn},
                                                                          {"raise", kRaise},
                                                                          {"break", kBreak},
@@ -138,8 +140,12 @@ Owned callee_of(Cursor at, Cursor last) {
 
 class Outliner {
  public:
-  Outliner(std::string_view source, std::string_view part, int line, std::vector<Word> words)
-      : base_(source.data()), tokenizer_(part, line), words_(std::move(words)) {
+  Outliner(std::string_view source, std::string_view part, int line, std::vector<Word> words,
+           PyTypeObject* statement_type)
+      : base_(source.data()),
+        tokenizer_(part, line),
+        words_(std::move(words)),
+        statement_type_(statement_type) {
     for (const Word& word : words_) {
       lengths_[static_cast<unsigned char>(word.name[0])] |= length_bit(word.name);
     }
@@ -177,8 +183,16 @@ class Outliner {
   void add(List& statements, const Parts& parts) const {
     const Py_ssize_t start = parts.expression.empty() ? 0 : parts.expression.data() - base_;
     const Py_ssize_t end = start + static_cast<Py_ssize_t>(parts.expression.size());
-    statements.add(Py_BuildValue("iinnlOOO", parts.kind, parts.line, start, end, parts.topics,
-                                 parts.names.get(), parts.callee.get(), parts.body.get()));
+    const std::array<PyObject*, 8> fields = {
+        PyLong_FromLong(parts.kind),   PyLong_FromLong(parts.line),   PyLong_FromSsize_t(start),
+        PyLong_FromSsize_t(end),       PyLong_FromLong(parts.topics), Py_NewRef(parts.names.get()),
+        Py_NewRef(parts.callee.get()), Py_NewRef(parts.body.get())};
+    // This is how tuple.__new__ makes an instance of a named tuple.
+    Owned statement = own(PyType_GenericAlloc(statement_type_, fields.size()));
+    Py_ssize_t position = 0;
+    for (PyObject* field : fields)
+      PyTuple_SetItem(statement.get(), position++, own(field).release());
+    statements.add(statement.release());
   }
 
   // Also notes the names that a `global` statement declares.
@@ -209,8 +223,8 @@ class Outliner {
       const Cursor first = line_.tokens.data();
       const Cursor last = first + line_.tokens.size();
       const int kind = kind_of(first[first->is("async") && last - first > 1 ? 1 : 0]);
-      const bool has_body = kind == kDef || kind == kClass || (kind >= kIf && kind <= kFor);
-      if (has_body || first->is("while") || last[-1].is(":")) {
+      const bool has_body = kind == kDef || kind == kClass || (kind >= kIf && kind <= kWhile);
+      if (has_body || last[-1].is(":")) {
         const Parts parts = compound(has_body ? kind : kBlock, depth);
         topics |= parts.topics;
         add(statements, parts);
@@ -316,6 +330,7 @@ class Outliner {
   const char* base_;
   Tokenizer tokenizer_;
   std::vector<Word> words_;
+  PyTypeObject* statement_type_;
   std::array<unsigned long long, 256> lengths_{};  // of the words, by their first letter
   Line line_;
   List globals_;
@@ -343,9 +358,12 @@ PyObject* outline(PyObject* arguments) {
   Py_ssize_t start = 0;
   Py_ssize_t end = 0;
   int line = 0;
-  succeed(PyArg_ParseTuple(arguments, "SnniO!", &text, &start, &end, &line, &PyDict_Type, &words));
+  PyTypeObject* type = nullptr;
+  succeed(PyArg_ParseTuple(arguments, "SnniO!O!", &text, &start, &end, &line, &PyDict_Type, &words,
+                           &PyType_Type, &type));
+  if (PyType_IsSubtype(type, &PyTuple_Type) == 0) throw std::invalid_argument("not a tuple type");
   const std::string_view source = bytes_of(text);
-  return Outliner(source, source.substr(start, end - start), line, words_of(words)).outline();
+  return Outliner(source, source.substr(start, end - start), line, words_of(words), type).outline();
 }
 
 PyMethodDef methods[] = {{"outline", guarded<outline>, METH_VARARGS, nullptr},

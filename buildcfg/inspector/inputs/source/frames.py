@@ -1,0 +1,284 @@
+"""Follows the simple statements of a module, and the functions that it calls as it is imported."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from buildcfg.inspector.inputs.source import outline as o
+from buildcfg.inspector.inputs.source.expressions import Evaluator
+from buildcfg.inspector.inputs.source.flow import JUMPS, Flow, Jump, Leaves
+from buildcfg.inspector.inputs.source.outline import Statement, Topic
+from buildcfg.inspector.inputs.source.runs import (
+    Action,
+    Deferred,
+    Function,
+    ImportFailure,
+    ModuleRun,
+    Outcomes,
+    Raises,
+    Stop,
+)
+from buildcfg.inspector.inputs.source.standard_library import StandardLibrary
+from buildcfg.inspector.inputs.source.values import (
+    GAP,
+    UNKNOWN,
+    StandardName,
+    is_known,
+    last_name,
+    standard_name,
+)
+
+_MOST_CALLS_FOLLOWED = 200  # for each module
+_DEEPEST_CALL = 12
+_HAS_EFFECTS = Topic.LOADING | Topic.COMPUTED_IMPORT
+_QUOTED_NAME = re.compile(rb"""["'](\w+)["']""")
+
+
+class ImportSystem(Protocol):
+    standard: StandardLibrary
+    outcomes: Outcomes
+    flags: int  # of dlopen, for extension modules
+
+    def import_module(self, name: str, frame: Frame) -> ModuleRun | None: ...
+
+    def import_name(self, provider: ModuleRun, name: str, frame: Frame) -> Any: ...
+
+    def open(self, library: str, flags: int, frame: Frame) -> bool: ...
+
+
+class Frame(Flow):
+    def __init__(
+        self,
+        system: ImportSystem,
+        run: ModuleRun,
+        names: dict[str, Any],
+        actions: list[Action],
+        caller: Frame | None = None,
+    ) -> None:
+        super().__init__(run, names, actions)
+        self.importing: ModuleRun = caller.importing if caller else run  # whose import runs it
+        self._system = system
+        self._values = Evaluator(run, system.standard, names, self._make_call)
+        self._callers: tuple[Frame, ...] = (*caller._callers, caller) if caller else ()
+        self._calls_left = _MOST_CALLS_FOLLOWED
+        self._function: Function | None = None
+        self._enters_managers = False
+        # Where libraries are opened, any assignment or function may compute a path.
+        opens = bool(run.topics & Topic.LOADING) and not run.is_standard
+        self._is_thorough: bool = opens or bool(caller and caller._is_thorough)
+
+    def fail(self, stop: Stop | None) -> None:
+        if stop:
+            raise ImportFailure(stop, self.run, self.line)
+
+    def simple(self, statement: Statement) -> None:
+        kind, _, _, _, topics, names, callee, _ = statement
+        if kind == o.FROM:
+            self._import_from(callee, names)
+        elif kind == o.DEF:
+            self.bind(names, Function(statement, self.run))
+        elif kind == o.CLASS:
+            self.bind(names, UNKNOWN)
+        elif kind == o.ASSIGN:
+            if self._is_thorough or self._may_act(topics, callee):
+                self.bind(names, self._values.assigned(statement))
+            else:
+                self.bind(names, UNKNOWN if self._callers else Deferred(statement, self.run))
+        elif kind == o.IMPORT:
+            self._import(names)
+        elif kind == o.OTHER:
+            self._other(statement)
+        elif kind == o.RAISE:
+            self._raise(statement)
+        else:
+            is_wanted = kind == o.RETURN and (self._is_thorough or self._may_act(topics, callee))
+            raise Leaves(JUMPS[kind], self.value_of(statement) if is_wanted else UNKNOWN)
+
+    def value_of(self, statement: Statement) -> Any:
+        if statement.kind == o.FOR:
+            loop = self.outline.parse(statement, b"for %s: pass")
+            return self._values.value(loop.iter) if isinstance(loop, ast.For) else UNKNOWN
+        return self._values.value(self.outline.expression(statement))
+
+    def within(self, statement: Statement, body: Callable[[], None]) -> None:
+        flags = self._system.flags
+        if self._may_act(statement.topics, statement.callee):
+            entered = self.outline.parse(statement, b"with %s: pass")
+            self._enters_managers = True
+            for item in entered.items if isinstance(entered, ast.With) else ():
+                self._values.value(item.context_expr)
+            self._enters_managers = False
+        is_changed = self._system.flags != flags
+        self.forget(statement.names)
+        try:
+            body()
+        finally:
+            if is_changed:
+                self._system.flags = flags
+
+    def keeping_flags(self, follow: Callable[[], None]) -> None:
+        flags = self._system.flags
+        try:
+            follow()
+        finally:
+            self._system.flags = flags
+
+    def _import(self, pairs: list[tuple[str, str | None]]) -> None:
+        for name, alias in pairs:
+            top = name if alias else name.partition(".")[0]
+            found = self._system.import_module(name, self)
+            if found and top != name:
+                found = self._system.import_module(top, self)
+            self.bind(alias or top, found or UNKNOWN)
+
+    def _import_from(self, source: str, pairs: list[tuple[str, str | None]]) -> None:
+        provider = self._system.import_module(self._absolute(source), self)
+        for name, alias in pairs:
+            if name == "*":
+                self.run.stars.append(provider)
+                continue
+            value = self._system.import_name(provider, name, self) if provider else UNKNOWN
+            if provider and provider.is_standard and type(value) is not ModuleRun:
+                value = standard_name(f"{provider.name}.{name}")
+            self.bind(alias or name, value)
+
+    def _absolute(self, name: str) -> str:
+        if name[:1] != ".":
+            return name
+        module, rest = self.run.module, name.lstrip(".")
+        levels = len(name) - len(rest) - bool(module.folders)
+        package = module.name.rsplit(".", levels)[0] if levels else module.name
+        return f"{package}.{rest}" if rest else package
+
+    def _other(self, statement: Statement) -> None:
+        _, _, start, end, topics, names, callee, _ = statement
+        if topics & Topic.YIELD and self._function:
+            raise Leaves(Jump.RETURN)  # the body of the `with` runs here
+        if topics & Topic.EDITS_VARIABLES:
+            for name in _QUOTED_NAME.findall(self.outline.text, start, end):
+                self._system.standard.variables[name.decode()] = UNKNOWN
+        if self._may_act(topics, callee):
+            self._values.value(getattr(self.outline.parse(statement, b"%s"), "value", None))
+        self.forget(names)
+
+    def _raise(self, statement: Statement) -> None:
+        text = self.outline.text_of(statement).decode(errors="replace")
+        if self.handling and not statement.callee:
+            raise self.handling
+        stop = Stop(statement.callee or text, Raises(text))
+        # Code often tries several libraries, and complains afterwards.
+        earlier = self.handling or next(reversed(self.run.survived), None)
+        raise ImportFailure(stop, self.run, self.line, earlier)
+
+    def _may_act(self, topics: int, callee: str | None) -> bool:
+        """Whether a statement may open a library or import a module. Most are never parsed."""
+        if self.run.is_standard or not (topics or callee):
+            return False
+        if topics & _HAS_EFFECTS or (self._is_thorough and callee):
+            return True
+        first, _, rest = (callee or "").partition(".")
+        function = self.names.get(first) or self.run.names.get(first)
+        if rest and type(function) is ModuleRun:
+            function = function.names.get(rest)
+        return type(function) is Function and _may_have_effects(function)
+
+    def _make_call(self, node: ast.Call, function: Any, arguments: list[Any]) -> tuple[Any] | None:
+        if type(function) is Function:
+            is_wanted = self._is_thorough or _may_have_effects(function)
+            return (self._follow(function, node, arguments) if is_wanted else UNKNOWN,)
+        name = last_name(node.func)
+        if type(function) is StandardName:
+            name = function.dotted.rpartition(".")[2]
+        first = arguments[0] if arguments else UNKNOWN
+        line = self.line + node.lineno - 1
+        if self.run.is_standard:
+            return None
+        if name == o.SETS_FLAGS:
+            self._system.flags = _flags_in([first])
+            self.run.followed_lines.add(line)
+        elif type(first) is not str or first == GAP:
+            return None
+        elif name in ("import_module", "__import__") and type(function) is StandardName:
+            self._import_computed(first, [*arguments[1:], *self._keywords(node).values()])
+        elif name == "find_library" and type(function) is StandardName and is_known(first):
+            return (self._find_library(first),)
+        # ctypes takes the name as it is. Other loaders may add a prefix, a suffix or a folder.
+        elif name in o.OPENERS and (name != "load_library" or "/" in first):
+            flags = _flags_in([*arguments[1:], *self._keywords(node).values()])
+            if self._system.open(first, flags, self):
+                self.run.followed_lines.add(line)
+        else:
+            return None
+        return (UNKNOWN,)
+
+    def _keywords(self, node: ast.Call) -> dict[str | None, Any]:
+        return {keyword.arg: self._values.value(keyword.value) for keyword in node.keywords}
+
+    def _import_computed(self, name: str, others: list[Any]) -> None:
+        if name[:1] == ".":
+            package = others[0] if others else UNKNOWN
+            name = package + name if type(package) is str and name[1:2] != "." else GAP
+        elif len(others) > 1 and others[-1] and type(others[-1]) is int:
+            return  # __import__ with a level
+        if is_known(name) and name:
+            self._system.import_module(name, self)
+
+    def _find_library(self, name: str) -> Any:
+        found = self._system.outcomes.find_library(self.importing, name)
+        if not isinstance(found, Stop):
+            return found
+        self.run.survived.append(ImportFailure(found, self.run, self.line))
+        return None
+
+    def _follow(self, function: Function, node: ast.Call, arguments: list[Any]) -> Any:
+        frames = (*self._callers, self)
+        outermost, statement, outline = frames[0], function.statement, function.run.outline
+        is_generator = statement.topics & Topic.YIELD
+        if (
+            outline is None
+            or not outermost._calls_left
+            or len(frames) > _DEEPEST_CALL
+            or any(frame._function is function for frame in frames)
+            or (is_generator and not self._enters_managers)
+        ):
+            return UNKNOWN
+        outermost._calls_left -= 1
+        header = outline.parse(statement, b"def %s: pass")
+        if not isinstance(header, ast.FunctionDef):
+            return UNKNOWN
+        names = self._parameters(function, header.args, node, arguments)
+        frame = Frame(self._system, function.run, names, self.actions, self)
+        frame._function, frame.handling = function, self.handling
+        try:
+            frame.block(outline.body_of(statement))
+        except Leaves as left:
+            return UNKNOWN if frame.may_have_jumped else left.value
+        return UNKNOWN if frame.may_have_jumped or is_generator else None
+
+    def _parameters(
+        self, function: Function, wanted: ast.arguments, node: ast.Call, arguments: list[Any]
+    ) -> dict[str, Any]:
+        positional = [each.arg for each in (*wanted.posonlyargs, *wanted.args)]
+        names = {each.arg: UNKNOWN for each in ast.walk(wanted) if isinstance(each, ast.arg)}
+        keywords = self._keywords(node)
+        if None in keywords or any(isinstance(each, ast.Starred) for each in node.args):
+            return names
+        defaults = zip(reversed(positional), reversed(wanted.defaults), strict=False)
+        names |= {name: given.value for name, given in defaults if isinstance(given, ast.Constant)}
+        names |= dict(zip(positional, arguments, strict=False))
+        if wanted.vararg:
+            names[wanted.vararg.arg] = tuple(arguments[len(positional) :])
+        return names | {name: value for name, value in keywords.items() if name and name in names}
+
+
+def _may_have_effects(function: Function) -> bool:
+    topics = function.statement.topics
+    is_wanted = topics & (_HAS_EFFECTS | Topic.IMPORT) or function.run.topics & Topic.LOADING
+    return bool(is_wanted) and not function.run.is_standard
+
+
+def _flags_in(values: list[object]) -> int:
+    return next((value for value in values if type(value) is int), 0)
