@@ -79,17 +79,20 @@ def _python_package(path: str, top: str) -> str | None:
 def _follow_imports(package: str) -> dict[str, Likelihood]:
     """As our own Python would, with only that folder added to its standard library."""
     parent, top = os.path.split(package)
+    standard = os.path.dirname(os.__file__)
     python = Interpreter(
         executable=sys.executable,
         version=sys.version_info[:3],
-        path=(parent, os.path.dirname(os.__file__)),
+        path=(parent, standard),
         suffixes=tuple(importlib.machinery.EXTENSION_SUFFIXES),
         built_in=frozenset(sys.builtin_module_names),
         base_prefix=sys.base_prefix,
         dlopen_flags=0,
-        editable={},
         prefix=sys.prefix,
+        standard_library=(standard,),
         markers={},
+        redirects=(),
+        hooks={},
     )
     start = Importer(python, Files(), {}).follow(top)
     reached: dict[str, Likelihood] = {}

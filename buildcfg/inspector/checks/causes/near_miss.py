@@ -7,7 +7,7 @@ from buildcfg.binaries.elf import Symbol
 from buildcfg.binaries.names import Name, parse, readable
 from buildcfg.binaries.names.differences import Difference, Kind, c_spellings, compare, release_stem
 from buildcfg.inspector.checks.causes.name_difference import code_of, describe_difference, essence
-from buildcfg.inspector.checks.causes.unbound import Diagnosis, Explained, UnboundSymbols
+from buildcfg.inspector.checks.causes.unbound import Explained, SymbolDiagnosis, UnboundSymbols
 from buildcfg.inspector.checks.common.evidence import short_names
 from buildcfg.inspector.checks.common.interposition import is_runtime
 from buildcfg.inspector.loader import LoadedObject
@@ -111,7 +111,7 @@ def _relatives(unbound: UnboundSymbols, member: LoadedObject, wanted: Name) -> l
 def _explain(user: LoadedObject, symbol: Symbol, match: SimilarName) -> Explained:
     kind, shared = match.difference.kind, essence(match.difference)
     other_runtime = kind is Kind.STANDARD_LIBRARY and match.name.path[0] == "std"
-    diagnosis = Diagnosis(
+    diagnosis = SymbolDiagnosis(
         BuildsDiffer(user, match.library, shared, other_runtime),
         match.library,
         code_of(shared),

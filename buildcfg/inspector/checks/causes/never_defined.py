@@ -7,7 +7,7 @@ from typing import NamedTuple
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf.constants import STB_GLOBAL
 from buildcfg.binaries.names import Name, parse
-from buildcfg.inspector.checks.causes.unbound import Diagnosis, Explained, UnboundSymbols
+from buildcfg.inspector.checks.causes.unbound import Explained, SymbolDiagnosis, UnboundSymbols
 from buildcfg.inspector.checks.common.interposition import is_runtime
 from buildcfg.inspector.loader import LoadedObject
 from buildcfg.report import Wording
@@ -44,7 +44,9 @@ def no_rtti(unbound: UnboundSymbols) -> Iterator[Explained]:
             continue
         vtable = _VTABLE + symbol.name.removeprefix(_TYPEINFO)
         if member := next((m for m in unbound.in_scope if m.file.find(vtable)), None):
-            diagnosis = Diagnosis(BuiltWithoutRtti(unbound.user, member), member, conclusive=True)
+            diagnosis = SymbolDiagnosis(
+                BuiltWithoutRtti(unbound.user, member), member, conclusive=True
+            )
             yield Explained(symbol, diagnosis, OnlyVtable(member))
 
 
@@ -88,7 +90,9 @@ def no_key_function(unbound: UnboundSymbols) -> Iterator[Explained]:
         may_lack_rtti = is_elsewhere and symbol.name.startswith(_TYPEINFO)
         cause = NoKeyFunction(name.qualified, home, home is unbound.user, may_lack_rtti)
         subject = (name.qualified, home is None)
-        yield Explained(symbol, Diagnosis(cause, home, subject=subject, host_may_cure=home is None))
+        yield Explained(
+            symbol, SymbolDiagnosis(cause, home, subject=subject, host_may_cure=home is None)
+        )
 
 
 class MissingMember(NamedTuple):
@@ -131,7 +135,7 @@ def missing_member(unbound: UnboundSymbols) -> Iterator[Explained]:
             home = user.providers[symbol.version_library or ""]
         if home is None:
             continue
-        diagnosis = Diagnosis(
+        diagnosis = SymbolDiagnosis(
             MissingMember(user, home, _is_template(name)),
             home,
             conclusive=symbol.version is not None,
@@ -164,7 +168,7 @@ def sanitizer_runtime(unbound: UnboundSymbols) -> Iterator[Explained]:
     wanted = [symbol for symbol in unbound.unexplained if symbol.name.startswith(tuple(sanitizers))]
     used = (entry for p, entry in sanitizers.items() if any(s.name.startswith(p) for s in wanted))
     if entry := next(used, None):
-        diagnosis = Diagnosis(Instrumented(unbound.user, *entry), host_may_cure=True)
+        diagnosis = SymbolDiagnosis(Instrumented(unbound.user, *entry), host_may_cure=True)
         yield from (Explained(symbol, diagnosis) for symbol in wanted)
 
 
@@ -187,7 +191,9 @@ def other_mpi(unbound: UnboundSymbols) -> Iterator[Explained]:
     wanted = [s for s in unbound.unexplained if s.name.startswith(mpi["open_mpi_handles"])]
     library = next((m for m in unbound.in_scope if wanted and m.file.find(mpi["export"])), None)
     if library and not library.file.find(mpi["marks"]["Open MPI"]):
-        diagnosis = Diagnosis(BuiltForOpenMpi(unbound.user, library), library, conclusive=True)
+        diagnosis = SymbolDiagnosis(
+            BuiltForOpenMpi(unbound.user, library), library, conclusive=True
+        )
         yield from (Explained(symbol, diagnosis) for symbol in wanted)
 
 
@@ -219,7 +225,7 @@ def unknown(unbound: UnboundSymbols) -> list[Explained]:
         program if has_host and program.file.all_symbols is None else None,
         any(_is_template(parse(symbol.name)) for symbol in unbound.unexplained),
     )
-    diagnosis = Diagnosis(cause, host_may_cure=True)
+    diagnosis = SymbolDiagnosis(cause, host_may_cure=True)
     return [Explained(symbol, diagnosis) for symbol in unbound.unexplained]
 
 

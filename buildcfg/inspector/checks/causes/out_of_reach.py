@@ -7,7 +7,7 @@ from typing import NamedTuple
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import ElfFile
 from buildcfg.binaries.elf.constants import STB_LOCAL
-from buildcfg.inspector.checks.causes.unbound import Diagnosis, Explained, UnboundSymbols
+from buildcfg.inspector.checks.causes.unbound import Explained, SymbolDiagnosis, UnboundSymbols
 from buildcfg.inspector.checks.common.copies import Shadowing, find_shadowing
 from buildcfg.inspector.installed.libraries import family
 from buildcfg.inspector.loader import LoadedObject
@@ -34,7 +34,9 @@ def local_scope(unbound: UnboundSymbols) -> Iterator[Explained]:
     in_scope = set(unbound.user.scope.objects)
     for member in unbound.context.process.objects:
         if member not in in_scope:
-            diagnosis = Diagnosis(InLocalScope(unbound.user, member), member, host_may_cure=True)
+            diagnosis = SymbolDiagnosis(
+                InLocalScope(unbound.user, member), member, host_may_cure=True
+            )
             yield from _exported_by(unbound, member.file, diagnosis)
 
 
@@ -59,7 +61,9 @@ def shadowed_copy(unbound: UnboundSymbols) -> Iterator[Explained]:
             continue
         shadowing = find_shadowing(context, user, member, helps)
         if shadowing and (good := context.process.machine.files.try_open(shadowing.good_path)):
-            diagnosis = Diagnosis(WrongCopy(shadowing), member, other_paths=(shadowing.good_path,))
+            diagnosis = SymbolDiagnosis(
+                WrongCopy(shadowing), member, other_paths=(shadowing.good_path,)
+            )
             for symbol, *_ in _exported_by(unbound, good, diagnosis):
                 yield Explained(symbol, diagnosis._replace(conclusive=symbol.version is not None))
 
@@ -89,7 +93,7 @@ def other_version(unbound: UnboundSymbols) -> Iterator[Explained]:
         for member in unbound.in_scope:
             if versions := [s.version for s in member.file.symbols.named(symbol.name) if s.version]:
                 cause = UnderOtherVersion(unbound.user, member)
-                diagnosis = Diagnosis(cause, member, conclusive=True)
+                diagnosis = SymbolDiagnosis(cause, member, conclusive=True)
                 yield Explained(symbol, diagnosis, OtherVersions(versions, member))
                 break
 
@@ -124,7 +128,7 @@ def not_exported(unbound: UnboundSymbols) -> Iterator[Explained]:
             if found := present.get(symbol.name):
                 is_hidden = found.binding == STB_LOCAL or not member.file.is_program
                 cause = NotExported(unbound.user, member, is_hidden)
-                yield Explained(symbol, Diagnosis(cause, member))
+                yield Explained(symbol, SymbolDiagnosis(cause, member))
 
 
 class NotLinked(NamedTuple):
@@ -161,7 +165,7 @@ def not_linked(unbound: UnboundSymbols) -> Iterator[Explained]:
         soname = file.soname or os.path.basename(path)
         sibling = loaded.get(family(soname))
         cause = NotLinked(user, path, soname, sibling)
-        diagnosis = Diagnosis(cause, sibling, other_paths=(path,), host_may_cure=True)
+        diagnosis = SymbolDiagnosis(cause, sibling, other_paths=(path,), host_may_cure=True)
         yield from _exported_by(unbound, file, diagnosis)
 
 
@@ -186,5 +190,7 @@ def _only_stands_in(file: ElfFile) -> bool:
     return bool(file.find("malloc") and file.find("_Znwm"))
 
 
-def _exported_by(unbound: UnboundSymbols, file: ElfFile, diagnosis: Diagnosis) -> list[Explained]:
+def _exported_by(
+    unbound: UnboundSymbols, file: ElfFile, diagnosis: SymbolDiagnosis
+) -> list[Explained]:
     return [Explained(symbol, diagnosis) for symbol in unbound.unexplained if file.exports(symbol)]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.python_extensions import is_python_api
-from buildcfg.inspector.checks.causes.unbound import Diagnosis, Explained, UnboundSymbols
+from buildcfg.inspector.checks.causes.unbound import Explained, SymbolDiagnosis, UnboundSymbols
 from buildcfg.inspector.checks.common.running_python import running_python
 from buildcfg.inspector.loader import LoadedObject
 from buildcfg.report import Wording
@@ -47,7 +47,7 @@ def other_python(unbound: UnboundSymbols) -> Iterator[Explained]:
         is_for_python_2=any(symbol.name.startswith(python_2) for symbol in wanted),
         needs_at_least=needed if needed > running else None,
     )
-    yield from (Explained(symbol, Diagnosis(cause, python)) for symbol in wanted)
+    yield from (Explained(symbol, SymbolDiagnosis(cause, python)) for symbol in wanted)
 
 
 def _first_release(name: str) -> tuple[int, ...] | None:

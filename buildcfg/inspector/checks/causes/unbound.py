@@ -13,7 +13,7 @@ from buildcfg.inspector.loader import Load, LoadedObject
 from buildcfg.report import Cause
 
 
-class Diagnosis(NamedTuple):
+class SymbolDiagnosis(NamedTuple):
     """Symbols with equal diagnoses make one fault."""
 
     cause: Cause
@@ -35,7 +35,7 @@ class Nearest(Protocol):
 
 class Explained(NamedTuple):
     symbol: Symbol
-    diagnosis: Diagnosis
+    diagnosis: SymbolDiagnosis
     nearest: Nearest | None = None
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from buildcfg.binaries.elf import Symbol
 from buildcfg.binaries.names import parse, readable
 from buildcfg.inspector.checks.causes import near_miss, never_defined, out_of_reach, python_api
-from buildcfg.inspector.checks.causes.unbound import Diagnosis, Explained, UnboundSymbols
+from buildcfg.inspector.checks.causes.unbound import Explained, SymbolDiagnosis, UnboundSymbols
 from buildcfg.inspector.checks.common.copies import Shadowing, find_shadowing
 from buildcfg.inspector.checks.common.evidence import build_of, paths_of, route_to
 from buildcfg.inspector.checks.common.interposition import is_runtime
@@ -66,7 +66,7 @@ _EFFECTS = {
 
 class UndefinedSymbols(NamedTuple):
     user: LoadedObject
-    diagnosis: Diagnosis
+    diagnosis: SymbolDiagnosis
     explained: list[Explained]
     shadowing: Shadowing | None  # of the culprit
     stops: Stops
@@ -107,7 +107,7 @@ def undefined_symbols(unbound: UnboundSymbols, fatal: set[Symbol]) -> Iterator[F
 
 
 def _by_diagnosis(unbound: UnboundSymbols) -> Iterable[list[Explained]]:
-    groups: dict[tuple[type, Diagnosis], list[Explained]] = {}
+    groups: dict[tuple[type, SymbolDiagnosis], list[Explained]] = {}
     for explain in _EXPLAINERS:
         for explained in explain(unbound) if unbound.unexplained else ():
             del unbound.unexplained[explained.symbol]
@@ -132,7 +132,7 @@ def _by_cause(unbound: UnboundSymbols, groups: Iterable[list[Explained]]) -> lis
     return merged
 
 
-def _also_causes(unbound: UnboundSymbols, first: Diagnosis, second: Diagnosis) -> bool:
+def _also_causes(unbound: UnboundSymbols, first: SymbolDiagnosis, second: SymbolDiagnosis) -> bool:
     if not (first.culprit and isinstance(first.cause, _OTHER_RELEASE)) or second.conclusive:
         return False
     if first.code != second.code:
@@ -165,7 +165,9 @@ def _fault(unbound: UnboundSymbols, group: list[Explained], at_once: bool) -> Fa
     )
 
 
-def _judge(unbound: UnboundSymbols, diagnosis: Diagnosis, at_once: bool) -> tuple[Severity, Stops]:
+def _judge(
+    unbound: UnboundSymbols, diagnosis: SymbolDiagnosis, at_once: bool
+) -> tuple[Severity, Stops]:
     if not at_once:
         return Severity.WARNING, Stops.AT_FIRST_CALL
     if unbound.load.hostless and not diagnosis.conclusive:

@@ -60,6 +60,8 @@ class Importer:
         frame.actions.append(Edge(run))
         if run.failure:
             raise run.failure
+        if run.top != frame.importing.top:
+            self.outcomes.imported(frame.importing, run)
         return run
 
     def import_name(self, provider: ModuleRun, name: str, frame: Frame) -> Any:
@@ -140,6 +142,8 @@ class Importer:
             stop = self.outcomes.open(run, call)
         elif module.file and module.file.endswith(".py"):
             stop = self._read(run, module.file)
+        else:
+            stop = self.outcomes.read(run, None)
         if stop:
             raise ImportFailure(stop, run)
         if run.outline:

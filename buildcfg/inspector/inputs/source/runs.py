@@ -129,8 +129,11 @@ class Outcomes:
     def open(self, run: ModuleRun, call: Call) -> Stop | None:
         return None
 
+    def imported(self, run: ModuleRun, other: ModuleRun) -> None:
+        """Told when a module has imported one of another top-level package."""
+
     def read(self, run: ModuleRun, problem: Exception | None) -> Stop | None:
-        """Asked before a module's source is followed."""
+        """Asked of any module but an extension, before its source is followed."""
         return None
 
     def absent(self, run: ModuleRun, module: AbsentModule, parent: ModuleRun | None) -> Stop | None:
