@@ -57,10 +57,9 @@ class HealthyPhase:
         print(f"{recipe.name}, as installed: {len(truth)} packages in {report.seconds:.1f} s")
         for name, package in truth.items():
             verdict = report.verdicts[name]
-            if package.errors:
-                # Where only some modules fail, as those of an extra do, any verdict is fair.
-                if not package.working_modules:
-                    self.failing.append(verdict)
+            # If the module of the package's own name imports, those that fail belong to an extra.
+            if package.errors and name not in map(normalise, package.working_modules):
+                self.failing.append(verdict)
                 module, error = next(iter(package.errors.items()))
                 print(f"  fails as installed, and is {verdict}: {name}: import {module}: {error}")
                 continue

@@ -1,0 +1,3 @@
+. "$SRC/../common.sh"
+pip_environment
+wheels PyNaCl==1.5.0
