@@ -1,6 +1,7 @@
 python = import('python').find_installation(pure: false)
 package_folder = python.get_install_dir() / 'buildcfg'
 native_folders = [
+  'base/native',
   'binaries/elf/native',
   'binaries/names/native',
   'inspector/inputs/source/native',
@@ -12,7 +13,7 @@ install_subdir(
   '.',
   install_dir: package_folder,
   install_tag: 'python-runtime',
-  exclude_directories: ['__pycache__', 'base/native', native_folders],
+  exclude_directories: ['__pycache__', native_folders],
 )
 install_subdir(
   '../toolchains',

@@ -7,6 +7,7 @@ import pytest
 pytest.register_assert_rewrite("configure_support", "workspace", "startup_lab", "promises")
 
 LIBRARY_PATH = os.environ.get("LD_LIBRARY_PATH")
+os.environ["BUILDCFG_FACT_CACHE"] = "off"  # a test of the cache asks for `fact_cache`
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -15,6 +16,13 @@ def pytest_runtest_setup():
     os.environ.pop("LD_LIBRARY_PATH", None)
     if LIBRARY_PATH is not None:
         os.environ["LD_LIBRARY_PATH"] = LIBRARY_PATH
+
+
+@pytest.fixture
+def fact_cache(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("facts")
+    monkeypatch.setenv("BUILDCFG_FACT_CACHE", str(folder))
+    return folder
 
 
 @pytest.fixture

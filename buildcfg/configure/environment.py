@@ -92,7 +92,7 @@ def _choose_again(request: ConfigureRequest, prober: Prober) -> Configuration | 
 def _write(configuration: Configuration) -> BuildEnvironment:
     """The printed variables may be used much later, so their files go in the user's cache."""
     identity = hashlib.sha256(ascii(_files(configuration, Path("/"))).encode()).hexdigest()[:12]
-    folder = cache_folder("env").absolute() / identity
+    folder = Path(cache_folder("env")).absolute() / identity
     files = _files(configuration, folder)
     write_files(files)
     variables = build_variables(Steering(configuration, folder), folder / TOOLCHAIN_FILE)

@@ -4,6 +4,7 @@ import os
 import struct
 from functools import cached_property
 
+from buildcfg.base.file_facts import identity_at
 from buildcfg.binaries.elf import _native
 from buildcfg.binaries.elf import constants as c
 from buildcfg.binaries.elf.header import (
@@ -32,6 +33,7 @@ class ElfFile:
 
     def __init__(self, path: str, data: Data | None = None) -> None:
         self.path = path
+        self.identity = identity_at(path) if data is None else None
         self.data = map_file(path) if data is None else data
         self.header = read_header(path, self.data)
         self.machine = self.header.machine

@@ -2,6 +2,8 @@
 
 import binascii
 
+from buildcfg.base.file_facts import file_fact, identity_at
+
 _HEX_LENGTHS = {"md5": 32, "sha1": 40, "sha224": 56, "sha256": 64, "sha384": 96, "sha512": 128}
 
 
@@ -10,7 +12,8 @@ def has_digest(path: str, recorded: str) -> bool | None:
     algorithm = recorded.partition("=")[0]
     if algorithm not in _HEX_LENGTHS:
         return None
-    return in_base64(recorded) == in_base64(f"{algorithm}={_digest(path, algorithm)}")
+    digest = file_fact([identity_at(path)], algorithm, lambda: _digest(path, algorithm))
+    return in_base64(recorded) == in_base64(f"{algorithm}={digest}")
 
 
 def in_base64(recorded: str) -> str:

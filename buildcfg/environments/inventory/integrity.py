@@ -6,9 +6,11 @@ is hashed only if it was touched after the installer wrote its record, or if two
 
 import os
 import stat
+import sys
 from enum import StrEnum
 from typing import NamedTuple
 
+from buildcfg.base._stamps import untouched_sizes
 from buildcfg.environments.inventory.digests import has_digest, in_base64
 from buildcfg.environments.inventory.distributions import CondaPackage, Distribution, RecordedFile
 from buildcfg.environments.inventory.environment import Environment
@@ -47,7 +49,10 @@ def changes(environment: Environment, owner: Distribution | CondaPackage) -> lis
     }
     written, changed = _times_of_record(owner)
     user = os.geteuid()
-    for path, recorded in owner.files.items():
+    sizes = untouched_sizes(list(owner.files), written, changed)
+    for (path, recorded), size in zip(owner.files.items(), sizes, strict=True):
+        if size >= 0 and recorded.size in (size, None) and path not in disputed:
+            continue
         try:
             status = os.stat(path)
         except OSError as problem:
@@ -107,12 +112,12 @@ def _disagree(owners: tuple[Distribution, ...], path: str) -> bool:
     return len(sizes) > 1 or len(digests) > 1
 
 
-def _times_of_record(owner: Distribution | CondaPackage) -> tuple[float, float]:
+def _times_of_record(owner: Distribution | CondaPackage) -> tuple[int, int]:
     conda = owner.conda if isinstance(owner, Distribution) else owner
     try:
         status = os.stat(conda.record if conda else f"{getattr(owner, 'metadata', '')}/RECORD")
     except OSError:
-        return float("inf"), float("inf")
+        return sys.maxsize, sys.maxsize
     return status.st_mtime_ns, status.st_ctime_ns
 
 

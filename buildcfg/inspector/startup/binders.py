@@ -12,13 +12,14 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from buildcfg.base.file_facts import file_fact
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import ElfFile
 from buildcfg.binaries.elf.strings import constants_of, find_constant
+from buildcfg.inspector.loader import LoadedObject
 from buildcfg.inspector.startup._interpreter import Stop
 from buildcfg.inspector.startup.code import CALL, JUMP, RSI, Code
-from buildcfg.inspector.startup.guest import Guest
-from buildcfg.inspector.startup.layout import Image
+from buildcfg.inspector.startup.timeline import Timeline
 
 
 class Binder(NamedTuple):
@@ -49,9 +50,11 @@ def registry_of(file: ElfFile, binder: Binder) -> str | None:
 class BindingModule:
     """An extension that uses a binder. Types go by their mangled names."""
 
-    def __init__(self, guest: Guest, image: Image, binder: Binder, registry: str) -> None:
-        self.binder, self.registry, self.loaded = binder, registry, image.loaded
-        self._guest, self._image = guest, image
+    def __init__(
+        self, timeline: Timeline, loaded: LoadedObject, binder: Binder, registry: str
+    ) -> None:
+        self.binder, self.registry, self.loaded = binder, registry, loaded
+        self._timeline = timeline
 
     @cached_property
     def bound(self) -> set[str]:
@@ -72,12 +75,19 @@ class BindingModule:
         }
 
     def _types(self, complaint: str, as_argument: bool) -> set[str]:
+        # A type's name may lie in any file of the scope. Asking for the guest can be costly.
+        files = [each.file.identity for each in (self.loaded, *self.loaded.scope.objects)]
+        question = ("bound types", complaint, as_argument)
+        return file_fact(files, question, lambda: self._read_types(complaint, as_argument), 0)
+
+    def _read_types(self, complaint: str, as_argument: bool) -> set[str]:
         address = find_constant(self.loaded.file, complaint.encode() + b"\0")
-        if address is None:
+        guest = None if address is None else self._timeline.guest
+        image = guest.layout.image_of(self.loaded) if guest else None
+        if address is None or guest is None or image is None:
             return set()
-        code = _Bindings(self._guest, self._image)
         try:
-            names = set(code.keys(self._image.base + address, as_argument))
+            names = set(_Bindings(guest, image).keys(image.base + address, as_argument))
         except (Stop, struct.error):
             return set()
         return {name for name in names if not re.match(self.binder.local_types, name)}

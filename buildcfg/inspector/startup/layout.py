@@ -107,6 +107,7 @@ class ForeignReference(NamedTuple):
 class AddressSpace:
     def __init__(self, process: Process) -> None:
         self.process = process
+        self.global_scope = process.global_scope  # at the time of the load being interpreted
         self.images: list[Image] = []
         # Of those that interpreted code has needed so far.
         self.foreign_bindings: list[ForeignReference] = []

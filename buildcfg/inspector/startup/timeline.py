@@ -4,11 +4,12 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from buildcfg.inspector.loader import Load, Process
+from buildcfg.inspector.loader import Load, LoadedObject, Process
 from buildcfg.inspector.startup import keys
 from buildcfg.inspector.startup.control import Clash, Control, replay
 from buildcfg.inspector.startup.destruction import Destruction, DoubleDestruction
 from buildcfg.inspector.startup.guest import Guest, Initialiser
+from buildcfg.inspector.startup.known_loads import KnownLoads
 from buildcfg.inspector.startup.layout import AddressSpace, Image, TooLarge
 from buildcfg.inspector.startup.outcome import Outcome, Question, Reason, Topic
 from buildcfg.inspector.startup.selection import (
@@ -35,7 +36,9 @@ class StartupResult:
     further_keys: dict[Image, list[str]] = field(default_factory=dict)
     destroyed_twice: list[DoubleDestruction] = field(default_factory=list)
     death: "Death | None" = None  # the first, of those that no repeated key explains
-    opened: list[tuple[Image, Question]] = field(default_factory=list)  # their calls of dlopen
+    opened: list[tuple[LoadedObject, Question]] = field(
+        default_factory=list
+    )  # calls of dlopen
     unchecked: list[str] = field(default_factory=list)
 
 
@@ -45,6 +48,7 @@ class Timeline:
         self._results: dict[Load, StartupResult] = {}
         self._parts: tuple[Guest, InitialiserSelection, Destruction] | None = None
         self._given_up = False
+        self._load = process.loads[0]  # the one that is being interpreted
         self._rank: dict[Initialiser, int] = {}  # in the loader's order
         self._returned: set[Initialiser] = set()
         self._abandoned: dict[Initialiser, str] = {}
@@ -53,17 +57,27 @@ class Timeline:
         self._controls: Counter[Image] = Counter()
         self._inquests: Counter[Image] = Counter()
         self._steps_left = 0
+        self._known = KnownLoads(process)
+        # Loads that an earlier run found uneventful, each with the global scope of its time.
+        self._put_off: deque[tuple[Load, list[LoadedObject]]] = deque()
 
     @property
     def tally(self) -> dict[str, int]:
         """How many initialisers were run, skipped by choice, and abandoned."""
+        self._catch_up()
         skipped = len(self._parts[1].set_aside) if self._parts else 0
         abandoned = len(self._abandoned)
         run = len(self._rank) - skipped - abandoned
         return {"run": run, "skipped": skipped, "abandoned": abandoned}
 
     @property
+    def is_going(self) -> bool:
+        """Whether there is a guest, which it is cheaper to ask than for the guest itself."""
+        return bool(self._parts or self._put_off) and not self._given_up
+
+    @property
     def guest(self) -> Guest | None:
+        self._catch_up()
         return self._parts[0] if self._parts and not self._given_up else None
 
     def result_of(self, load: Load) -> StartupResult:
@@ -72,10 +86,26 @@ class Timeline:
             self._results[load] = StartupResult()
             # A process that cannot start runs no initialiser at all.
             if not (self._given_up or self.layout.process.loads[0].failed):
-                self._advance(load, self._results[load])
+                self._recall_or_advance(load, self._results[load])
         return self._results[load]
 
-    def _advance(self, load: Load, result: StartupResult) -> None:
+    def _recall_or_advance(self, load: Load, result: StartupResult) -> None:
+        global_scope = list(self.layout.process.global_scope)
+        if known := self._known.next(load):
+            result.opened, result.unchecked = known
+            self._put_off.append((load, global_scope))
+            return
+        self._catch_up()
+        self._advance(load, global_scope, result)
+        if not (result.clashes or result.destroyed_twice or result.death or self._given_up):
+            self._known.keep(load, result.opened, result.unchecked)
+
+    def _catch_up(self) -> None:
+        while self._put_off:
+            self._advance(*self._put_off.popleft(), StartupResult())
+
+    def _advance(self, load: Load, global_scope: list[LoadedObject], result: StartupResult) -> None:
+        self._load, self.layout.global_scope = load, global_scope
         if reason := self._map(load):
             self._given_up = True
             result.unchecked.append(
@@ -134,7 +164,8 @@ class Timeline:
             return
         outcome = self._initialise(guest, initialiser, TRIAL_STEPS if giant else FULL_STEPS)
         if outcome.returned:
-            result.opened += ((image, q) for q in outcome.questions if q.topic is Topic.DLOPEN)
+            calls = (q for q in outcome.questions if q.topic is Topic.DLOPEN)
+            result.opened += ((image.loaded, call) for call in calls)
             if not (giant or image.is_runtime):
                 selection.note(initialiser, outcome.strings)
         elif giant and not _looks_repeated(outcome, image):
@@ -177,8 +208,7 @@ class Timeline:
         from buildcfg.inspector.startup.deaths import Inquest, Moment
 
         unfinished = {each.image for each in (*self._abandoned, *selection.set_aside)}
-        load = next(reversed(self._results))
-        moment = Moment(load, self._before(failing), self._pending, unfinished, self._unsure)
+        moment = Moment(self._load, self._before(failing), self._pending, unfinished, self._unsure)
         result.death = Inquest(guest, moment, failing, outcome).verdict()
         return result.death is not None
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from buildcfg.base import atomic
 from buildcfg.base.commands import CommandResult
 from buildcfg.base.errors import BuildcfgError
-from buildcfg.base.user_cache import cache_folder
+from buildcfg.base.user_cache import cache_folder, is_private, is_settled, trim
 
 SCHEMA = 1
 MOST_BYTES = 64 << 20
@@ -22,7 +22,6 @@ _VARIABLE = "BUILDCFG_PROBE_CACHE"
 _LARGEST_OUTPUT = 8 << 20  # a program with a static MKL in it would push everything else out
 _SUFFIX = ".probe"
 _BLOCK = 4096
-_SECOND = 10**9
 _ABSENT = "absent"
 
 
@@ -71,21 +70,8 @@ class ProbeStore:
             atomic.write_bytes(str(path), zlib.compress(data, 1))
 
     def trim(self) -> None:
-        """Remove the entries that were used longest ago, and drafts of killed runs among them."""
-        if not self._has_grown:
-            return
-        files = []
-        with contextlib.suppress(OSError):
-            for path in self._folder.glob(f"*{_SUFFIX}*"):
-                with contextlib.suppress(OSError):  # another run may be trimming too
-                    status = path.lstat()
-                    files.append((status.st_mtime_ns, max(status.st_size, _BLOCK), path))
-        room = MOST_BYTES
-        for _, size, path in sorted(files, reverse=True):
-            room -= size
-            if room < 0:
-                with contextlib.suppress(OSError):
-                    path.unlink()
+        if self._has_grown:
+            trim(str(self._folder), _SUFFIX, MOST_BYTES, _BLOCK)
 
     def _path(self, key: object) -> Path:
         digest = hashlib.sha256(ascii((SCHEMA, _our_version(), key)).encode()).hexdigest()
@@ -113,20 +99,8 @@ def open_store(environment: Mapping[str, str], *, recheck: bool) -> ProbeStore |
     if named and not os.path.isabs(named):
         raise BuildcfgError(f"{_VARIABLE}={named}: expected off, or the absolute path of a folder")
     folder = Path(named or cache_folder("probes"))
-    usable = folder.is_absolute() and _is_private(folder)
+    usable = folder.is_absolute() and is_private(str(folder))
     return ProbeStore(folder, recheck=recheck) if usable else None
-
-
-def _is_private(folder: Path) -> bool:
-    """We run the programs in it, so nobody else may write there."""
-    for path in (folder, *folder.parents):
-        with contextlib.suppress(OSError):
-            status, user = path.stat(), os.geteuid()
-            if path == folder:
-                return status.st_uid == user and not status.st_mode & 0o022
-            # Under sudo, leave no folder of root's in the user's home.
-            return user != 0 or status.st_uid == 0
-    return False
 
 
 def _stamp(path: str, unchanged_since: int | None = None) -> str | None:
@@ -140,9 +114,7 @@ def _stamp(path: str, unchanged_since: int | None = None) -> str | None:
         return _ABSENT
     if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
         return "special"
-    # A second change within one tick of the file system's clock would leave the same ctime.
-    tick = _SECOND // 50 if status.st_ctime_ns % _SECOND else 2 * _SECOND
-    if unchanged_since is not None and status.st_ctime_ns + tick > unchanged_since:
+    if unchanged_since is not None and not is_settled(status.st_ctime_ns, unchanged_since):
         return None
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 

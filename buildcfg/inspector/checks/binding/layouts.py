@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from buildcfg.base.file_facts import file_fact, identity_at
 from buildcfg.binaries.elf import ElfFile
 from buildcfg.binaries.elf.debug_files import debug_file
 from buildcfg.binaries.names import readable
@@ -69,21 +70,37 @@ def _opened(_: ElfFile) -> dict[str, DebugInfo]:
 def _compare(
     context: Context, paths: dict[LoadedObject, str], symbols: list[str]
 ) -> Iterator[Fault]:
+    user, provider = paths
+    files = [identity_at(path) for path in paths.values()]
+    rows, is_partial, problem = file_fact(
+        files, ("layouts", symbols), lambda: _read_differences(paths, symbols)
+    )
+    between = f"layouts between {user.name} and {provider.name}"
+    if problem is not None:
+        context.unchecked.append(f"{between}: their DWARF could not be read ({problem})")
+    if is_partial:
+        context.unchecked.append(f"some {between}: their DWARF is over the size limit")
+    if rows:
+        from buildcfg.binaries.elf.dwarf import TypeLayout
+
+        differing = {name: (TypeLayout(*ours), TypeLayout(*theirs)) for name, ours, theirs in rows}
+        cause, both = DifferentLayouts(user, provider, differing), paths_of(user, provider)
+        yield Fault("layout-mismatch", Severity.WARNING, cause, both, keys=tuple(differing))
+
+
+def _read_differences(
+    paths: dict[LoadedObject, str], symbols: list[str]
+) -> tuple[list[tuple[str, Any, Any]], bool, str | None]:
+    """Each differing type with its two layouts, whether some went unread, and any failure."""
     from buildcfg.binaries.elf.dwarf import DebugInfo, UnreadableDwarf
 
-    user, provider = paths
     ours, theirs = (_opened(m.file).setdefault(path, DebugInfo(path)) for m, path in paths.items())
-    between = f"layouts between {user.name} and {provider.name}"
     try:
         differing = _differing_types(ours, theirs, symbols)
     except UnreadableDwarf as problem:
-        context.unchecked.append(f"{between}: their DWARF could not be read ({problem})")
-        return
-    if ours.exhausted_budget or theirs.exhausted_budget:
-        context.unchecked.append(f"some {between}: their DWARF is over the size limit")
-    if differing:
-        cause, files = DifferentLayouts(user, provider, differing), paths_of(user, provider)
-        yield Fault("layout-mismatch", Severity.WARNING, cause, files, keys=tuple(differing))
+        return [], False, str(problem)
+    rows = [(name, tuple(one), tuple(other)) for name, (one, other) in differing.items()]
+    return rows, ours.exhausted_budget or theirs.exhausted_budget, None
 
 
 def _differing_types(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
+from buildcfg.base.file_facts import file_fact
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import FUNCTIONS, ElfFile, SymbolTable, Use
 from buildcfg.binaries.elf.constants import STB_GLOBAL, STT_OBJECT
@@ -126,6 +127,11 @@ def _copies(_: Context) -> dict[tuple[str, int], list[_HeldVariable]]:
 
 @per_file
 def _variables(file: ElfFile) -> list[_Variable]:
+    rows = file_fact([file.identity], "variables", lambda: _read_variables(file))
+    return list(map(_Variable._make, rows))
+
+
+def _read_variables(file: ElfFile) -> list[tuple[str, int, int | None, bool]]:
     variables = {}
     for table in filter(None, (_small_symtab(file), file.symbols)):
         for between in file.mutable_ranges:
@@ -134,7 +140,7 @@ def _variables(file: ElfFile) -> list[_Variable]:
                 if size and not is_standard(name) and not _NEVER_SHARED.match(name):
                     exported = table is file.symbols
                     inline = binding != STB_GLOBAL
-                    variables[name] = _Variable(name, size, index if exported else None, inline)
+                    variables[name] = (name, size, index if exported else None, inline)
     return list(variables.values())
 
 

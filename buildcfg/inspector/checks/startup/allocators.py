@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from buildcfg.base.file_facts import file_fact
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import ElfFile, Use
 from buildcfg.binaries.names import readable
@@ -94,7 +95,7 @@ def find(context: Context, load: Load) -> Iterator[Fault]:
 def _deep_binding(context: Context, load: Load) -> Iterator[Fault]:
     """RTLD_DEEPBIND makes a file pass over an allocator that serves the rest of the process."""
     opened = context.state(timeline).result_of(load).opened
-    deep = [(image.loaded, call.name) for image, call in opened if call.flags & os.RTLD_DEEPBIND]
+    deep = [(caller, call.name) for caller, call in opened if call.flags & os.RTLD_DEEPBIND]
     if not (deep or load.deep_bind):
         return
     process = context.process
@@ -150,7 +151,7 @@ def _defines_allocator(file: ElfFile) -> bool:
 
 class _Heaps:
     def __init__(self, context: Context) -> None:
-        self._guest = context.state(timeline).guest
+        self._timeline = context.state(timeline)
 
     def routes(self, user: LoadedObject) -> dict[str, Route]:
         return {
@@ -170,11 +171,19 @@ class _Heaps:
     def _wrapped_by(self, provider: LoadedObject) -> LoadedObject | None:
         """The standard operators only call malloc and free."""
         wrapped = _providers(provider).get("free")
-        image = self._guest and self._guest.layout.image_of(provider)
-        if is_runtime(provider) or not (self._guest and image):
+        if is_runtime(provider) or not self._timeline.is_going:
             return wrapped
-        reached, _ = self._guest.survey(image.address_of(_DELETE) or 0, None, _SURVEY_DEPTH)
-        return None if self._guest.state.deallocators.isdisjoint(reached) else wrapped
+        files = [each.file.identity for each in (provider, *provider.scope.objects)]
+        is_wrapper = file_fact(files, "wraps free", lambda: self._calls_free(provider), 0)
+        return wrapped if is_wrapper else None
+
+    def _calls_free(self, provider: LoadedObject) -> bool:
+        guest = self._timeline.guest
+        image = guest and guest.layout.image_of(provider)
+        if not (guest and image):
+            return True
+        reached, _ = guest.survey(image.address_of(_DELETE) or 0, None, _SURVEY_DEPTH)
+        return not guest.state.deallocators.isdisjoint(reached)
 
 
 def _providers(user: LoadedObject) -> dict[str, LoadedObject]:

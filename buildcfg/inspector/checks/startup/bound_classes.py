@@ -76,17 +76,16 @@ class BoundInOtherTable(NamedTuple):
 
 
 def find(context: Context, load: Load) -> Iterator[Fault]:
-    guest = context.state(timeline).guest
-    if guest is None:
+    started = context.state(timeline)
+    if not started.is_going:
         return
-    extensions = (m for m in load.objects if imports(m.file, "PyCapsule_New"))
-    for image in filter(None, map(guest.layout.image_of, extensions)):
+    for extension in (m for m in load.objects if imports(m.file, "PyCapsule_New")):
         # Imported late, since most processes have no extension.
         from buildcfg.inspector.startup.binders import BINDERS, BindingModule, registry_of
 
         for binder in BINDERS:
-            if registry := registry_of(image.loaded.file, binder):
-                module = BindingModule(guest, image, binder, registry)
+            if registry := registry_of(extension.file, binder):
+                module = BindingModule(started, extension, binder, registry)
                 earlier = context.state(_modules)
                 for other in (other for other in earlier if other.binder is binder):
                     yield from _compare(other, module)

@@ -58,7 +58,7 @@ def find_symbol(state: GuestState, arguments: Arguments) -> int:
     handle, name = arguments[0], state.string(arguments[1])
     state.ask(Topic.DLSYM, name)  # we only approximate the real search
     caller = (state.layout.image_at(state.machine.caller()) or state.image).loaded
-    scope = [*state.layout.process.global_scope, caller, *caller.dependencies]
+    scope = [*state.layout.global_scope, caller, *caller.dependencies]
     if handle == _RTLD_NEXT:
         scope = [loaded for loaded in scope[scope.index(caller) :] if loaded is not caller]
     for loaded in scope:
