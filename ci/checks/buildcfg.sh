@@ -40,6 +40,14 @@ unpack_from_debian_13() (
   mv unpacked "$1"
 )
 
+## The inventory of what each editable backend, uv and micromamba install; needs micromamba
+check_installers() {
+  [ -d "$cache/installers" ] || python3 -m venv "$cache/installers"
+  "$cache/installers/bin/pip" install -q -U setuptools meson-python ninja scikit-build-core cmake \
+    hatchling editables maturin uv
+  BUILDCFG_INSTALLERS=$cache/installers pytest -q tests/environments -m installers
+}
+
 ## Every kind of registry under every build, and twelve times the random instructions
 check_startup() {
   BUILDCFG_TEST_EVERYTHING=1 pytest -q -n "$(nproc)" tests/inspector/startup

@@ -1,7 +1,4 @@
-python.extension_module(
-  '_stamps',
-  ['stamps.cc', 'file_system.cc'],
-  limited_api: '3.11',
-  install: true,
-  subdir: 'buildcfg/base',
-)
+python.extension_module('_stamps', [ 'stamps.cc', 'file_system.cc' ], limited_api
+                        : '3.11', install
+                        : true, subdir
+                        : 'buildcfg/base', )

@@ -36,9 +36,7 @@ class StartupResult:
     further_keys: dict[Image, list[str]] = field(default_factory=dict)
     destroyed_twice: list[DoubleDestruction] = field(default_factory=list)
     death: "Death | None" = None  # the first, of those that no repeated key explains
-    opened: list[tuple[LoadedObject, Question]] = field(
-        default_factory=list
-    )  # calls of dlopen
+    opened: list[tuple[LoadedObject, Question]] = field(default_factory=list)  # calls of dlopen
     unchecked: list[str] = field(default_factory=list)
 
 

@@ -130,3 +130,20 @@ def test_damaged_dwarf_is_listed_as_unchecked(shop):
     report = shop.inspect("app")
     assert report.findings == ()
     assert any("DWARF could not be read" in line for line in report.unchecked)
+
+
+def test_a_later_run_need_not_read_the_dwarf(shop, fact_cache, monkeypatch):
+    from virtual_environments import let_the_clock_tick
+
+    from buildcfg.binaries.elf import dwarf
+
+    many = "".join(f"struct S{n} {{ int a, b; }} s{n};" for n in range(200))
+    source = "struct Box { %s long size; }; long size_of(Box& box);"
+    library = source % "long added;" + many + "long size_of(Box& box) { return box.size; }"
+    shop.library("libbox.so", library, "-g", "g++")
+    main = source % "" + "int main() { Box box{}; return size_of(box); }"
+    shop.program("app", main, f"-g -lbox {HERE}", "g++")
+    let_the_clock_tick()
+    first = shop.expect(shop.inspect("app"), "layout-mismatch", "warning", "only libbox.so has")
+    monkeypatch.delattr(dwarf, "DebugInfo")
+    assert shop.inspect("app").findings == (first,)
