@@ -4,8 +4,10 @@ import os
 from collections.abc import Iterable, Mapping
 
 from buildcfg.base.errors import BuildcfgError
+from buildcfg.environments.request import IMPORT_SECONDS, DoctorRequest
 from buildcfg.inspector.inputs.request import Dlopen, Import, InspectRequest
 from buildcfg.report import Report
+from buildcfg.report.packages import EnvironmentReport
 
 StrPath = str | os.PathLike[str]
 
@@ -48,6 +50,37 @@ def inspect(
     report = found.report()
     if found.undone and not report.errors:
         raise BuildcfgError(found.why_undone())
+    return report
+
+
+def doctor(
+    packages: str | Iterable[str] = (),
+    *,
+    python: StrPath | None = None,
+    online: bool = False,
+    confirm: bool = False,
+    timeout: float = IMPORT_SECONDS,
+    env: Mapping[str, str] | None = None,
+    ignore: str | Iterable[str] = (),
+) -> EnvironmentReport:
+    """Do what `buildcfg doctor` does, and return the report.
+
+    `env` is added to this process's environment. Raises BuildcfgError where the command would
+    exit with status 2.
+    """
+    from buildcfg.environments.pipeline import require_a_verdict, run_doctor
+
+    request = DoctorRequest(
+        variables={**os.environ, **(env or {})},
+        packages=_strings(packages),
+        python=os.fspath(python) if python else None,
+        online=online,
+        confirm=confirm,
+        timeout=timeout,
+        ignore=_strings(ignore),
+    )
+    report = run_doctor(request)
+    require_a_verdict(report)
     return report
 
 

@@ -17,6 +17,7 @@ from buildcfg.report.wording import printable
 # Each is a module here with `main(arguments) -> int`, imported only when it runs.
 # A command with no description is called by generated files, not by people.
 _COMMANDS: dict[str, str | None] = {
+    "doctor": "say which packages of a Python environment are broken, and how to mend them",
     "configure": "choose a compiler and libraries that work together, and write a Makefile",
     "env": "make the same choice for another build, such as pip's, and run it or print it",
     "probe": "show every compiler and library found, and what can go with what",

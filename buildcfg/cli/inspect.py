@@ -2,19 +2,17 @@
 
 import argparse
 import gc
-import importlib
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 
 from buildcfg.base.errors import BuildcfgError
+from buildcfg.cli import reporting
 from buildcfg.cli.parser import Parser
-from buildcfg.cli.terminal import wants_colour
 from buildcfg.inspector.inputs.request import Dlopen, Import, InspectRequest
 from buildcfg.inspector.inputs.roots import Root
 from buildcfg.inspector.loader import Process
 from buildcfg.inspector.pipeline import find_faults
-from buildcfg.report import Report, Severity
 from buildcfg.report.collector import with_aliases
 from buildcfg.report.wording import printable
 
@@ -36,7 +34,7 @@ def main(arguments: list[str]) -> int:
         environment={**os.environ, **dict(options.env)},
         search=tuple(options.search),
         quick=options.quick,
-        ignore=tuple(code for listed in options.ignore for code in listed.split(",")),
+        ignore=reporting.ignored_codes(options),
         sysroot=options.sysroot,
         target=options.target,
         model=options.model,
@@ -53,44 +51,15 @@ def main(arguments: list[str]) -> int:
     watching = options.tree or options.why
     track = _with_progress if sys.stderr.isatty() and not watching else iter
     found = find_faults(request, show if watching else None, track)
-    report = _without_accepted(found.report(), options)
-    fails = any(f.severity.reaches(Severity(options.fail_on)) for f in report.findings)
+    report = reporting.without_accepted(found.report(), options)
+    fails = reporting.fails(report, options)
     # One option may have had nothing to work on while another has a result.
     if not found.undone or report.findings or (request.gpus and request.model):
-        sys.stdout.write(_render(report, options))
+        # The answer to --target is a note.
+        sys.stdout.write(reporting.render(report, options, notes=bool(options.target)))
     if found.undone and not fails:
         raise BuildcfgError(found.why_undone())
     return int(fails)
-
-
-def _without_accepted(report: Report, options: argparse.Namespace) -> Report:
-    if options.config or (report.findings and not options.no_config):
-        from buildcfg.binaries.names import spellings
-        from buildcfg.report.policy import find_policy, load_policy
-
-        if options.config:
-            report = load_policy(options.config, spellings).apply(report)
-        else:
-            report = find_policy(".", spellings).apply(report)
-    if path := options.write_baseline or options.baseline:
-        from buildcfg.report.baseline import without_baseline, write_baseline
-
-        if options.write_baseline:
-            write_baseline(path, report)
-        report = without_baseline(path, report)
-    return report
-
-
-def _render(report: Report, options: argparse.Namespace) -> str:
-    settings: dict[str, object] = {}
-    if options.format == "text":
-        colour = wants_colour(sys.stdout, options.color)
-        # The answer to --target is a note.
-        settings = {"colour": colour, "verbose": options.verbose, "notes": bool(options.target)}
-    elif options.format == "junit":
-        settings = {"fail_on": Severity(options.fail_on)}
-    renderer = importlib.import_module(f"buildcfg.report.{options.format}_format")
-    return str(renderer.render(report, **settings))
 
 
 def _with_progress(roots: Sequence[Root]) -> Iterator[Root]:
@@ -100,13 +69,6 @@ def _with_progress(roots: Sequence[Root]) -> Iterator[Root]:
     from rich.progress import track
 
     return iter(track(roots, "inspecting", console=Console(stderr=True), transient=True))
-
-
-def _assignment(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not (name and equals):
-        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
-    return name, value
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -143,14 +105,7 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     add = parser.add_argument_group("where it will run").add_argument
-    add(
-        "--env",
-        action="append",
-        default=[],
-        type=_assignment,
-        metavar="NAME=VALUE",
-        help="add to the environment",
-    )
+    reporting.add_environment_flag(add)
     add("--search", action="append", default=[], metavar="DIR", help="also look here for a cure")
     add("--sysroot", metavar="DIR", help="take the loader and the system's libraries from here")
     add("--target", metavar="manylinux_X_Y", help="say whether the files load on such a machine")
@@ -159,15 +114,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("the report").add_argument
     add("--quick", action="store_true", help="only what the loader itself would refuse")
-    add("--ignore", action="append", default=[], metavar="CODE", help="leave these findings out")
     add("--tree", action="store_true", help="show what loads, and the rule that found it")
     add("--why", action="append", default=[], metavar="SYMBOL", help="show who defines and uses it")
-    add("--format", choices=("text", "json", "sarif", "junit", "github"), default="text")
-    add("--fail-on", choices=("error", "warning"), default="error", help="what gives status 1")
-    add("--baseline", metavar="FILE", help="leave out the findings that this file accepts")
-    add("--write-baseline", metavar="FILE", help="accept today's findings")
-    add("--config", metavar="FILE", help="take ignores from here, not from the nearest project")
-    add("--no-config", action="store_true", help="do not look for the project's ignores")
-    add("--color", choices=("auto", "always", "never"), default="auto")
-    add("-v", "--verbose", action="store_true", help="also show notes, and every symbol")
+    reporting.add_report_flags(add, verbose="also show notes, and every symbol")
     return parser

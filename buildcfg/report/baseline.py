@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from buildcfg.base import atomic
 from buildcfg.base.errors import BuildcfgError
-from buildcfg.report.findings import Finding, Report, Severity
+from buildcfg.report.findings import AnyReport, Finding, Report, Severity
 from buildcfg.report.wording import count
 
 _SCHEMA = 1
@@ -61,7 +61,7 @@ def write_baseline(path: str, report: Report) -> None:
     atomic.write_text(path, json.dumps(document, indent=2) + "\n")
 
 
-def without_baseline(path: str, report: Report) -> Report:
+def without_baseline(path: str, report: AnyReport) -> AnyReport:
     by_file: dict[str, list[_Accepted]] = {}
     for entry in _read(path):
         for name in (*entry.files, ""):

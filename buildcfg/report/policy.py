@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from buildcfg.base.errors import BuildcfgError
 from buildcfg.base.tables import Table, read_table
-from buildcfg.report import Finding, Report
+from buildcfg.report import Finding
 from buildcfg.report.catalogue import known_code
+from buildcfg.report.findings import AnyReport
 
 # The ways in which a user may write one mangled name.
 Spellings = Callable[[str], Iterable[str]]
@@ -49,7 +50,7 @@ class Policy(NamedTuple):
     def _ignore_for(self, finding: Finding) -> Ignore | None:
         return next((each for each in self.ignores if each.covers(finding, self.spellings)), None)
 
-    def apply(self, report: Report) -> Report:
+    def apply(self, report: AnyReport) -> AnyReport:
         kept, lines = [], []
         for finding in report.findings:
             if ignore := self._ignore_for(finding):

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from buildcfg.inspector.installed.packages import Package
 from buildcfg.inspector.installed.surroundings import Surroundings
 from buildcfg.report import Fault, Wording
-from buildcfg.report.faults import Remark
 from buildcfg.report.wording import listing
 
 # The first file was built for another release of one of the others.
@@ -85,7 +84,7 @@ class NeedsNewerSystem(NamedTuple):
         return _before_rebuilding(wording, cure)
 
 
-class Reinstall(NamedTuple):
+class InstallAgain(NamedTuple):
     package: Package
 
     def amend(self, wording: Wording) -> Wording:
@@ -109,7 +108,10 @@ class KeepApart(NamedTuple):
         return _before_rebuilding(wording, cure)
 
 
-def package_cure(fault: Fault, surroundings: Surroundings) -> Remark | None:
+PackageCure = RequirementBroken | OtherReleases | NeedsNewerSystem | InstallAgain | KeepApart
+
+
+def package_cure(fault: Fault, surroundings: Surroundings) -> PackageCure | None:
     owners = [surroundings.packages.owner(path) for path in (*fault.objects, *fault.suspects)]
     # Nobody chooses the release of a distribution's package.
     chosen = list(dict.fromkeys(p for p in owners if p and not p.is_from_distribution))
@@ -122,7 +124,7 @@ def package_cure(fault: Fault, surroundings: Surroundings) -> Remark | None:
         return None
     if fault.code == "unloadable-library":
         is_damaged = surroundings.machine.files.try_open(fault.objects[0]) is None
-        return Reinstall(user) if is_damaged else None
+        return InstallAgain(user) if is_damaged else None
     if fault.code not in _MISMATCHES:
         return None
     for provider in providers:
@@ -132,4 +134,4 @@ def package_cure(fault: Fault, surroundings: Surroundings) -> Remark | None:
         return OtherReleases(user, providers)
     if fault.code == "missing-version":
         return NeedsNewerSystem(user)
-    return Reinstall(user) if len(set(owners)) == 1 else KeepApart([user])
+    return InstallAgain(user) if len(set(owners)) == 1 else KeepApart([user])

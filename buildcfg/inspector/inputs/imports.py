@@ -10,7 +10,7 @@ from buildcfg.base.errors import BuildcfgError
 from buildcfg.inspector.inputs.modules import Module
 from buildcfg.inspector.inputs.request import Dlopen, Import
 from buildcfg.inspector.inputs.source.importer import Importer
-from buildcfg.inspector.inputs.source.outline import Topic
+from buildcfg.inspector.inputs.source.outline import Mentions
 from buildcfg.inspector.inputs.source.runs import Edge, ModuleRun, walk
 from buildcfg.inspector.inputs.steps import AbsentModule, Call, Likelihood, Step
 from buildcfg.inspector.installed.python import Interpreter
@@ -107,8 +107,8 @@ class _ImportWalk:
                 self.absent[action.name] = action._replace(likelihood=likelihood)
         unread = (path for path in importer.unread if path in self.sources)
         self.unchecked = [f"the imports of {path}, which could not be parsed" for path in unread]
-        self.mentions_loading = bool(self._topics & (Topic.LOADING | Topic.COMPUTED_IMPORT))
-        self.edits_modules = bool(self._topics & Topic.EDITS_MODULES)
+        self.mentions_loading = bool(self._topics & (Mentions.LOADING | Mentions.COMPUTED_IMPORT))
+        self.edits_modules = bool(self._topics & Mentions.EDITS_MODULES)
 
     def _meet(self, run: ModuleRun) -> None:
         if run.top == self._top:

@@ -18,6 +18,7 @@ class KnownLibrary(NamedTuple):
     absorbs: tuple[str, ...]
     releases: tuple[tuple[str, str], ...]
     when_empty: str | None
+    package: str | None
 
     def release_of(self, sonames: list[str]) -> str | None:
         """What has those libraries, by the first row that knows one of them."""
@@ -43,6 +44,7 @@ def known_library(key: str) -> KnownLibrary:
         tuple(entry.get("absorbs", ())),
         tuple(entry.get("releases", {}).items()),
         entry.get("when_empty"),
+        entry.get("package"),
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from buildcfg.inspector.inputs.source.outline import Statement
 from buildcfg.inspector.inputs.source.runs import Deferred, ModuleRun
-from buildcfg.inspector.inputs.source.standard_library import StandardLibrary, folder_of
+from buildcfg.inspector.inputs.source.standard_library import KnownCalls, folder_of
 from buildcfg.inspector.inputs.source.values import (
     GAP,
     UNKNOWN,
@@ -46,7 +46,7 @@ class Evaluator:
     def __init__(
         self,
         run: ModuleRun,
-        standard: StandardLibrary,
+        standard: KnownCalls,
         names: dict[str, Any],
         effects: Effects | None = None,
     ) -> None:

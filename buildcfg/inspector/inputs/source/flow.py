@@ -184,7 +184,7 @@ class Flow(ABC):
 
     def _loop(self, clauses: Sequence[Statement]) -> None:
         loop = clauses[0]
-        items = self.value_of(loop) if loop.topics or self.run.topics & o.Topic.LOADING else None
+        items = self.value_of(loop) if loop.topics or self.run.topics & o.Mentions.LOADING else None
         if type(items) is tuple and len(items) <= _MOST_ITERATIONS and len(loop.names) == 1:
             self._iterate(clauses, items)
             self.may_have_jumped.discard(Jump.BREAK)

@@ -10,18 +10,18 @@ from typing import Any, Protocol
 from buildcfg.inspector.inputs.source import outline as o
 from buildcfg.inspector.inputs.source.expressions import Evaluator
 from buildcfg.inspector.inputs.source.flow import JUMPS, Flow, Jump, Leaves
-from buildcfg.inspector.inputs.source.outline import Statement, Topic
+from buildcfg.inspector.inputs.source.outline import Mentions, Statement
 from buildcfg.inspector.inputs.source.runs import (
     Action,
     Deferred,
     Function,
+    Halt,
     ImportFailure,
     ModuleRun,
     Outcomes,
     Raises,
-    Stop,
 )
-from buildcfg.inspector.inputs.source.standard_library import StandardLibrary
+from buildcfg.inspector.inputs.source.standard_library import KnownCalls
 from buildcfg.inspector.inputs.source.values import (
     GAP,
     UNKNOWN,
@@ -33,44 +33,44 @@ from buildcfg.inspector.inputs.source.values import (
 
 _MOST_CALLS_FOLLOWED = 200  # for each module
 _DEEPEST_CALL = 12
-_HAS_EFFECTS = Topic.LOADING | Topic.COMPUTED_IMPORT
+_HAS_EFFECTS = Mentions.LOADING | Mentions.COMPUTED_IMPORT
 _QUOTED_NAME = re.compile(rb"""["'](\w+)["']""")
 
 
 class ImportSystem(Protocol):
-    standard: StandardLibrary
+    standard: KnownCalls
     outcomes: Outcomes
     flags: int  # of dlopen, for extension modules
 
-    def import_module(self, name: str, frame: Frame) -> ModuleRun | None: ...
+    def import_module(self, name: str, frame: SourceFrame) -> ModuleRun | None: ...
 
-    def import_name(self, provider: ModuleRun, name: str, frame: Frame) -> Any: ...
+    def import_name(self, provider: ModuleRun, name: str, frame: SourceFrame) -> Any: ...
 
-    def open(self, library: str, flags: int, frame: Frame) -> bool: ...
+    def open(self, library: str, flags: int, frame: SourceFrame) -> bool: ...
 
 
-class Frame(Flow):
+class SourceFrame(Flow):
     def __init__(
         self,
         system: ImportSystem,
         run: ModuleRun,
         names: dict[str, Any],
         actions: list[Action],
-        caller: Frame | None = None,
+        caller: SourceFrame | None = None,
     ) -> None:
         super().__init__(run, names, actions)
         self.importing: ModuleRun = caller.importing if caller else run  # whose import runs it
         self._system = system
         self._values = Evaluator(run, system.standard, names, self._make_call)
-        self._callers: tuple[Frame, ...] = (*caller._callers, caller) if caller else ()
+        self._callers: tuple[SourceFrame, ...] = (*caller._callers, caller) if caller else ()
         self._calls_left = _MOST_CALLS_FOLLOWED
         self._function: Function | None = None
         self._enters_managers = False
         # Where libraries are opened, any assignment or function may compute a path.
-        opens = bool(run.topics & Topic.LOADING) and not run.is_standard
+        opens = bool(run.topics & Mentions.LOADING) and not run.is_standard
         self._is_thorough: bool = opens or bool(caller and caller._is_thorough)
 
-    def fail(self, stop: Stop | None) -> None:
+    def fail(self, stop: Halt | None) -> None:
         if stop:
             raise ImportFailure(stop, self.run, self.line)
 
@@ -155,9 +155,9 @@ class Frame(Flow):
 
     def _other(self, statement: Statement) -> None:
         _, _, start, end, topics, names, callee, _ = statement
-        if topics & Topic.YIELD and self._function:
+        if topics & Mentions.YIELD and self._function:
             raise Leaves(Jump.RETURN)  # the body of the `with` runs here
-        if topics & Topic.EDITS_VARIABLES:
+        if topics & Mentions.EDITS_VARIABLES:
             for name in _QUOTED_NAME.findall(self.outline.text, start, end):
                 self._system.standard.variables[name.decode()] = UNKNOWN
         if self._may_act(topics, callee):
@@ -168,7 +168,7 @@ class Frame(Flow):
         text = self.outline.text_of(statement).decode(errors="replace")
         if self.handling and not statement.callee:
             raise self.handling
-        stop = Stop(statement.callee or text, Raises(text))
+        stop = Halt(statement.callee or text, Raises(text))
         # Code often tries several libraries, and complains afterwards.
         earlier = self.handling or next(reversed(self.run.survived), None)
         raise ImportFailure(stop, self.run, self.line, earlier)
@@ -228,7 +228,7 @@ class Frame(Flow):
 
     def _find_library(self, name: str) -> Any:
         found = self._system.outcomes.find_library(self.importing, name)
-        if not isinstance(found, Stop):
+        if not isinstance(found, Halt):
             return found
         self.run.survived.append(ImportFailure(found, self.run, self.line))
         return None
@@ -236,7 +236,7 @@ class Frame(Flow):
     def _follow(self, function: Function, node: ast.Call, arguments: list[Any]) -> Any:
         frames = (*self._callers, self)
         outermost, statement, outline = frames[0], function.statement, function.run.outline
-        is_generator = statement.topics & Topic.YIELD
+        is_generator = statement.topics & Mentions.YIELD
         if (
             outline is None
             or not outermost._calls_left
@@ -250,7 +250,7 @@ class Frame(Flow):
         if not isinstance(header, ast.FunctionDef):
             return UNKNOWN
         names = self._parameters(function, header.args, node, arguments)
-        frame = Frame(self._system, function.run, names, self.actions, self)
+        frame = SourceFrame(self._system, function.run, names, self.actions, self)
         frame._function, frame.handling = function, self.handling
         try:
             frame.block(outline.body_of(statement))
@@ -276,7 +276,7 @@ class Frame(Flow):
 
 def _may_have_effects(function: Function) -> bool:
     topics = function.statement.topics
-    is_wanted = topics & (_HAS_EFFECTS | Topic.IMPORT) or function.run.topics & Topic.LOADING
+    is_wanted = topics & (_HAS_EFFECTS | Mentions.IMPORT) or function.run.topics & Mentions.LOADING
     return bool(is_wanted) and not function.run.is_standard
 
 

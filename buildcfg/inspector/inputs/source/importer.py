@@ -13,10 +13,10 @@ from buildcfg.binaries.elf.constants import LIBRARY_NAME
 from buildcfg.inspector.inputs.modules import Finder, Module
 from buildcfg.inspector.inputs.package_libraries import PackageLibraries
 from buildcfg.inspector.inputs.source.flow import Leaves
-from buildcfg.inspector.inputs.source.frames import Frame
+from buildcfg.inspector.inputs.source.frames import SourceFrame
 from buildcfg.inspector.inputs.source.outline import Outline
-from buildcfg.inspector.inputs.source.runs import Edge, ImportFailure, ModuleRun, Outcomes, Stop
-from buildcfg.inspector.inputs.source.standard_library import StandardLibrary
+from buildcfg.inspector.inputs.source.runs import Edge, Halt, ImportFailure, ModuleRun, Outcomes
+from buildcfg.inspector.inputs.source.standard_library import KnownCalls
 from buildcfg.inspector.inputs.source.values import GAP, UNKNOWN
 from buildcfg.inspector.inputs.steps import AbsentModule, Call, Likelihood
 from buildcfg.inspector.installed.python import Interpreter
@@ -38,7 +38,7 @@ class Importer:
         self.python = python
         self.finder = Finder(python)
         self.libraries = PackageLibraries(python, files)
-        self.standard = StandardLibrary(python, variables)
+        self.standard = KnownCalls(python, variables)
         self.outcomes = outcomes or Outcomes()
         self.flags = python.dlopen_flags
         self.runs: dict[str, ModuleRun] = {}
@@ -52,7 +52,7 @@ class Importer:
         with _deep_stack():
             return self._run_of(name)
 
-    def import_module(self, name: str, frame: Frame) -> ModuleRun | None:
+    def import_module(self, name: str, frame: SourceFrame) -> ModuleRun | None:
         run = self._run_of(name)
         if run is None:
             self._note_absence(name, frame)
@@ -64,7 +64,7 @@ class Importer:
             self.outcomes.imported(frame.importing, run)
         return run
 
-    def import_name(self, provider: ModuleRun, name: str, frame: Frame) -> Any:
+    def import_name(self, provider: ModuleRun, name: str, frame: SourceFrame) -> Any:
         """The value that `from provider import name` binds."""
         if name in provider.names:
             value = provider.names[name]
@@ -84,7 +84,7 @@ class Importer:
                 frame.fail(self.outcomes.lacks(frame.run, provider, name))
         return UNKNOWN
 
-    def open(self, library: str, flags: int, frame: Frame) -> bool:
+    def open(self, library: str, flags: int, frame: SourceFrame) -> bool:
         """Whether it is clear which library that is."""
         path = self._library_named(library, frame.run.top)
         if path:
@@ -93,7 +93,7 @@ class Importer:
             frame.fail(self.outcomes.open(frame.importing, call))
         return path is not None
 
-    def _note_absence(self, name: str, frame: Frame) -> None:
+    def _note_absence(self, name: str, frame: SourceFrame) -> None:
         """Of the first part of the name that is not there."""
         parent_name = name.rpartition(".")[0]
         parent = self.import_module(parent_name, frame) if parent_name else None
@@ -152,9 +152,9 @@ class Importer:
             if module.folders:
                 run.names["__path__"] = module.folders
             with contextlib.suppress(Leaves):
-                Frame(self, run, run.names, run.actions).block(run.outline.statements)
+                SourceFrame(self, run, run.names, run.actions).block(run.outline.statements)
 
-    def _read(self, run: ModuleRun, path: str) -> Stop | None:
+    def _read(self, run: ModuleRun, path: str) -> Halt | None:
         try:
             run.outline = Outline(path)
         except (SyntaxError, OSError) as problem:

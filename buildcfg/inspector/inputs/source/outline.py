@@ -32,7 +32,7 @@ class Statement(NamedTuple):
     body: Any  # its statements. DEF, CLASS: the start, the end and the first line of their text
 
 
-class Topic:
+class Mentions:
     LOADING = 1
     COMPUTED_IMPORT = 2
     IMPORT = 4
@@ -46,20 +46,20 @@ class Topic:
 _WORDS = {
     word.encode(): topic
     for topic, words in {
-        Topic.LOADING: (*OPENERS, SETS_FLAGS, "cdll", "find_library"),
-        Topic.COMPUTED_IMPORT: ("import_module", "__import__"),
-        Topic.IMPORT: ("import",),
-        Topic.RAISE: ("raise",),
-        Topic.YIELD: ("yield",),
-        Topic.EDITS_MODULES: (
+        Mentions.LOADING: (*OPENERS, SETS_FLAGS, "cdll", "find_library"),
+        Mentions.COMPUTED_IMPORT: ("import_module", "__import__"),
+        Mentions.IMPORT: ("import",),
+        Mentions.RAISE: ("raise",),
+        Mentions.YIELD: ("yield",),
+        Mentions.EDITS_MODULES: (
             *("sys.modules", "_sys.modules", "sys.path", "_sys.path"),
             *("meta_path", "__path__", "addsitedir"),
         ),
-        Topic.EDITS_NAMES: (
+        Mentions.EDITS_NAMES: (
             *("globals", "locals", "vars", "exec", "__dict__", "f_globals", "f_locals"),
             *("global_enum", "_convert_"),
         ),
-        Topic.EDITS_VARIABLES: ("environ",),
+        Mentions.EDITS_VARIABLES: ("environ",),
     }.items()
     for word in words
 }

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from buildcfg.inspector.inputs.modules import Module
-from buildcfg.inspector.inputs.source.outline import Outline, Statement, Topic, names_bound_in
+from buildcfg.inspector.inputs.source.outline import Mentions, Outline, Statement, names_bound_in
 from buildcfg.inspector.inputs.source.values import UNKNOWN
 from buildcfg.inspector.inputs.steps import AbsentModule, Call, Likelihood
 
@@ -51,7 +51,9 @@ class ModuleRun:
             return self.module.file is not None or not self.module.folders
         if name in self.names or name in outline.set_by_functions or name.startswith("__"):
             return True
-        if "__getattr__" in self.names or self.topics & (Topic.EDITS_NAMES | Topic.EDITS_MODULES):
+        if "__getattr__" in self.names or self.topics & (
+            Mentions.EDITS_NAMES | Mentions.EDITS_MODULES
+        ):
             return True
         return self.is_finished and name in names_bound_in(outline.statements)
 
@@ -88,7 +90,7 @@ class Deferred:
         self.settled: tuple[Any] | None = None
 
 
-class Stop(NamedTuple):
+class Halt(NamedTuple):
     error: str  # the exception's class; FATAL if the process dies
     reason: object  # a record of whoever decided it
 
@@ -97,7 +99,7 @@ FATAL = "<signal>"
 
 
 class Raises(NamedTuple):
-    """The reason for a Stop that the source itself decides on."""
+    """The reason for a Halt that the source itself decides on."""
 
     statement: str
 
@@ -106,7 +108,7 @@ class ImportFailure(Exception):
     """Travels through the model as the real exception would through the import."""
 
     def __init__(
-        self, stop: Stop, run: ModuleRun, line: int = 0, earlier: ImportFailure | None = None
+        self, stop: Halt, run: ModuleRun, line: int = 0, earlier: ImportFailure | None = None
     ) -> None:
         self.error, self.reason = stop
         self.run = run
@@ -114,7 +116,7 @@ class ImportFailure(Exception):
         self.earlier = earlier  # which was being handled, or had just been
 
     def after(self, earlier: ImportFailure) -> ImportFailure:
-        return ImportFailure(Stop(self.error, self.reason), self.run, self.line, earlier)
+        return ImportFailure(Halt(self.error, self.reason), self.run, self.line, earlier)
 
     def chain(self) -> Iterator[ImportFailure]:
         failure: ImportFailure | None = self
@@ -126,25 +128,25 @@ class ImportFailure(Exception):
 class Outcomes:
     """Decides what the source alone does not. These answers let every import go on."""
 
-    def open(self, run: ModuleRun, call: Call) -> Stop | None:
+    def open(self, run: ModuleRun, call: Call) -> Halt | None:
         return None
 
     def imported(self, run: ModuleRun, other: ModuleRun) -> None:
         """Told when a module has imported one of another top-level package."""
 
-    def read(self, run: ModuleRun, problem: Exception | None) -> Stop | None:
+    def read(self, run: ModuleRun, problem: Exception | None) -> Halt | None:
         """Asked of any module but an extension, before its source is followed."""
         return None
 
-    def absent(self, run: ModuleRun, module: AbsentModule, parent: ModuleRun | None) -> Stop | None:
+    def absent(self, run: ModuleRun, module: AbsentModule, parent: ModuleRun | None) -> Halt | None:
         return None
 
-    def lacks(self, run: ModuleRun, provider: ModuleRun, name: str) -> Stop | None:
+    def lacks(self, run: ModuleRun, provider: ModuleRun, name: str) -> Halt | None:
         """For `from provider import name`, where the name is neither bound yet nor a module."""
         return None
 
     def find_library(self, run: ModuleRun, name: str) -> Any:
-        """A soname, a Stop that says why there is none, or UNKNOWN."""
+        """A soname, a Halt that says why there is none, or UNKNOWN."""
         return UNKNOWN
 
 

@@ -28,7 +28,7 @@ def folder_of(path: object) -> Any:
     return os.path.dirname(path) if isinstance(path, str) and is_known(path) else UNKNOWN
 
 
-class StandardLibrary:
+class KnownCalls:
     def __init__(self, python: Interpreter, variables: Mapping[str, str]) -> None:
         self.variables: dict[str, Any] = dict(variables)  # UNKNOWN once a module may have set it
         self.consulted: set[str] = set()  # paths

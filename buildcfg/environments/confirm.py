@@ -1,0 +1,97 @@
+"""--confirm: really imports what the files leave in doubt, each in a process of its own."""
+
+import signal
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from buildcfg.base.commands import CommandResult, CommandRunner
+from buildcfg.base.resources import usable_cpus
+from buildcfg.environments.diagnosis import Diagnosis
+from buildcfg.environments.examine.examination import Examination
+from buildcfg.environments.inventory.environment import Environment
+from buildcfg.report import Severity, Wording
+
+Modules = tuple[str, ...]
+_IMPORTS = "import sys\nfor name in sys.argv[1:]: sys.argv[1:] = []; __import__(name)"
+_LONGEST_QUOTE = 300
+
+
+class ReallyImported(NamedTuple):
+    modules: Modules
+    result: CommandResult
+
+    def amend(self, wording: Wording) -> Wording:
+        statement = f"import {', '.join(self.modules)}"
+        if self.result.ok:
+            return wording.with_evidence(f"tried: `{statement}` works")
+        return wording.with_evidence(f"confirmed: `{statement}` fails: {_last_words(self.result)}")
+
+
+def _last_words(result: CommandResult) -> str:
+    if result.status is not None and result.status < 0:
+        return signal.strsignal(-result.status) or f"signal {-result.status}"
+    lines = [line for line in result.stderr.splitlines() if line.strip()]
+    errors = [line for line in lines if "Error" in line.partition(":")[0] and line[0] != " "]
+    return (errors or lines or [f"exit status {result.status}"])[-1].strip()[:_LONGEST_QUOTE]
+
+
+def confirm(environment: Environment, examination: Examination, timeout: float) -> dict[str, bool]:
+    """Settles the examination's warnings. Says of each distribution tried whether it imports."""
+    grave = [each for each in examination.diagnoses if each.fault.severity is not Severity.NOTE]
+    warnings = [each for each in grave if each.fault.severity is Severity.WARNING]
+    suspects = [m for each in warnings for m in each.culprits]
+    suspects += (metadata for each in grave for metadata in each.affected)
+    modules = {each: names for each in suspects if (names := examination.modules.get(each))}
+    wanted = dict.fromkeys(
+        [*modules.values(), *(each.imports for each in warnings if each.imports)]
+    )
+    results = _import_all(environment, list(wanted), timeout)
+    for names in [names for names, result in results.items() if result.status is None]:
+        examination.unchecked.append(f"`import {', '.join(names)}`: {results.pop(names).stderr}")
+    settled = [_settled(each, modules, results) for each in examination.diagnoses]
+    examination.diagnoses = sorted(settled, key=lambda d: list(Severity).index(d.fault.severity))
+    return {each: results[names].ok for each, names in modules.items() if names in results}
+
+
+def _import_all(
+    environment: Environment, wanted: list[Modules], timeout: float
+) -> dict[Modules, CommandResult]:
+    runner, python = CommandRunner(), environment.python.executable
+    variables = {**environment.variables, "PYTHONDONTWRITEBYTECODE": "1"}
+
+    def run(names: Modules) -> CommandResult:
+        return runner.run([python, "-c", _IMPORTS, *names], env=variables, timeout=timeout)
+
+    with ThreadPoolExecutor(usable_cpus()) as pool:
+        try:
+            return dict(zip(wanted, pool.map(run, wanted), strict=True))
+        finally:
+            runner.stop()
+
+
+def _settled(
+    diagnosis: Diagnosis, modules: Mapping[str, Modules], results: Mapping[Modules, CommandResult]
+) -> Diagnosis:
+    def works(names: Modules | None) -> bool:
+        return names is not None and names in results and results[names].ok
+
+    fault = diagnosis.fault
+    affected = tuple(each for each in diagnosis.affected if not works(modules.get(each)))
+    if fault.severity is not Severity.WARNING:
+        return diagnosis._replace(affected=affected)
+    own = [diagnosis.imports] if diagnosis.imports else []
+    tried = [*own, *(modules[each] for each in (*diagnosis.culprits, *affected) if each in modules)]
+    if failed := next((names for names in tried if names in results and not works(names)), None):
+        fault = fault.with_severity(Severity.ERROR).with_remark(
+            ReallyImported(failed, results[failed])
+        )
+        culprits = tuple(each for each in diagnosis.culprits if not works(modules.get(each)))
+        return diagnosis._replace(
+            fault=fault, affected=affected, culprits=culprits or diagnosis.culprits
+        )
+    if tried and all(map(works, tried)):
+        fault = fault.with_severity(Severity.NOTE).with_remark(
+            ReallyImported(tried[0], results[tried[0]])
+        )
+    return diagnosis._replace(fault=fault, affected=affected)

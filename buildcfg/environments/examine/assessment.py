@@ -1,0 +1,55 @@
+"""What examining one distribution found, as plain data that a worker can hand over."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from buildcfg.environments.diagnosis import Diagnosis
+from buildcfg.inspector.checks.package_cures import PackageCure
+from buildcfg.inspector.inputs.steps import Call
+from buildcfg.report import InspectedObject, Wording
+
+
+class Worded(NamedTuple):
+    """A cause whose record has been put into words, since it holds open files."""
+
+    text: Wording
+
+    def wording(self) -> Wording:
+        return self.text
+
+
+class OwnLoad(NamedTuple):
+    call: Call  # as likely as it is that importing the distribution makes it
+    libraries: dict[str, str]  # the paths of all that it needs, by the names that it asks for
+
+
+@dataclass
+class Assessment:
+    metadata: str
+    diagnoses: list[Diagnosis] = field(default_factory=list)
+    why_unchecked: str | None = None
+    unchecked: list[str] = field(default_factory=list)
+    objects: list[InspectedObject] = field(default_factory=list)
+    modules: tuple[str, ...] = ()  # those that users import
+    fails: bool = False
+    # The distributions that its import reaches and cannot do without, in the order reached.
+    uses: list[str] = field(default_factory=list)
+    preloads: list[Call] = field(default_factory=list)  # what those load for it
+    loads: list[OwnLoad] = field(default_factory=list)  # its own that succeed
+    consulted: set[str] = field(default_factory=set)  # the paths that all this depends on
+
+
+def in_words(diagnosis: Diagnosis) -> Diagnosis:
+    """Diagnoses with one identity have one cause: the same fault of the same package, one cure."""
+    fault = diagnosis.fault
+    identity: Hashable = (diagnosis.culprits, diagnosis.remedies or fault.keys)
+    # The doctor's own commands take the place of the inspector's advice on packages.
+    kept = tuple(each for each in fault.remarks if not isinstance(each, PackageCure))
+    worded = fault._replace(
+        cause=Worded(fault._replace(remarks=kept).wording()),
+        remarks=(),
+        subject=None,
+        group=identity,
+    )
+    return diagnosis._replace(fault=worded)

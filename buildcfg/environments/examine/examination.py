@@ -1,0 +1,110 @@
+"""The steps of an examination: each package alone, then the files, then packages together."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from buildcfg.base.resources import usable_cpus
+from buildcfg.environments.diagnosis import Diagnosis
+from buildcfg.environments.examine import merging
+from buildcfg.environments.examine.assessment import Assessment
+from buildcfg.environments.examine.batches import batches_of
+from buildcfg.environments.examine.copies import find_twins, stale_records
+from buildcfg.environments.examine.damage import unproven_damage
+from buildcfg.environments.examine.outcomes import EnvironmentOutcomes
+from buildcfg.environments.examine.package import assess
+from buildcfg.environments.examine.pairs import conflicts_over_names
+from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.examine.together import check_together, groups_to_check
+from buildcfg.environments.examine.workers import in_workers
+from buildcfg.environments.inventory.distributions import Distribution
+from buildcfg.environments.inventory.environment import Environment
+from buildcfg.report import InspectedObject, Severity
+
+# Told how many steps are done, and how many are known so far.
+Progress = Callable[[int, int], None]
+
+
+@dataclass
+class Examination:
+    distributions: list[Distribution]  # those that get a verdict
+    platform: str
+    diagnoses: list[Diagnosis] = field(default_factory=list)  # the gravest first
+    why_unchecked: dict[str, str] = field(default_factory=dict)  # by metadata folder
+    modules: dict[str, tuple[str, ...]] = field(default_factory=dict)  # likewise
+    unchecked: list[str] = field(default_factory=list)
+    objects: list[InspectedObject] = field(default_factory=list)
+    consulted: set[str] = field(default_factory=set)  # the paths that all this depends on
+
+
+def examine(
+    environment: Environment,
+    distributions: Sequence[Distribution] = (),
+    progress: Progress = lambda done, total: None,
+    thorough: bool = False,
+) -> Examination:
+    """Without `distributions`, all are examined. `thorough` runs every check on those given."""
+    survey = EnvironmentSurvey(environment)
+    keys = {each.key for each in distributions}
+    chosen = [each for each in survey.visible if each.key in keys or not keys]
+    assessments = _assess_all(survey, chosen, progress)
+    if keys:  # what they import can break them too
+        used = {metadata for each in assessments for metadata in each.uses}
+        more = [each for each in survey.visible if each.metadata in used and each.key not in keys]
+        assessments += _assess_all(survey, more, progress)
+    examined = [environment.at(each.metadata) for each in assessments]
+    glibc = ".".join(map(str, survey.start.system.release))
+    result = Examination(chosen, f"{survey.python.markers['platform_machine']}, glibc {glibc}")
+    found = [diagnosis for each in assessments for diagnosis in each.diagnoses]
+    found += conflicts_over_names(survey, assessments)
+    named = {each.metadata for each in chosen if thorough}
+    groups = [[group] for group in groups_to_check(survey, assessments, named)]
+    for diagnoses, unchecked in in_workers(_spread(groups), lambda g: check_together(survey, g)):
+        found += diagnoses
+        result.unchecked += unchecked
+    found = merging.merged(found)
+    found += _of_the_files(survey, examined, found, assessments)
+    twins = [each for each in find_twins(survey) if not set(each.owners).isdisjoint(examined)]
+    found = merging.with_twins(survey, found, twins)
+    found = [merging.with_dependants(each, assessments) for each in found]
+    result.diagnoses = sorted(found, key=lambda each: (merging.rank(each), each.culprits))
+    for each in assessments:
+        if each.why_unchecked:
+            result.why_unchecked[each.metadata] = each.why_unchecked
+        result.modules[each.metadata] = each.modules
+        result.unchecked += each.unchecked
+        result.objects += each.objects
+        result.consulted |= each.consulted
+    result.consulted |= survey.consulted
+    return result
+
+
+def _assess_all(
+    survey: EnvironmentSurvey, distributions: list[Distribution], progress: Progress
+) -> list[Assessment]:
+    outcomes = EnvironmentOutcomes(survey)
+    done: dict[str, Assessment] = {}
+    batches = batches_of(survey, distributions, usable_cpus())
+    for assessment in in_workers(batches, lambda each: assess(outcomes, each)):
+        done[assessment.metadata] = assessment
+        progress(len(done), len(distributions))
+    return [done[each.metadata] for each in distributions]
+
+
+def _spread(jobs: list[list[list[Assessment]]]) -> list[list[list[Assessment]]]:
+    count = min(usable_cpus(), len(jobs))
+    return [[job for each in jobs[at::count] for job in each] for at in range(count)]
+
+
+def _of_the_files(
+    survey: EnvironmentSurvey,
+    examined: list[Distribution],
+    found: list[Diagnosis],
+    assessments: list[Assessment],
+) -> Iterable[Diagnosis]:
+    """What the records show, and no import has."""
+    grave = (each for each in found if each.fault.severity is not Severity.NOTE)
+    known = {c for each in grave if each.fault.code == "damaged-package" for c in each.culprits}
+    known |= {each.metadata for each in assessments if each.why_unchecked}
+    yield from unproven_damage(survey, [each for each in examined if each.metadata not in known])
+    folders = {each.metadata for each in examined}
+    yield from (each for each in stale_records(survey) if each.culprits[0] in folders)

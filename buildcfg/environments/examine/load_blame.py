@@ -1,0 +1,148 @@
+"""Which distribution is at fault when a library does not load, and what would mend it."""
+
+import os
+from collections.abc import Iterator
+
+from buildcfg.environments.diagnosis import Diagnosis
+from buildcfg.environments.examine.changed_files import OwnedChange
+from buildcfg.environments.examine.copies import leftover
+from buildcfg.environments.examine.damage import proven_damage
+from buildcfg.environments.examine.mismatches import mismatch
+from buildcfg.environments.examine.processes import Opening
+from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.examine.unmet import unmet_by
+from buildcfg.environments.inventory.distributions import Distribution
+from buildcfg.environments.remedies import (
+    MoveAside,
+    NewerLibrary,
+    OtherRelease,
+    Reinstall,
+    Remedy,
+    Require,
+    SetVariable,
+    SystemLibraries,
+)
+from buildcfg.inspector.checks.causes.absent_library import NotInstalled, OffThePath
+from buildcfg.inspector.checks.causes.other_numpy import BuiltForNumpy1, NeedsNewerNumpy
+from buildcfg.inspector.checks.causes.refused_file import NeedsNewerProcessor
+from buildcfg.inspector.checks.common.interposition import is_runtime
+from buildcfg.inspector.loader import Load, LoadedObject, SearchRule
+from buildcfg.report import Fault
+
+
+def blame_attempt(
+    survey: EnvironmentSurvey, attempt: Opening, faults: list[Fault], opener: Distribution
+) -> list[Diagnosis]:
+    """`opener` made the call. Damage comes first, since it explains whatever else went wrong."""
+    for fault in faults:
+        if damage := next(_damage_behind(survey, attempt, fault), None):
+            return [proven_damage(survey, damage, opener, fault)]
+    return [blame_fault(survey, fault, attempt.load, opener) for fault in faults]
+
+
+def blame_fault(
+    survey: EnvironmentSurvey, fault: Fault, load: Load, opener: Distribution
+) -> Diagnosis:
+    user = (survey.owner(fault.objects[0]) if fault.objects else None) or opener
+    if isinstance(fault.cause, BuiltForNumpy1):
+        return Diagnosis(fault, (user.metadata,), (Require(user.metadata, "numpy", "<2"),))
+    if isinstance(fault.cause, NeedsNewerNumpy) and (numpy := survey.named("numpy")):
+        return mismatch(survey, fault, user, [numpy])
+    if isinstance(fault.cause, NeedsNewerProcessor):
+        return Diagnosis(fault, (user.metadata,), (OtherRelease(user.metadata, newer=False),))
+    if isinstance(fault.cause, NotInstalled):
+        return _not_installed(survey, fault, fault.cause, user)
+    if isinstance(fault.cause, OffThePath):
+        return Diagnosis(fault, (user.metadata,), (_to_reach(survey, fault.cause, user),))
+    if stray := next(filter(None, (leftover(survey, path) for path in fault.objects)), None):
+        return Diagnosis(fault, (user.metadata,), (MoveAside(stray),))
+    # A file that the fault names is surer than one that it only suspects.
+    for paths in (fault.objects[1:], fault.suspects):
+        members = [member for member in load.search_list if member.path in paths]
+        if remedy := next(filter(None, (_if_on_library_path(survey, m) for m in members)), None):
+            return Diagnosis(fault, (user.metadata,), (remedy,))
+        providers = [each for each in map(survey.owner, paths) if each and each is not user]
+        if providers and fault.code != "unloadable-library":
+            return mismatch(survey, fault, user, providers)
+        outside = [member for member in members if not survey.owner(member.path)]
+        if outside and (fault.code == "missing-version" or _is_published(user, outside[0])):
+            wanted = fault.keys if fault.code == "missing-version" else fault.symbols
+            remedy = NewerLibrary(user.metadata, outside[0].path, wanted)
+            return Diagnosis(fault, (user.metadata,), (remedy,))
+    return Diagnosis(fault, (user.metadata,), (Reinstall(user.metadata),))
+
+
+def _is_published(user: Distribution, library: LoadedObject) -> bool:
+    """What was built on this machine is better built again, against the library as it is now."""
+    is_local = user.origin is not None or any("-linux_" in tag for tag in user.tags)
+    return not is_local or is_runtime(library)
+
+
+def _damage_behind(
+    survey: EnvironmentSurvey, attempt: Opening, fault: Fault
+) -> Iterator[OwnedChange]:
+    changed, load = survey.changed, attempt.load
+    for lack in load.missing if fault.code == "missing-library" else ():
+        if lack.name in fault.keys:
+            folders = [place.folder for place in lack.searched]
+            yield from filter(None, [changed.gone_library(lack.name, folders)])
+    involved = (*fault.objects, *fault.suspects, attempt.call.library)
+    yield from filter(None, map(changed.closer_look, filter(os.path.isabs, involved)))
+
+
+def _not_installed(
+    survey: EnvironmentSurvey, fault: Fault, cause: NotInstalled, user: Distribution
+) -> Diagnosis:
+    culprits = (user.metadata,)
+    if cause.was_bundled or (cause.known and cause.known.key == "musl"):
+        return Diagnosis(fault, culprits, (Reinstall(user.metadata),))
+    if providers := providers_of(survey, cause, user):
+        return mismatch(survey, fault, user, providers)
+    absent = [each for each in unmet_by(survey, user) if each.installed is None]
+    names = [absence.missing.name for absence in cause.absences]
+    # A library that the package looks for among the others' files is in one that it requires.
+    is_from_wheel = any(
+        place.owner and place.folder.startswith(f"{user.site}/") and not os.path.isdir(place.folder)
+        for place in cause.absences[0].missing.searched
+    )
+    if absent and (is_from_wheel or cause.known):
+        for each in absent:
+            fault = fault.with_remark(each)
+        return Diagnosis(fault, culprits, tuple(each.remedy for each in absent))
+    if any("/" in name for name in names):
+        return Diagnosis(fault, culprits, (Reinstall(user.metadata),))
+    return Diagnosis(fault, culprits, (SystemLibraries(user.metadata, tuple(names)),))
+
+
+def providers_of(
+    survey: EnvironmentSurvey, cause: NotInstalled, user: Distribution
+) -> list[Distribution]:
+    """Those that `user` builds on, and that have another release or build of the library."""
+    from buildcfg.environments.inventory.distributions import normalised
+
+    found = [survey.named(cause.known.package)] if cause.known and cause.known.package else []
+    required = {survey.named(normalised(each.name)) for each in survey.requirements(user)}
+    for absence in cause.absences:
+        paths = (os.path.join(folder, name) for name, folder in absence.other_releases.items())
+        found += (owner for owner in map(survey.owner, paths) if owner in required)
+    return [each for each in found if each and each is not user]
+
+
+def _to_reach(survey: EnvironmentSurvey, cause: OffThePath, user: Distribution) -> Remedy:
+    """Another wheel's private copy of a library is no cure."""
+    owner = survey.owner(cause.copies[0])
+    if owner is user or (owner is None and user.origin):
+        return Reinstall(user.metadata)
+    return SystemLibraries(user.metadata, tuple(each.missing.name for each in cause.absences))
+
+
+def _if_on_library_path(survey: EnvironmentSurvey, member: LoadedObject) -> Remedy | None:
+    if member.place.rule is not SearchRule.LIBRARY_PATH:
+        return None
+    return without_folder(survey, member.place.folder)
+
+
+def without_folder(survey: EnvironmentSurvey, folder: str) -> SetVariable:
+    folders = survey.environment.variables.get("LD_LIBRARY_PATH", "").split(":")
+    kept = [each for each in folders if each and os.path.abspath(each) != os.path.abspath(folder)]
+    return SetVariable("LD_LIBRARY_PATH", ":".join(kept) or None)

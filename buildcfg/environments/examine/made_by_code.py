@@ -1,0 +1,56 @@
+"""Whether code may supply a module, or a name in one, that no file or statement shows.
+
+A false error is worse than a miss, so any sign of it is enough.
+"""
+
+from collections.abc import Iterable
+
+from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.inspector.inputs.source.outline import Mentions
+from buildcfg.inspector.inputs.source.runs import ModuleRun
+
+_ALWAYS_THERE = ("__main__", "__mp_main__", "_frozen_importlib", "_frozen_importlib_external")
+
+
+def may_make_module(
+    survey: EnvironmentSurvey,
+    runs: Iterable[ModuleRun],
+    importer: ModuleRun,
+    name: str,
+    parent: ModuleRun | None,
+) -> bool:
+    if importer.is_standard:
+        return name in _ALWAYS_THERE or not name.startswith("_") or parent is not None
+    if name in _ALWAYS_THERE or (parent and parent.topics & Mentions.EDITS_MODULES):
+        return True
+    if parent and parent.module.file and parent.outline is None:
+        return True
+    tops = {importer.top, parent.top if parent else None}
+    near = [run for run in runs if run.top in tops]
+    editors = [run for run in near if run.topics & Mentions.EDITS_MODULES]
+    extensions = [run for run in near if run.module.is_extension]
+    owner = survey.owner_of_run(importer)
+    is_own = parent is not None and owner is survey.owner_of_run(parent)
+    if is_own and owner and survey.changed.is_intact(owner) and (editors or extensions):
+        return True
+    last = name.rpartition(".")[2]
+    quoted = (f'{last}"'.encode(), f"{last}'".encode())
+    if any(text in run.outline.text for run in editors if run.outline for text in quoted):
+        return True
+    if parent is None and editors and owner:
+        inside = (path.removeprefix(owner.site) for path in owner.files)
+        if any(f"/{last}/" in path or f"/{last}." in path for path in inside):
+            return True
+    return "." in name and any(_holds(survey, run, name) for run in extensions)
+
+
+def may_set_name(runs: Iterable[ModuleRun], provider: ModuleRun, name: str) -> bool:
+    """Whether another module of its package may give `provider` that attribute."""
+    signs = (f".{name} =".encode(), f'"{name}"'.encode(), f"'{name}'".encode())
+    others = (run for run in runs if run.top == provider.top and run is not provider)
+    return any(sign in run.outline.text for run in others if run.outline for sign in signs)
+
+
+def _holds(survey: EnvironmentSurvey, extension: ModuleRun, text: str) -> bool:
+    file = survey.files.try_open(extension.module.file or "")
+    return file is not None and file.data.find(text.encode()) >= 0

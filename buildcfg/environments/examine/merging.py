@@ -1,0 +1,87 @@
+"""One cause is one diagnosis, however many packages and imports meet it."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple
+
+from buildcfg.environments.diagnosis import Diagnosis
+from buildcfg.environments.examine.assessment import Assessment
+from buildcfg.environments.examine.copies import Twins
+from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.remedies import SystemLibraries
+from buildcfg.report import Severity, Wording
+
+# A warning of these kinds is a doubt about every import of the package.
+_SPREADING = ("damaged-package", "unmet-requirement", "header-library-mismatch", "package-mismatch")
+
+
+class Likewise(NamedTuple):
+    others: list[Diagnosis]
+
+    def amend(self, wording: Wording) -> Wording:
+        summaries = dict.fromkeys(each.fault.wording().summary for each in self.others)
+        summaries.pop(wording.summary, None)
+        lines = [f"also: {summary}" for summary in summaries]
+        return wording.with_evidence(
+            *lines[:4], *([f"and {len(lines) - 4} more"] * (len(lines) > 4))
+        )
+
+
+def rank(diagnosis: Diagnosis) -> int:
+    return list(Severity).index(diagnosis.fault.severity)
+
+
+def merged(diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:
+    groups: dict[Hashable, list[Diagnosis]] = {}
+    for each in sorted(diagnoses, key=lambda each: (rank(each), bool(each.affected))):
+        is_note = each.fault.severity is Severity.NOTE
+        groups.setdefault((each.fault.group or each.fault.identity, is_note), []).append(each)
+    return [_joined(group) for group in groups.values()]
+
+
+def _joined(group: list[Diagnosis]) -> Diagnosis:
+    first, *others = group
+    if not others:
+        return first
+    fault = first.fault.with_remark(Likewise(others))._replace(
+        objects=_union(each.fault.objects for each in group),
+        symbols=_union(each.fault.symbols for each in group),
+        keys=_union(each.fault.keys for each in group),
+    )
+    return first._replace(fault=fault, affected=_union(each.affected for each in group))
+
+
+def _union(parts: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(item for part in parts for item in part))
+
+
+def with_twins(
+    survey: EnvironmentSurvey, diagnoses: list[Diagnosis], twins: list[Twins]
+) -> list[Diagnosis]:
+    """If one of them fails, that they share files is the likelier cause, and gives the cure."""
+    diagnoses = list(diagnoses)
+    for each in twins:
+        folders = {owner.metadata for owner in each.owners}
+        failures = [d for d in diagnoses if rank(d) == 0 and folders.intersection(d.culprits)]
+        if not failures:
+            diagnoses.append(each.diagnosis())
+        for failure in failures:
+            # The other build may do without the library that this one lacks.
+            if any(isinstance(remedy, SystemLibraries) for remedy in failure.remedies):
+                ranked = sorted(each.owners, key=lambda owner: owner.metadata in failure.culprits)
+                each = each._replace(owners=tuple(ranked))
+            fault = failure.fault.with_remark(each)
+            affected = tuple(sorted({*failure.affected, *folders} - set(failure.culprits)))
+            cured = failure._replace(fault=fault, remedies=(each.remedy,), affected=affected)
+            diagnoses[diagnoses.index(failure)] = cured
+    return diagnoses
+
+
+def with_dependants(diagnosis: Diagnosis, assessments: Sequence[Assessment]) -> Diagnosis:
+    """Adds those that use a package which may fail in a way that we cannot follow."""
+    fault = diagnosis.fault
+    if fault.severity is Severity.NOTE or fault.code not in _SPREADING:
+        return diagnosis
+    doubted = {*diagnosis.culprits}
+    users = (each.metadata for each in assessments if doubted.intersection(each.uses))
+    affected = dict.fromkeys((*diagnosis.affected, *users))
+    return diagnosis._replace(affected=tuple(each for each in affected if each not in doubted))

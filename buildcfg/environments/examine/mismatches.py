@@ -1,0 +1,19 @@
+"""What to do when one distribution does not fit another."""
+
+from buildcfg.environments.diagnosis import Diagnosis
+from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.examine.unmet import unmet_by
+from buildcfg.environments.inventory.distributions import Distribution
+from buildcfg.environments.remedies import Realign
+from buildcfg.report import Fault
+
+
+def mismatch(
+    survey: EnvironmentSurvey, fault: Fault, user: Distribution, providers: list[Distribution]
+) -> Diagnosis:
+    """A requirement between them says which releases fit. Without one, that is still to find."""
+    for provider in providers:
+        for one, other in ((user, provider), (provider, user)):
+            for unmet in (each for each in unmet_by(survey, one) if each.installed is other):
+                return Diagnosis(fault.with_remark(unmet), (user.metadata,), (unmet.remedy,))
+    return Diagnosis(fault, (user.metadata,), (Realign(user.metadata, providers[0].metadata),))

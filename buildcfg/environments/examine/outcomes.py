@@ -1,0 +1,201 @@
+"""Decides, from the environment's files, the steps at which an import can stop."""
+
+import functools
+import os
+import sys
+from typing import Any
+
+from buildcfg.base.knowledge import knowledge
+from buildcfg.binaries.elf import Defect
+from buildcfg.environments.examine import reasons
+from buildcfg.environments.examine.foreign_files import for_other_platforms
+from buildcfg.environments.examine.made_by_code import may_make_module, may_set_name
+from buildcfg.environments.examine.processes import Opening, PackageProcess
+from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.inventory.distributions import Distribution
+from buildcfg.environments.inventory.integrity import ChangeKind
+from buildcfg.inspector.inputs.source.importer import Importer
+from buildcfg.inspector.inputs.source.outline import Mentions, parse_quietly
+from buildcfg.inspector.inputs.source.runs import FATAL, Edge, Halt, ModuleRun, Outcomes
+from buildcfg.inspector.inputs.source.values import UNKNOWN
+from buildcfg.inspector.inputs.steps import AbsentModule, Call
+
+
+class EnvironmentOutcomes(Outcomes):
+    def __init__(self, survey: EnvironmentSurvey) -> None:
+        self.survey = survey
+        self.importer = Importer(survey.python, survey.files, survey.environment.variables, self)
+        self.importer.finder = survey.finder
+        self.attempts: dict[str, Opening] = {}  # by library
+        # A library that loads only if another package was imported before, with that package.
+        self.needs_first: dict[str, tuple[Opening, str]] = {}
+        self.unreadable: dict[Distribution, str] = {}
+        self._processes: dict[object, PackageProcess] = {}
+        self.process_of = functools.cache(self._process_of)
+
+    def _process_of(self, top: str) -> PackageProcess:
+        """The top-level modules of one distribution share a process."""
+        key = None if top in sys.stdlib_module_names else self.survey.claimant(top) or top
+        if key not in self._processes:
+            self._processes[key] = PackageProcess(self.survey, self.attempts)
+        return self._processes[key]
+
+    def imported(self, run: ModuleRun, other: ModuleRun) -> None:
+        if not run.is_standard:
+            self.process_of(run.top).imports[other] = None
+
+    def open(self, run: ModuleRun, call: Call) -> Halt | None:
+        if run.module.rebuilds:
+            return None  # the file that we see is not the one that will be loaded
+        process = self.process_of(run.top)
+        attempt = process.attempt(call)
+        if attempt.load.failed and not run.is_standard:
+            attempt = self._with_unseen_help(run, process, attempt)
+        self.attempts[call.library] = attempt
+        if not attempt.errors or self._is_unreadable(attempt):
+            return None
+        problems = (lack.stopped_at.problem for lack in attempt.load.missing if lack.stopped_at)
+        dies = any(problem.defect is Defect.TRUNCATED for problem in problems)
+        error = FATAL if dies else "ImportError" if call.module else "OSError"
+        return Halt(error, reasons.LoadFails(attempt))
+
+    def _with_unseen_help(
+        self, run: ModuleRun, process: PackageProcess, failed: Opening
+    ) -> Opening:
+        tops = {run.top, *(other.top for other in process.imports if not other.is_standard)}
+        runs = (each for each in self.importer.runs.values() if each.top in tops)
+        if any(each.topics & Mentions.LOADING and not each.followed_lines for each in runs):
+            process.context.may_have_unseen_loads = True
+            failed = process.attempt_after_preloads(process.attempt(failed.call))
+        # An extension often leaves it to its user to import the package that it was built on.
+        owners = map(self.survey.owner, failed.off_the_path())
+        own = self.survey.owner_of_run(run)
+        for name in (m for each in owners if each and each is not own for m in each.modules):
+            if any(f"/{name}/" in path for path in failed.off_the_path()):
+                flags, first = self.importer.flags, self.importer.follow(name)
+                self.importer.flags = flags
+                if first and not first.failure:
+                    process.imports[first] = None
+                    run.actions.append(Edge(first))
+                    attempt = process.attempt(failed.call)
+                    if not attempt.off_the_path():
+                        self.needs_first[failed.call.library] = failed, name
+                        return attempt
+        return failed
+
+    def _is_unreadable(self, attempt: Opening) -> bool:
+        """Then we cannot tell: the environment's own user may well be able to read it."""
+        problems = [each.problem for lack in attempt.load.missing for each in lack.passed_over]
+        for problem in (each for each in problems if each.defect is Defect.NO_PERMISSION):
+            if owner := self.survey.owner(problem.path):
+                self.unreadable.setdefault(owner, f"{problem.path} cannot be read")
+            return True
+        return False
+
+    def read(self, run: ModuleRun, problem: Exception | None) -> Halt | None:
+        changed, path = self.survey.changed, run.module.file
+        if path is None:
+            starts = (changed.at(f"{folder}/__init__.py") for folder in run.module.folders)
+            gone = next((each for each in starts if each and each.change.recorded_size), None)
+            # What is left of the folder imports as a namespace, with nothing in it.
+            is_main = gone and "." not in run.name
+            return Halt("ImportError", reasons.FileDamaged(gone)) if gone and is_main else None
+        if isinstance(problem, OSError):
+            if owner := self.survey.owner(path):
+                self.unreadable.setdefault(owner, f"{path}: {(problem.strerror or '').lower()}")
+            return None
+        damage = changed.at(path)
+        if damage and damage.change.kind is ChangeKind.DIFFERS and self._is_invalid(run):
+            return Halt("SyntaxError", reasons.FileDamaged(damage))
+        if problem or (run.outline and not run.outline.is_whole and self._is_invalid(run)):
+            text = str(problem or "a string, bracket or block is not closed")
+            return Halt("SyntaxError", reasons.DoesNotParse(path, text))
+        return None
+
+    def _is_invalid(self, run: ModuleRun) -> bool:
+        try:
+            if run.outline:
+                parse_quietly(run.outline.text)
+        except SyntaxError:
+            knows_the_syntax = self.survey.python.version[:2] <= sys.version_info[:2]
+            return knows_the_syntax or not (run.outline and run.outline.is_whole)
+        return run.outline is None
+
+    def absent(self, run: ModuleRun, module: AbsentModule, parent: ModuleRun | None) -> Halt | None:
+        reason = self.why_absent(module, parent)
+        runs = self.importer.runs.values()
+        is_plain = isinstance(reason, reasons.NoSuchModule)
+        if is_plain and may_make_module(self.survey, runs, run, module.name, parent):
+            return None
+        return Halt("ModuleNotFoundError", reason)
+
+    def why_absent(self, module: AbsentModule, parent: ModuleRun | None) -> object:
+        survey, name = self.survey, module.name
+        folders = parent.module.folders if parent else survey.python.package_folders
+        if gone := survey.changed.gone_module(name, folders):
+            return reasons.FileDamaged(gone)
+        paths = list(module.for_other_pythons)
+        if claimant := survey.claimant(name):
+            foreign = for_other_platforms(survey.libraries(claimant), survey.python)
+            stems = (os.path.join(folder, name.rpartition(".")[2]) for folder in folders)
+            paths += filter(None, map(foreign.get, stems))
+        if paths:
+            return reasons.OnlyForOtherPlatforms(name, paths[0])
+        return reasons.NoSuchModule(name, parent)
+
+    def lacks(self, run: ModuleRun, provider: ModuleRun, name: str) -> Halt | None:
+        survey = self.survey
+        if run.is_standard or provider.module.rebuilds:
+            return None
+        owner = survey.owner_of_run(provider)
+        is_intact = owner is not None and survey.changed.is_intact(owner)
+        is_own = owner is survey.owner_of_run(run)
+        if is_intact and is_own and owner and provider.module.file in owner.files:
+            return None
+        if provider.module.folders:
+            absent = AbsentModule(f"{provider.name}.{name}", Call("").likelihood, ())
+            reason = self.why_absent(absent, provider)
+            if not isinstance(reason, reasons.NoSuchModule):
+                return Halt("ImportError", reason)
+        if provider.module.is_extension:
+            if is_intact or provider.is_standard or self._extension_may_have(provider, name):
+                return None
+        elif not provider.is_finished or provider.may_have(name):
+            return None
+        if may_set_name(self.importer.runs.values(), provider, name):
+            return None
+        return Halt("ImportError", reasons.NoSuchName(provider, name))
+
+    def _extension_may_have(self, provider: ModuleRun, name: str) -> bool:
+        """An extension holds the names that it defines as text, unless it hides its strings."""
+        path = provider.module.file or ""
+        owner, attempt = self.survey.owner(path), self.attempts.get(path)
+        if not (attempt and (self.survey.changed.at(path) or owner is None or owner.is_editable)):
+            return True
+        signs = [name, *knowledge("imports")["hidden_strings"]["signs"]]
+        members = (member for member in attempt.load.search_list if not member.from_system)
+        return any(m.file.data.find(sign.encode()) >= 0 for m in members for sign in signs)
+
+    def find_library(self, run: ModuleRun, name: str) -> Any:
+        """As ctypes does: the loader's cache, and then where the linker would look."""
+        survey, start = self.survey, f"lib{name}."
+        if soname := next(
+            (each for each in survey.start.system.cache if each.startswith(start)), ""
+        ):
+            return soname
+        variables = survey.environment.variables
+        folders = [
+            *(
+                f
+                for key in ("LD_LIBRARY_PATH", "LIBRARY_PATH")
+                for f in variables.get(key, "").split(":")
+            ),
+            *(f"{prefix}/lib" for prefix in (survey.python.prefix, survey.python.base_prefix)),
+            *survey.start.system.default_folders,
+            "/usr/local/lib",
+        ]
+        for folder in filter(None, folders):
+            self.importer.standard.consulted.add(folder)
+            if any(os.path.lexists(f"{folder}/{start}{suffix}") for suffix in ("so", "a")):
+                return UNKNOWN
+        return Halt("OSError", reasons.NoSuchLibrary(name))

@@ -1,0 +1,183 @@
+"""Examines one distribution: imports its modules in the model, then tries what they leave out."""
+
+import os
+from typing import NamedTuple
+
+from buildcfg.environments.diagnosis import Diagnosis
+from buildcfg.environments.examine import reasons
+from buildcfg.environments.examine.assessment import Assessment, OwnLoad, in_words
+from buildcfg.environments.examine.copies import hidden_diagnosis, hiding
+from buildcfg.environments.examine.damage import why_unreadable
+from buildcfg.environments.examine.displaced import displaced_libraries
+from buildcfg.environments.examine.editables import stale_extensions
+from buildcfg.environments.examine.import_blame import blame_failure, root_of
+from buildcfg.environments.examine.optional_parts import OptionalParts
+from buildcfg.environments.examine.outcomes import EnvironmentOutcomes
+from buildcfg.environments.examine.processes import Opening
+from buildcfg.environments.examine.reach import Reach
+from buildcfg.environments.examine.unmet import unmet_by
+from buildcfg.environments.inventory.distributions import Distribution, normalised
+from buildcfg.inspector.inputs.modules import Module
+from buildcfg.inspector.inputs.source.runs import Halt, ImportFailure, ModuleRun
+from buildcfg.inspector.inputs.steps import AbsentModule, Likelihood
+from buildcfg.report import InspectedObject, Severity, Wording
+
+_OF_THE_FILES = (reasons.FileDamaged, reasons.OnlyForOtherPlatforms)
+
+
+class ImportFirst(NamedTuple):
+    first: str
+    module: str
+
+    def amend(self, wording: Wording) -> Wording:
+        return wording.with_first_cures(f"this order works: import {self.first}, {self.module}")
+
+
+def assess(outcomes: EnvironmentOutcomes, distribution: Distribution) -> Assessment:
+    assessment = Assessment(distribution.metadata, why_unchecked=distribution.problem)
+    if distribution.problem is None:
+        _PackageCheck(outcomes, distribution, assessment).run()
+    return assessment
+
+
+def main_modules(distribution: Distribution) -> tuple[str, ...]:
+    """Those that users import. The others are its own parts, or were packed by mistake."""
+    public = [name for name in distribution.modules if not name.rpartition(".")[2].startswith("_")]
+    named = [name for name in public if normalised(name) == distribution.key]
+    return tuple(named or public or distribution.modules)
+
+
+class _PackageCheck:
+    def __init__(
+        self, outcomes: EnvironmentOutcomes, distribution: Distribution, result: Assessment
+    ) -> None:
+        self._outcomes = outcomes
+        self._survey = outcomes.survey
+        self._distribution = distribution
+        self._result = result
+
+    def run(self) -> None:
+        survey, distribution, result = self._survey, self._distribution, self._result
+        result.modules = main_modules(distribution)
+        others = [name for name in distribution.modules if name not in result.modules]
+        starts = [run for name in result.modules if (run := self._import(name, is_main=True))]
+        reach = Reach(survey, distribution, starts)
+        for name in others:
+            self._import(name, is_main=False)
+        parts = OptionalParts(self._outcomes, distribution, reach, next(iter(result.modules), ""))
+        if not result.fails:
+            for diagnosis, module in parts.diagnoses():
+                self._add(diagnosis, module)
+            self._add_flaws(reach)
+        self._add_unmet(reach)
+        if distribution.is_editable:
+            for diagnosis in stale_extensions(survey, distribution, reach):
+                self._add(diagnosis)
+        result.uses = [each.metadata for each in reach.uses]
+        self._record_loads(reach, parts.tried)
+        unreadable = self._outcomes.unreadable.get(distribution)
+        result.why_unchecked = unreadable or why_unreadable(survey, distribution)
+        if not (distribution.modules or distribution.files):
+            result.why_unchecked = "its metadata names no module and no file"
+
+    def _add(self, diagnosis: Diagnosis, *modules: str) -> None:
+        is_blamed = self._distribution.metadata in diagnosis.culprits
+        is_stopped = bool(modules) and not is_blamed and diagnosis.fault.severity is Severity.ERROR
+        affected = (self._distribution.metadata,) if is_stopped else ()
+        self._result.diagnoses.append(
+            in_words(diagnosis)._replace(affected=affected, imports=modules)
+        )
+
+    def _import(self, name: str, is_main: bool) -> ModuleRun | None:
+        importer = self._outcomes.importer
+        run = importer.follow(name)
+        failure = run.failure if run else self._absence(name)
+        hidden = hiding(self._survey, run.module) if run and not failure else None
+        if hidden:
+            self._add(hidden_diagnosis(hidden, Severity.WARNING, self._distribution), name)
+        if failure is None:
+            return run
+        is_fatal = is_main or isinstance(root_of(failure).reason, _OF_THE_FILES)
+        self._result.fails |= is_main
+        for diagnosis in blame_failure(self._survey, failure, self._distribution):
+            fault = diagnosis.fault if is_fatal else diagnosis.fault.with_severity(Severity.NOTE)
+            self._add(diagnosis._replace(fault=fault), name)
+        return run
+
+    def _absence(self, name: str) -> ImportFailure | None:
+        importer, parent_name = self._outcomes.importer, name.rpartition(".")[0]
+        absent = AbsentModule(name, Likelihood.SURE, tuple(importer.finder.for_other_pythons(name)))
+        reason = self._outcomes.why_absent(
+            absent, importer.follow(parent_name) if parent_name else None
+        )
+        if isinstance(reason, reasons.NoSuchModule) and self._survey.python.hooks:
+            self._result.unchecked.append(f"{name}, which only an import hook could supply")
+            return None
+        nothing = ModuleRun(Module(name, None, ()), is_standard=False)
+        return ImportFailure(Halt("ModuleNotFoundError", reason), nothing)
+
+    def _add_flaws(self, reach: Reach) -> None:
+        """What is wrong with the loads that succeed."""
+        outcomes, distribution = self._outcomes, self._distribution
+        for library, call in reach.calls.items():
+            attempt = outcomes.attempts.get(library)
+            if attempt is None or attempt.errors:
+                continue
+            module = call.module or self._result.modules[0]
+            if faults := [f for f in attempt.faults if f.severity is Severity.WARNING]:
+                from buildcfg.environments.examine.load_blame import blame_fault
+
+                for fault in faults:
+                    self._add(blame_fault(self._survey, fault, attempt.load, distribution), module)
+            if library in outcomes.needs_first and call.likelihood is Likelihood.SURE:
+                failed, first = outcomes.needs_first[library]
+                fault = failed.faults[0].with_severity(Severity.WARNING)
+                fault = fault.with_remark(ImportFirst(first, module))
+                self._add(Diagnosis(fault, (distribution.metadata,)), module)
+            for diagnosis in displaced_libraries(outcomes, distribution, attempt):
+                self._add(diagnosis, module)
+        for run in reach.own_runs:
+            is_unlisted = run.module.file not in distribution.files and "." in run.name
+            if is_unlisted and (hidden := hiding(self._survey, run.module)):
+                self._add(hidden_diagnosis(hidden, Severity.WARNING, distribution), run.name)
+
+    def _add_unmet(self, reach: Reach) -> None:
+        """pip check finds many that do no harm, so one counts only if the import can meet it."""
+        cured = {remedy for each in self._result.diagnoses for remedy in each.remedies}
+        for unmet in unmet_by(self._survey, self._distribution):
+            if unmet.remedy in cured:
+                continue
+            if provider := unmet.installed:
+                are_native = all(map(self._survey.libraries, (self._distribution, provider)))
+                matters = provider in reach.uses or are_native
+            else:
+                matters = reach.may_want(self._outcomes, unmet.name)
+            self._add(unmet.diagnosis(Severity.WARNING if matters else Severity.NOTE))
+
+    def _record_loads(self, reach: Reach, tried: list[Opening]) -> None:
+        outcomes, result = self._outcomes, self._result
+        made = [(call, outcomes.attempts.get(library)) for library, call in reach.calls.items()]
+        made += ((each.call._replace(likelihood=Likelihood.TRIAL), each) for each in tried)
+        for call, attempt in made:
+            if attempt is None:
+                continue
+            load = attempt.load
+            for member in load.objects:
+                needed_by = member.needed_by.path if member.needed_by else None
+                result.objects.append(InspectedObject(member.path, needed_by, member.found_by))
+            if not load.failed:
+                libraries = {
+                    name: os.path.normpath(provider.path)
+                    for member in load.search_list
+                    for name, provider in member.providers.items()
+                }
+                result.loads.append(OwnLoad(call, libraries))
+        if not result.modules:
+            result.loads = []
+        if result.loads:
+            process = outcomes.process_of(result.modules[0].partition(".")[0])
+            own = {each.call.library for each in result.loads}
+            result.preloads = [call for call in process.made if call.library not in own]
+            result.unchecked += (
+                f"whether some package really preloads {p}" for p in process.assumed
+            )

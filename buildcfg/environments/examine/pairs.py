@@ -1,0 +1,133 @@
+"""Packages that each load alone, and not together.
+
+The loader keeps one library for each name, so a package may get another's copy of a library that
+it brought itself. Only pairs that disagree about some name are modelled.
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from buildcfg.environments.diagnosis import Diagnosis
+from buildcfg.environments.examine.assessment import Assessment, OwnLoad, in_words
+from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.remedies import NewerLibrary, Realign, Remedy
+from buildcfg.inspector.checks import Context, Stage
+from buildcfg.inspector.checks.common.renamed import is_renamed
+from buildcfg.inspector.checks.selection import check_load
+from buildcfg.inspector.inputs.steps import Call, Likelihood
+from buildcfg.report import Fault, Severity, Wording
+
+_MOST_LOADS_TRIED = 3  # of a package, for each name
+
+
+class FailTogether(NamedTuple):
+    first: str  # modules
+    second: str
+    other_order_works: bool
+
+    def amend(self, wording: Wording) -> Wording:
+        first, second, other_order_works = self
+        cure = f"this order works: import {second}, {first}"
+        if not other_order_works:
+            cure = f"neither order works: import {first} and {second} in separate processes"
+        summary = f"{second} fails if {first} was imported first: {wording.summary}"
+        return wording._replace(summary=summary).with_first_cures(cure)
+
+
+class _User(NamedTuple):
+    assessment: Assessment
+    loads: list[OwnLoad]  # that need the name
+
+    @property
+    def module(self) -> str:
+        return module_of(self.assessment, self.loads[0].call)
+
+
+def module_of(assessment: Assessment, call: Call) -> str:
+    """What a user would import to make that call."""
+    is_public = call.trial and call.module and "._" not in call.module
+    return call.module if is_public and call.module else assessment.modules[0]
+
+
+def conflicts_over_names(
+    survey: EnvironmentSurvey, assessments: Sequence[Assessment]
+) -> Iterator[Diagnosis]:
+    users: dict[str, dict[str, list[_User]]] = {}  # by the name, and then by the file
+    for each in assessments:
+        by_library: dict[tuple[str, str], list[OwnLoad]] = {}
+        for load in _ordinary_loads(each):
+            for item in load.libraries.items():
+                by_library.setdefault(item, []).append(load)
+        for (name, path), loads in by_library.items():
+            users.setdefault(name, {}).setdefault(path, []).append(_User(each, loads))
+    settled: set[tuple[str, str]] = set()
+    for name, by_path in users.items():
+        if len(by_path) > 1 and not is_renamed(name) and _differ(survey, list(by_path)):
+            for first, second in _pairs(survey, by_path):
+                pair = first.assessment.metadata, second.assessment.metadata
+                if pair not in settled and (failure := _failure(survey, first, second)):
+                    settled.add(pair)
+                    yield _diagnosis(survey, name, first, second, *failure)
+
+
+def _ordinary_loads(assessment: Assessment) -> list[OwnLoad]:
+    """Those of the import. A package that loads nothing itself is used through its modules."""
+    made = [load for load in assessment.loads if load.call.likelihood is not Likelihood.TRIAL]
+    return made or sorted(assessment.loads, key=lambda load: len(load.libraries))
+
+
+def _differ(survey: EnvironmentSurvey, paths: list[str]) -> bool:
+    return len({survey.files.try_open(path) for path in paths}) > 1
+
+
+def _pairs(
+    survey: EnvironmentSurvey, by_path: dict[str, list[_User]]
+) -> Iterator[tuple[_User, _User]]:
+    """The first of each pair is one that brought the file, if any did."""
+    for path, bringers in by_path.items():
+        owner = survey.owner(path)
+        first = min(
+            bringers, key=lambda user: not owner or user.assessment.metadata != owner.metadata
+        )
+        others = (users for other, users in by_path.items() if _differ(survey, [path, other]))
+        for second in (user for users in others for user in users):
+            if second.assessment is not first.assessment:
+                yield first, second
+
+
+def _failure(survey: EnvironmentSurvey, first: _User, second: _User) -> tuple[Call, Fault] | None:
+    context = Context(survey.start.fork(), survey.surroundings)
+    for call in (*_before(first), first.loads[0].call, *_before(second)):
+        call.make(context.process)
+    for call, _ in second.loads[:_MOST_LOADS_TRIED]:
+        load = call.make(context.process)
+        if load.failed and not load.missing:
+            faults = check_load(context, load, [Stage.LOADING])
+            return next(((call, f) for f in faults if f.severity is Severity.ERROR), None)
+    return None
+
+
+def _before(user: _User) -> Iterator[Call]:
+    yield from user.assessment.preloads
+    for load in user.assessment.loads:
+        if load is user.loads[0] or load.call.trial:
+            return
+        if load.call.module is None or load.call.flags & os.RTLD_GLOBAL:
+            yield load.call
+
+
+def _diagnosis(
+    survey: EnvironmentSurvey, name: str, first: _User, second: _User, call: Call, fault: Fault
+) -> Diagnosis:
+    modules = first.module, module_of(second.assessment, call)
+    remark = FailTogether(*modules, other_order_works=_failure(survey, second, first) is None)
+    taken, victim = first.loads[0].libraries[name], second.assessment.metadata
+    remedy: Remedy = Realign(victim, first.assessment.metadata)
+    if survey.owner(taken) is None:
+        remedy = NewerLibrary(victim, taken, fault.keys or fault.symbols)
+    fault = fault.with_severity(Severity.WARNING).with_remark(remark)
+    found = Diagnosis(
+        fault._replace(keys=(*fault.keys, name)), (victim,), (remedy,), imports=modules
+    )
+    return in_words(found)

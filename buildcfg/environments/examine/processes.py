@@ -1,0 +1,121 @@
+"""One modelled process for each package, which holds what the package's own import has loaded.
+
+So a package is judged alone, whichever other package happened to import it first.
+"""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.inspector.checks import Context, Stage
+from buildcfg.inspector.checks.common.interposition import is_runtime
+from buildcfg.inspector.checks.imports import check_entry_point
+from buildcfg.inspector.checks.selection import check_load
+from buildcfg.inspector.inputs.source.runs import Edge, ModuleRun
+from buildcfg.inspector.inputs.steps import Call
+from buildcfg.inspector.loader import Load, LoadedObject
+from buildcfg.report import Fault, Severity
+
+_STAGES = (Stage.LOADING, Stage.FILES)
+_MOST_PRELOADS_ASSUMED = 16
+
+
+class Opening(NamedTuple):
+    call: Call
+    load: Load
+    faults: list[Fault]
+
+    @property
+    def errors(self) -> list[Fault]:
+        return [fault for fault in self.faults if fault.severity is Severity.ERROR]
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether it leaves something that a later load can use. Most extensions do not."""
+        load = self.load
+        if load.failed:
+            return False
+        others = load.search_list[1:]
+        brings_more = len(load.objects) > 1 or not all(map(is_runtime, others))
+        return brings_more or load.global_scope or self.call.module is None
+
+    def off_the_path(self) -> list[str]:
+        """The libraries that it lacks, and that are installed elsewhere."""
+        if not self.load.missing:
+            return []
+        from buildcfg.inspector.checks.causes.absent_library import OffThePath
+
+        causes = [fault.cause for fault in self.faults]
+        return [path for cause in causes if isinstance(cause, OffThePath) for path in cause.copies]
+
+
+class PackageProcess:
+    def __init__(self, survey: EnvironmentSurvey, attempts: dict[str, Opening]) -> None:
+        self.context = Context(survey.start.fork(), survey.surroundings)
+        self.made: list[Call] = []  # every call that succeeded, those of other packages too
+        self.assumed: list[str] = []  # the libraries that it is taken to preload
+        self.imports: dict[ModuleRun, None] = {}  # the modules of other packages
+        self._attempts = attempts  # of all packages, by library
+        self._replayed: set[ModuleRun] = set()
+
+    def attempt(self, call: Call) -> Opening:
+        self._catch_up()
+        load = call.make(self.context.process)
+        faults = [*check_load(self.context, load, _STAGES), *check_entry_point(call, load)]
+        attempt = Opening(call, load, faults)
+        if not load.failed:
+            self.made.append(call)
+        if call.library not in self._attempts or self._attempts[call.library].load.failed:
+            self._attempts[call.library] = attempt
+        return attempt
+
+    def attempt_after_preloads(self, failed: Opening) -> Opening:
+        """For a package that opens libraries in a way that we could not follow."""
+        process = self.context.process
+        for _ in range(_MOST_PRELOADS_ASSUMED):
+            new = [path for path in failed.off_the_path() if process.object_at(path) is None]
+            opened = [path for path in new if self._preload(path)]
+            if not opened:
+                break
+            self.assumed += opened
+            failed = self.attempt(failed.call)
+        return failed
+
+    def _preload(self, path: str, depth: int = 0) -> bool:
+        attempt = self.attempt(Call(path, os.RTLD_GLOBAL))
+        needed = attempt.off_the_path() if depth < _MOST_PRELOADS_ASSUMED // 4 else []
+        if needed and all(self._preload(each, depth + 1) for each in needed):
+            attempt = self.attempt(attempt.call)
+        return not attempt.load.failed
+
+    def _catch_up(self) -> None:
+        """Repeats the loads of the other packages that it has imported."""
+        process = self.context.process
+        for call in (call for run in list(self.imports) for call in self._new_calls(run)):
+            known = self._attempts.get(call.library)
+            matters = known and known.is_shared and not self._has_all_of(known)
+            if matters and not call.make(process).failed:
+                self.made.append(call)
+
+    def _has_all_of(self, attempt: Opening) -> bool:
+        if attempt.load.global_scope or attempt.call.module is None:
+            return False
+        files = {member.file for member in self.context.process.objects}
+        return all(member.file in files for member in attempt.load.search_list[1:])
+
+    def _new_calls(self, start: ModuleRun) -> Iterator[Call]:
+        pending = [iter([Edge(start)])] if start not in self._replayed else []
+        while pending:
+            for action in pending[-1]:
+                if isinstance(action, Call):
+                    yield action
+                elif isinstance(action, Edge) and action.target not in self._replayed:
+                    self._replayed.add(action.target)
+                    pending.append(iter(action.target.actions))  # type: ignore[arg-type]
+                    break
+            else:
+                pending.pop()
+
+    def members(self) -> list[LoadedObject]:
+        return self.context.process.objects

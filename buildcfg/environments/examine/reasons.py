@@ -1,0 +1,39 @@
+"""Why an import stops. Each is the `reason` of a Halt."""
+
+from typing import NamedTuple
+
+from buildcfg.environments.examine.changed_files import OwnedChange
+from buildcfg.environments.examine.processes import Opening
+from buildcfg.inspector.inputs.source.runs import ModuleRun
+
+
+class LoadFails(NamedTuple):
+    attempt: Opening
+
+
+class FileDamaged(NamedTuple):
+    damage: OwnedChange
+
+
+class OnlyForOtherPlatforms(NamedTuple):
+    module: str
+    path: str
+
+
+class NoSuchModule(NamedTuple):
+    module: str
+    parent: ModuleRun | None
+
+
+class NoSuchName(NamedTuple):
+    provider: ModuleRun
+    name: str
+
+
+class NoSuchLibrary(NamedTuple):
+    name: str  # as find_library was given it
+
+
+class DoesNotParse(NamedTuple):
+    path: str
+    problem: str

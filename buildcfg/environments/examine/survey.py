@@ -1,0 +1,91 @@
+"""What every step of an examination knows about the environment."""
+
+import functools
+import os
+from typing import TYPE_CHECKING
+
+from buildcfg.base.errors import BuildcfgError
+from buildcfg.binaries.elf import ElfError
+from buildcfg.binaries.elf.constants import LIBRARY_NAME
+from buildcfg.environments.examine.changed_files import ChangedFiles
+from buildcfg.environments.inventory.distributions import Distribution
+from buildcfg.environments.inventory.environment import Environment
+from buildcfg.environments.inventory.requirements import requirements_of
+from buildcfg.inspector.inputs.modules import Finder
+from buildcfg.inspector.inputs.roots import why_not_modelled
+from buildcfg.inspector.inputs.source.runs import ModuleRun
+from buildcfg.inspector.installed.surroundings import Surroundings
+from buildcfg.inspector.loader import Machine, Process
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
+
+
+class EnvironmentSurvey:
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+        self.python = environment.python
+        self.changed = ChangedFiles(environment)
+        self.finder = Finder(self.python)
+        self.surroundings = Surroundings(Machine(), python=self.python)
+        self.files = self.surroundings.machine.files
+        current = [each for each in environment.distributions if each not in self.changed.stale]
+        self._by_key = {each.key: each for each in reversed(current)}
+        # The copy of each name that comes first on sys.path.
+        self.visible = [each for each in current if self._by_key[each.key] is each]
+        self._by_module = {name: each for each in reversed(current) for name in each.modules}
+        self.requirements = functools.cache(self._requirements)
+        self.libraries = functools.cache(_libraries)
+        self.owner = functools.cache(self._owner)
+        self.consulted: set[str] = set()  # the paths read by other means than `files` and `finder`
+        self._check_interpreter()
+        self.start = self.new_process()
+
+    def new_process(self) -> Process:
+        return Process(
+            self.python.executable, self.environment.variables, self.surroundings.machine
+        )
+
+    def named(self, key: str) -> Distribution | None:
+        """By a normalised name."""
+        return self._by_key.get(key)
+
+    def claimant(self, module: str) -> Distribution | None:
+        """The distribution that a module of that name should come from."""
+        while module and module not in self._by_module:
+            module = module.rpartition(".")[0]
+        return self._by_module.get(module)
+
+    def owner_of_run(self, run: ModuleRun) -> Distribution | None:
+        if run.is_standard:
+            return None
+        claimant, file = self.claimant(run.name), run.module.file
+        if file is None or (
+            claimant and file in claimant.files and self.changed.is_intact(claimant)
+        ):
+            return claimant
+        return self.owner(file) or claimant
+
+    def _owner(self, path: str) -> Distribution | None:
+        """Of several that list the file, the one whose copy is there."""
+        changed = self.changed
+        owners = [each for each in self.environment.owners(path) if each not in changed.stale]
+        return min(owners, key=lambda each: path in changed.overwritten.get(each, ()), default=None)
+
+    def _requirements(self, distribution: Distribution) -> list["Requirement"]:
+        return requirements_of(self.environment, distribution)
+
+    def _check_interpreter(self) -> None:
+        executable = self.python.executable
+        try:
+            reason = why_not_modelled(self.files.open(executable))
+        except ElfError as problem:
+            raise BuildcfgError(f"{executable} cannot be modelled: it {problem.reason}") from None
+        if reason:
+            raise BuildcfgError(f"{executable} cannot be modelled: it {reason}")
+
+
+def _libraries(distribution: Distribution) -> list[str]:
+    """Its extension modules and shared libraries, for any platform."""
+    paths = (path for path in distribution.files if ".so" in path or path.endswith(".pyd"))
+    return [p for p in paths if LIBRARY_NAME.search(os.path.basename(p)) or p.endswith(".pyd")]
