@@ -1,5 +1,7 @@
 """The only place that starts a subprocess."""
 
+from __future__ import annotations
+
 import contextlib
 import errno
 import io
@@ -13,8 +15,10 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, TextIO
+from typing import IO, TYPE_CHECKING, TextIO
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 _POLL_SECONDS = 0.05
 

@@ -27,7 +27,7 @@ _SUFFIX = ".fact"
 
 class FactStore:
     def __init__(self, folder: str) -> None:
-        self._folder = folder
+        self.folder = folder
         self._room = 0  # how much may be written before the next trim
 
     def find(self, key: object) -> Any:
@@ -49,16 +49,16 @@ class FactStore:
         if len(data) > _LARGEST_ENTRY:
             return
         with contextlib.suppress(OSError):
-            os.makedirs(self._folder, mode=0o700, exist_ok=True)
+            os.makedirs(self.folder, mode=0o700, exist_ok=True)
             atomic.write_bytes(path, data)
             self._room -= max(len(data), _LEAST_BYTES)
             if self._room < 0:
                 self._room = MOST_BYTES // 16
-                trim(self._folder, _SUFFIX, MOST_BYTES - self._room, _LEAST_BYTES)
+                trim(self.folder, _SUFFIX, MOST_BYTES - self._room, _LEAST_BYTES)
 
     def _place(self, key: object) -> tuple[str, bytes]:
         digest = digest_of((FORMAT, _our_version(), key))
-        return f"{self._folder}/{digest[:12].hex()}{_SUFFIX}", digest
+        return f"{self.folder}/{digest[:12].hex()}{_SUFFIX}", digest
 
 
 def digest_of(key: object) -> bytes:

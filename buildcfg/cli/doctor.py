@@ -29,7 +29,7 @@ def main(arguments: list[str]) -> int:
         ignore=reporting.ignored_codes(options),
     )
     with _progress_bar() as progress:
-        report = run_doctor(request, progress)
+        report = run_doctor(request, progress, owns_process=True)
     report = with_verdicts(reporting.without_accepted(report, options))
     sys.stdout.write(_render(report, options))
     require_a_verdict(report)

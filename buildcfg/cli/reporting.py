@@ -8,6 +8,7 @@ from collections.abc import Callable
 from buildcfg.cli.terminal import wants_colour
 from buildcfg.report import Report, Severity
 from buildcfg.report.findings import AnyReport
+from buildcfg.report.project_files import project_files
 
 AddArgument = Callable[..., object]
 
@@ -51,7 +52,7 @@ def ignored_codes(options: argparse.Namespace) -> tuple[str, ...]:
 
 
 def without_accepted(report: AnyReport, options: argparse.Namespace) -> AnyReport:
-    if options.config or (report.findings and not options.no_config):
+    if options.config or (report.findings and not options.no_config and project_files(".")):
         from buildcfg.binaries.names import spellings
         from buildcfg.report.policy import find_policy, load_policy
 

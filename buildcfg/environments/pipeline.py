@@ -3,19 +3,35 @@
 from collections.abc import Callable
 
 from buildcfg.base.errors import BuildcfgError
+from buildcfg.base.fact_store import open_store
 from buildcfg.environments.choice import interpreter_for
 from buildcfg.environments.request import DoctorRequest
-from buildcfg.inspector.installed.python import ask_interpreter
+from buildcfg.environments.stored_reports import StoredReport
+from buildcfg.inspector.installed.python import answer_of, interpreter_from
 from buildcfg.report.packages import EnvironmentReport, Health
 
 
 def run_doctor(
-    request: DoctorRequest, progress: Callable[[int, int], None] = lambda done, total: None
+    request: DoctorRequest,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+    *,
+    owns_process: bool = False,
 ) -> EnvironmentReport:
-    from buildcfg.environments.consultation import consult
+    """Only a caller that `owns_process` gets a stored report: base/tracing.py says why."""
+    answer = answer_of(interpreter_for(request), request.variables)
 
-    python = ask_interpreter(interpreter_for(request), request.variables)
-    return consult(request, python, progress)[0]
+    def examine_afresh() -> EnvironmentReport:
+        from buildcfg.environments.consultation import consult
+
+        return consult(request, interpreter_from(answer, request.variables), progress)[0]
+
+    store = open_store() if owns_process and not (request.online or request.confirm) else None
+    if store is None:
+        return examine_afresh()
+    stored = StoredReport(store, request, answer)
+    return stored.find() or stored.make(
+        examine_afresh, interpreter_from(answer, request.variables).package_folders
+    )
 
 
 def require_a_verdict(report: EnvironmentReport) -> None:

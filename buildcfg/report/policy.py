@@ -12,6 +12,7 @@ from buildcfg.base.tables import Table, read_table
 from buildcfg.report import Finding
 from buildcfg.report.catalogue import known_code
 from buildcfg.report.findings import AnyReport
+from buildcfg.report.project_files import project_files
 
 # The ways in which a user may write one mangled name.
 Spellings = Callable[[str], Iterable[str]]
@@ -68,13 +69,9 @@ def load_policy(path: str | os.PathLike[str], spellings: Spellings) -> Policy:
 
 def find_policy(folder: str | os.PathLike[str], spellings: Spellings) -> Policy:
     """From the nearest file that has settings, in `folder` or above it within its repository."""
-    start = Path(folder).absolute()
-    for home in (start, *start.parents):
-        for path in (home / "buildcfg.toml", home / "pyproject.toml"):
-            if path.is_file() and (settings := _settings(path)).values:
-                return Policy(_ignores_in(settings), spellings)
-        if (home / ".git").exists():
-            break
+    for path in project_files(folder):
+        if (settings := _settings(Path(path))).values:
+            return Policy(_ignores_in(settings), spellings)
     return Policy((), spellings)
 
 

@@ -86,6 +86,13 @@ def main():
         "inspect --import torch._C", inspect_torch, importing_torch(1), rounds=7, most_megabytes=400
     )
     bench.compare("run: import torch", run_torch, importing_torch(2), rounds=7)
+    with tempfile.TemporaryDirectory() as cache:
+        cached = {"BUILDCFG_FACT_CACHE": cache}
+        for title, words in (("inspect", INSPECT_TORCH), ("run", ["run", "--", *IMPORT_TORCH])):
+            repeat = buildcfg(*words, environment=cached)
+            for version in filter(None, (bench.new, bench.old)):
+                repeat(version)
+            bench.compare(f"{title} of torch, a repeat", repeat, importing_torch(None), rounds=7)
     if not bench.old:
         print_unchecked("gdb", buildcfg("inspect", GDB, "--format=json")(bench.new))
         print_unchecked("torch._C", buildcfg(*INSPECT_TORCH, "--format=json")(bench.new))

@@ -11,6 +11,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from buildcfg.base._stamps import untouched_sizes
+from buildcfg.base.tracing import note_paths
 from buildcfg.environments.inventory.digests import has_digest, in_base64
 from buildcfg.environments.inventory.distributions import CondaPackage, Distribution, RecordedFile
 from buildcfg.environments.inventory.environment import Environment
@@ -49,6 +50,7 @@ def changes(environment: Environment, owner: Distribution | CondaPackage) -> lis
     }
     written, changed = _times_of_record(owner)
     user = os.geteuid()
+    note_paths(owner.files)
     sizes = untouched_sizes(list(owner.files), written, changed)
     for (path, recorded), size in zip(owner.files.items(), sizes, strict=True):
         if size >= 0 and recorded.size in (size, None) and path not in disputed:

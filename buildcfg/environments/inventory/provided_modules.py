@@ -66,7 +66,7 @@ def _modules(names: list[str], folder: str, parents: tuple[str, ...], key: str) 
         elif module := _module_of(name):
             files.add(module)
     for name in sorted(files | below.keys()):
-        if not name.isidentifier() or name.startswith("__"):
+        if not name.isidentifier() or name.startswith("__") or name.endswith("__mypyc"):
             continue
         if is_stray(name, key):
             continue

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from buildcfg.base import commands
 from buildcfg.base.errors import BuildcfgError
-from buildcfg.inspector.installed.site_folders import SitePaths
 
 if TYPE_CHECKING:
     from buildcfg.inspector.installed.redirects import Redirect
@@ -103,6 +102,8 @@ def answer_of(python: str, environment: Mapping[str, str]) -> str:
 
 
 def interpreter_from(answer: str, environment: Mapping[str, str]) -> Interpreter:
+    from buildcfg.inspector.installed.site_folders import SitePaths  # a stored report needs none
+
     said = ast.literal_eval(answer)
     listed = "" if said["isolated"] else environment.get("PYTHONPATH", "")
     own = [os.path.abspath(folder) for folder in said["own"]]
