@@ -93,6 +93,13 @@ check_environment_cases() (
   PATH=$PATH:$cache/uv/bin UV_SYSTEM_CERTS=1 python "$@" "$root"/ci/environments/*/
 )
 
+## [PYTEST ARGUMENT...]: the cures of `doctor`, applied with uv and with three build backends
+check_cures() {
+  ci/install uv build-backends
+  PATH=$PATH:$cache/uv/bin BUILDCFG_BUILD_BACKENDS=$cache/build-backends \
+    pytest tests/environments/cures "$@"
+}
+
 ## `inspect --gpu` on NVIDIA's cuBLAS, against the list that cuobjdump gives
 check_cublas() {
   ci/install cublas

@@ -7,7 +7,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from buildcfg.base.knowledge import knowledge
-from buildcfg.environments.cures.specifiers import admits, exactly, series
+from buildcfg.environments.cures.specifiers import admits, exactly, release_of, series
+from buildcfg.environments.inventory.environment import Environment
 
 
 class Companions(NamedTuple):
@@ -34,6 +35,11 @@ class Companions(NamedTuple):
                 return index.format(match[0])
         return None
 
+    def index_in(self, environment: Environment) -> str | None:
+        """The index that the installed members came from, if their labels tell."""
+        installed = filter(None, map(environment.named, self.members))
+        return next(filter(None, (self.index_of(release_of(each)) for each in installed)), None)
+
     def _translate(self, key: str, version: Version, *, to_shared: bool) -> Version | None:
         if key not in self.renumbered:
             return Version(f"{version.major}.{version.minor}")
@@ -43,6 +49,8 @@ class Companions(NamedTuple):
             distance = version.minor - start.minor
             if version.major == start.major and distance >= 0:
                 result = Version(f"{end.major}.{end.minor + distance}")
+                if "last" in row and result >= Version(row["last"]):
+                    return None if to_shared else Version(row["last"])
                 if admits(SpecifierSet(row.get("while", "")), result if to_shared else version):
                     return result
         return None

@@ -100,12 +100,13 @@ class Installers:
 
     def conda_install(self, like: CondaPackage | None, *flags: str) -> str:
         """From the channel that this package came from."""
-        channel = re.sub(r"/(noarch|linux-\w+)/?$", "", like.channel) if like else ""
-        channel = channel.removeprefix("https://conda.anaconda.org/")
-        if channel in ("pkgs/main", "https://repo.anaconda.com/pkgs/main"):
-            channel = "defaults"
-        is_named = re.match(r"[\w/]", channel)  # conda writes "<unknown>" for a lone file
-        return self.conda("install", *(("-c", channel) if is_named else ()), *flags)
+        channel = _channel_of(like) if like else None
+        return self.conda("install", *(("-c", channel) if channel else ()), *flags)
+
+    def can_force_a_reinstall(self, package: CondaPackage) -> bool:
+        """mamba 2 says that the package does not exist, if its channel is known by an address."""
+        is_mamba = os.path.basename(self._conda_program) != "conda"
+        return not (is_mamba and "://" in (_channel_of(package) or ""))
 
     def _prefers_uv(self, beside: Distribution) -> bool:
         if beside.installer is Installer.UV:
@@ -169,6 +170,16 @@ class Installers:
     @staticmethod
     def _belongs_to_root(site: str) -> bool:
         return not os.access(site, os.W_OK) and os.geteuid() != 0 and os.stat(site).st_uid == 0
+
+
+def _channel_of(package: CondaPackage) -> str | None:
+    channel = re.sub(r"/(noarch|linux-\w+)/?$", "", package.channel)
+    # A report gets pasted, and the installer's settings have the secrets anyway.
+    channel = re.sub(r"(?<=://)[^/]*@|/t/[^/]+(?=/)", "", channel)
+    channel = channel.removeprefix("https://conda.anaconda.org/")
+    if channel in ("pkgs/main", "https://repo.anaconda.com/pkgs/main"):
+        return "defaults"
+    return channel if re.match(r"[\w/]", channel) else None  # a lone file's is "<unknown>"
 
 
 def _text(path: str) -> str:

@@ -89,7 +89,8 @@ class Mover:
         found = self._environment.named(key)
         if not (installer := self._installers.for_wheels(found or change.user)):
             return
-        flags, operands = self._indexes(), [self._named(key, self.wanted[key])]
+        flags = [] if self._are_checked else self._indexes()
+        operands = [self._named(key, self.wanted[key])]
         if self._are_checked or installer.fills_a_target:
             flags.append("--no-deps")
         else:
@@ -113,9 +114,7 @@ class Mover:
 
     def _indexes(self) -> list[str]:
         """A build such as +cpu is replaced by another of its kind, and so are its companions."""
-        for key in self.wanted:
-            if companions := companions_of(key):
-                for member in filter(None, map(self._environment.named, companions.members)):
-                    if index := companions.index_of(release_of(member)):
-                        return ["--extra-index-url", index]
+        for companions in filter(None, map(companions_of, self.wanted)):
+            if index := companions.index_in(self._environment):
+                return ["--extra-index-url", index]
         return []

@@ -7,6 +7,7 @@ reader starts with, the same commands mend them all.
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from buildcfg.environments.cures.steps import Treatment, merged
@@ -29,15 +30,17 @@ def prescribe(
     prescriptions = [Prescription()] * len(diagnoses)
     if not any(each.remedies for each in diagnoses):
         return prescriptions
-    from buildcfg.environments.cures.treating import (
-        CurePlanner,
-    )  # a sound environment needs none of it
+    # A sound environment needs none of these.
+    from tempfile import TemporaryDirectory
 
-    planner = CurePlanner(environment, diagnoses, online)
-    for numbers in _groups(diagnoses):
-        group = [diagnoses[number] for number in numbers]
-        for number, each in zip(numbers, _shared(group, planner.treat(group)), strict=True):
-            prescriptions[number] = each
+    from buildcfg.environments.cures.treating import CurePlanner
+
+    with TemporaryDirectory(prefix="buildcfg-") if online else nullcontext() as scratch:
+        planner = CurePlanner(environment, diagnoses, scratch)
+        for numbers in _groups(diagnoses):
+            group = [diagnoses[number] for number in numbers]
+            for number, each in zip(numbers, _shared(group, planner.treat(group)), strict=True):
+                prescriptions[number] = each
     return prescriptions
 
 

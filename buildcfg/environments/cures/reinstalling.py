@@ -10,12 +10,18 @@ from packaging.specifiers import SpecifierSet
 from buildcfg.environments.cures.companions import companions_of
 from buildcfg.environments.cures.installers import NO_INSTALLER, Installers, WheelInstaller
 from buildcfg.environments.cures.projects import LocalProject
-from buildcfg.environments.cures.removing import copies_beside, top_level_entries, uninstalling
+from buildcfg.environments.cures.removing import (
+    conda_removal,
+    copies_beside,
+    top_level_entries,
+    uninstalling,
+)
 from buildcfg.environments.cures.requirers import Requirers
 from buildcfg.environments.cures.shell import is_package_name, quoted, shell_line
 from buildcfg.environments.cures.sources import (
     is_a_project,
     may_be_on_an_index,
+    may_predate,
     python_of,
     was_compiled_here,
 )
@@ -41,6 +47,7 @@ class Reinstaller:
         self._installers = installers
         self._system = system
         self._requirers = requirers
+        self.have_wheels: set[Distribution] = set()  # for this Python, as the index has said
 
     def distribution(self, each: Distribution) -> Treatment:
         if each.conda:
@@ -144,11 +151,7 @@ class Reinstaller:
         return Treatment((step,), tuple(advice), tuple(unchecked))
 
     def _later_releases(self, each: Distribution) -> str | None:
-        """For a wheel of an older Python, whose release may be older than this Python."""
-        built_for = python_of(each)
-        if not built_for or built_for >= self._environment.python.version[:2]:
-            return None
-        if was_compiled_here(each) or each.metadata in self._requirers.have_wheels:
+        if not may_predate(each, self._environment.python) or each in self.have_wheels:
             return None
         later = SpecifierSet(f">={release_of(each).public}") & self._requirers.bounds_on(each.key)
         return each.name + simplified(later) if admitted_landmarks(later) else None
@@ -163,8 +166,13 @@ class Reinstaller:
         wanted = "=".join(filter(None, (package.name, package.version, package.build)))
         if not re.fullmatch(r"\w[\w.+!=-]*", wanted):
             return only_advice(f"reinstall {package.name} with conda")
-        command = self._installers.conda_install(package, "--force-reinstall")
-        steps: tuple[CureStep, ...] = (CureStep(Turn.CONDA, command, (wanted,)),)
+        steps: tuple[CureStep, ...] = ()
+        if self._installers.can_force_a_reinstall(package):
+            command = self._installers.conda_install(package, "--force-reinstall")
+        else:
+            command = self._installers.conda_install(package)
+            steps = (conda_removal(self._installers, package),)
+        steps += (CureStep(Turn.CONDA, command, (wanted,)),)
         advice = [f"reinstall {package.name} {package.version}"]
         if cached := self._damaged_cache_of(package):
             steps = removal(cached) + steps

@@ -4,7 +4,7 @@ pip looks only at the packages that it is given, and breaks the others' requirem
 So each change carries the bounds that the others set, and one that cannot meet them is dropped.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
@@ -17,6 +17,7 @@ from buildcfg.environments.cures.specifiers import (
     admits,
     admitted_landmarks,
     beyond,
+    exactly,
     lower_bound,
     only_series,
     release_of,
@@ -25,6 +26,8 @@ from buildcfg.environments.cures.specifiers import (
 from buildcfg.environments.inventory.distributions import Distribution, Installer, normalised
 from buildcfg.environments.inventory.environment import Environment
 from buildcfg.environments.remedies import OtherRelease, Realign, Require
+from buildcfg.inspector.checks.causes.other_numpy import NeedsNewerNumpy
+from buildcfg.report import Fault
 
 ReleaseRemedy = Require | Realign | OtherRelease
 _NEAR = 3  # minor releases: a lower bound that is further back says nothing about the build
@@ -36,6 +39,14 @@ class ReleaseChange(NamedTuple):
     held: tuple[str, ...] = ()  # keys of those that must stay as they are
     is_guess: bool = False  # no metadata says that it mends the fault
     is_checked: bool = False  # these very releases were examined, and they need nothing else
+    is_resolved: bool = False  # the installer finds a fit by metadata, even if the held ones move
+
+    def beside(self, made: Sequence["ReleaseChange"]) -> "ReleaseChange | None":
+        """As part of a plan that makes those changes too. None: they contradict it."""
+        moved = {key for other in made for key in other.moves}
+        free = self._replace(held=tuple(key for key in self.held if key not in moved))
+        change = free if self.is_resolved else self
+        return change if all(change.agrees_with(other) for other in made) else None
 
     def agrees_with(self, other: "ReleaseChange") -> bool:
         if self.moves.keys() & set(other.held) or other.moves.keys() & set(self.held):
@@ -49,15 +60,20 @@ class ReleaseOptions:
         self._environment = environment
         self._requirers = requirers
 
-    def for_remedy(self, remedy: ReleaseRemedy) -> list[ReleaseChange]:
-        return [change for idea in self.ideas(remedy) if (change := self.completed(idea))]
+    def for_remedy(self, remedy: ReleaseRemedy, fault: Fault) -> list[ReleaseChange]:
+        return [change for idea in self._ideas(remedy, fault) if (change := self.completed(idea))]
 
-    def ideas(self, remedy: ReleaseRemedy) -> Iterator[ReleaseChange]:
+    def _ideas(self, remedy: ReleaseRemedy, fault: Fault) -> Iterator[ReleaseChange]:
         """Changes that take no account of the other packages yet."""
         at = self._environment.at
         match remedy:
             case Require(user, name, specifier):
                 yield from self._to_meet(at(user), normalised(name), SpecifierSet(specifier))
+            case Realign(user, provider) if isinstance(fault.cause, NeedsNewerNumpy):
+                each, found = at(provider), release_of(at(provider))
+                later = beyond(found, newer=True) & _same_major(found)
+                yield ReleaseChange(at(user), {each.key: later}, (at(user).key,))
+                yield _away(at(user), at(user), newer=False, held=at(provider))
             case Realign(user, provider):
                 yield from self._to_realign(at(user), at(provider))
             case OtherRelease(metadata, newer):
@@ -69,16 +85,19 @@ class ReleaseOptions:
 
     def completed(self, idea: ReleaseChange) -> ReleaseChange | None:
         """With its companions, and within the others' bounds. None: it cannot be done."""
-        moves, held = dict(idea.moves), list(idea.held)
+        moves = dict(idea.moves)
         for key, specifiers in idea.moves.items():
+            for held in filter(None, map(self._environment.named, idea.held)):
+                if companions_of(held.key) == companions_of(key):  # the rest follow what stays
+                    key, specifiers = held.key, exactly(release_of(held))
             for other, wanted in self._companions_for(key, specifiers):
-                if other.key in moves or other.key in held:
+                if other.key in moves or other.key in idea.held:
                     continue
                 if not wanted or not admits(wanted, release_of(other)):
                     moves[other.key] = wanted
         for key in moves:
             moves[key] &= self._requirers.bounds_on(key, apart_from=moves)
-            if not self._may_move(key):
+            if not self.may_move(key):
                 return None
             if not admitted_landmarks(moves[key] & self._requirers.with_wheels(key)):
                 return None
@@ -94,12 +113,16 @@ class ReleaseOptions:
         companions = companions_of(key)
         if companions and user.key in companions.members[companions.members.index(key) + 1 :]:
             yield from self._following(user, provider, user)
+        if (oldest := lower_bound(wanted)) and oldest > release_of(provider):
+            # The installer would take the newest, whose ABI the other packages may not have.
+            yield ReleaseChange(user, {key: wanted & _same_major(oldest)})
         yield ReleaseChange(user, {key: wanted})
         is_too_new = all(each < release_of(provider) for each in admitted_landmarks(wanted))
         # Only a declared requirement tells the installer which release of the user fits.
         declared = self._requirers.of(key).get(user.key, SpecifierSet())
         moved = {user.key: beyond(release_of(user), newer=is_too_new)}
-        yield ReleaseChange(user, moved, (key,), is_guess=admits(declared, release_of(provider)))
+        is_guess = admits(declared, release_of(provider))
+        yield ReleaseChange(user, moved, (key,), is_guess=is_guess, is_resolved=not is_guess)
         in_the_way = [
             other
             for name, bounds in self._requirers.kept_by(key).items()
@@ -131,6 +154,9 @@ class ReleaseOptions:
         if declared is not None:
             yield _away(user, provider, newer=True, held=user)
         yield _away(user, user, newer=False, held=provider)
+        if found.micro:
+            earlier = series(found) & beyond(found, newer=False)
+            yield ReleaseChange(user, {provider.key: earlier}, (user.key,), is_guess=True)
 
     def _following(
         self, user: Distribution, leader: Distribution, follower: Distribution
@@ -156,7 +182,7 @@ class ReleaseOptions:
                     wanted = target and companions.counterpart(key, target, member)
                     yield other, wanted or SpecifierSet()
 
-    def _may_move(self, key: str) -> bool:
+    def may_move(self, key: str) -> bool:
         found = self._environment.named(key)
         if found is None or found.conda:
             return True
@@ -172,6 +198,10 @@ def _away(
     found = release_of(moved)
     wanted = beyond(found, newer=True) if newer else SpecifierSet(f"<{found.major}.{found.minor}")
     return ReleaseChange(user, {moved.key: wanted}, (held.key,) if held else (), is_guess=True)
+
+
+def _same_major(version: Version) -> SpecifierSet:
+    return SpecifierSet(f"<{version.major + 1}")
 
 
 def _is_shortly_before(first: Version, second: Version) -> bool:

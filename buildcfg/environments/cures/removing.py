@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from buildcfg.environments.cures.installers import Installers
 from buildcfg.environments.cures.shell import is_package_name, shell_line
 from buildcfg.environments.cures.steps import CureStep, Treatment, Turn, only_advice, removal
-from buildcfg.environments.inventory.distributions import Distribution, Installer
+from buildcfg.environments.inventory.distributions import CondaPackage, Distribution, Installer
 from buildcfg.environments.inventory.environment import Environment
 
 _SHARED_BY_ALL = ("..", "bin", "__pycache__")
@@ -33,12 +33,12 @@ def moving_aside(path: str) -> CureStep:
     aside = f"{path}.disabled"
     while os.path.lexists(aside):
         aside += "~"
-    return CureStep(Turn.CLEAR, shell_line("mv", path, aside))
+    return CureStep(Turn.ASIDE, shell_line("mv", path, aside))
 
 
 def uninstalling(installers: Installers, copies: Sequence[Distribution]) -> tuple[CureStep, ...]:
     """Of one name in one folder. pip takes one copy at a time, and none that lacks a RECORD."""
-    steps = removal(*(each.metadata for each in copies if not each.files), turn=Turn.UNRECORDED)
+    steps = removal(*(each.metadata for each in copies if not each.files), turn=Turn.ASIDE)
     for repetition, each in enumerate(each for each in copies if each.files):
         installer = installers.for_wheels(each)
         if installer and is_package_name(each.name) and not (installer.is_uv and repetition):
@@ -46,12 +46,15 @@ def uninstalling(installers: Installers, copies: Sequence[Distribution]) -> tupl
     return steps
 
 
+def conda_removal(installers: Installers, package: CondaPackage) -> CureStep:
+    """Without --force, conda removes everything that depends on it too."""
+    return CureStep(Turn.UNINSTALL, installers.conda("remove", "--force"), (package.name,))
+
+
 def uninstall(environment: Environment, installers: Installers, each: Distribution) -> Treatment:
     advice = (f"remove {each} from {each.site}",)
     if each.conda and is_package_name(each.conda.name):
-        # Otherwise conda removes everything that depends on it too.
-        step = CureStep(Turn.UNINSTALL, installers.conda("remove", "--force"), (each.conda.name,))
-        return Treatment((step,), advice)
+        return Treatment((conda_removal(installers, each.conda),), advice)
     installer = installers.for_wheels(each)
     if each.installer is Installer.SYSTEM or not is_package_name(each.name):
         return only_advice(*advice)

@@ -16,7 +16,6 @@ from buildcfg.environments.inventory.requirements import requirements_of
 class Requirers:
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
-        self.have_wheels: set[str] = set()  # by metadata: the index has one for this Python
 
     def of(self, key: str) -> dict[str, SpecifierSet]:
         """By the key of each distribution that requires it."""

@@ -2,9 +2,11 @@
 
 import re
 
+from buildcfg.environments.cures.companions import companions_of
 from buildcfg.environments.cures.shell import is_package_name
 from buildcfg.environments.cures.specifiers import parsed_version
 from buildcfg.environments.inventory.distributions import Distribution, Installer
+from buildcfg.inspector.installed.python import Interpreter
 
 
 def is_a_project(distribution: Distribution) -> bool:
@@ -18,7 +20,8 @@ def was_compiled_here(distribution: Distribution) -> bool:
     if distribution.installer not in (Installer.PIP, Installer.UV):
         return False
     version = parsed_version(distribution.version)
-    is_vendor_build = version is not None and version.local is not None
+    # Some projects rename their wheels for the index, and leave the old tag inside.
+    is_vendor_build = (version and version.local) or companions_of(distribution.key)
     is_plain = any("-linux_" in tag for tag in distribution.tags)
     return is_a_project(distribution) or (is_plain and not (is_vendor_build or distribution.origin))
 
@@ -38,3 +41,10 @@ def python_of(distribution: Distribution) -> tuple[int, ...] | None:
     found = {re.match(r"cp(\d)(\d+)-cp\d", tag) for tag in distribution.tags}
     releases = {(int(match[1]), int(match[2])) for match in found if match}
     return releases.pop() if len(releases) == 1 and None not in found else None
+
+
+def may_predate(distribution: Distribution, python: Interpreter) -> bool:
+    """Its wheel is from an index and for an older Python, so its release may have none for this."""
+    built_for = python_of(distribution)
+    is_fetched = may_be_on_an_index(distribution) and not was_compiled_here(distribution)
+    return is_fetched and built_for is not None and built_for < python.version[:2]

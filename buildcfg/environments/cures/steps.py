@@ -13,7 +13,7 @@ class Turn(IntEnum):
     VARIABLES = auto()
     SYSTEM_LISTS = auto()
     SYSTEM = auto()
-    UNRECORDED = auto()
+    ASIDE = auto()
     UNINSTALL = auto()
     CLEAR = auto()
     CONDA = auto()
