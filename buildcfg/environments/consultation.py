@@ -103,10 +103,15 @@ def _finding(environment: Environment, diagnosis: Diagnosis, cure: Prescription)
     finding = diagnosis.fault.finding()
     has_an_order = len(diagnosis.imports) > 1
     first = finding.fix[:1] if has_an_order or not (cure.commands or cure.advice) else ()
-    finding = replace(finding, fix=tuple(dict.fromkeys((*first, *cure.advice, *finding.fix))))
+    summary = finding.summary
+    for site in {each.site for each in environment.distributions}:
+        summary = summary.replace(f"{site}/", "")
+    finding = replace(
+        finding, summary=summary, fix=tuple(dict.fromkeys((*first, *cure.advice, *finding.fix)))
+    )
     return PackageFinding(
         **vars(finding),
-        packages=names(diagnosis.culprits),
+        packages=(*names(diagnosis.culprits), *diagnosis.outsiders),
         commands=cure.commands,
         affected=tuple(sorted(names(diagnosis.affected), key=str.lower)),
         imports=diagnosis.imports,

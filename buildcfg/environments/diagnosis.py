@@ -12,3 +12,4 @@ class Diagnosis(NamedTuple):
     remedies: tuple[Remedy, ...] = ()  # all of them are needed
     affected: tuple[str, ...] = ()  # those of sound distributions whose import it stops too
     imports: tuple[str, ...] = ()  # the modules that show it, when imported in this order
+    outsiders: tuple[str, ...] = ()  # the names of packages at fault that are no distributions

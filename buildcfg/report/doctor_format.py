@@ -21,7 +21,7 @@ def render(report: EnvironmentReport, *, colour: bool = False, verbose: bool = F
     blocks = [[printable(f"Python {report.python_version} at {report.python}"), census(report)]]
     for finding in shown:
         lines = _details(finding) if verbose else brief(finding)
-        heading = labelled(_LABELS[finding.severity], listing(finding.packages, most=6))
+        heading = labelled(_LABELS[finding.severity], listing(finding.packages, most=6) or "Python")
         blocks.append([heading, *(f"  {printable(line)}" for line in lines)])
     if len(shown) < len(wanted):
         blocks.append([f"and {count(len(wanted) - len(shown), 'more finding')}"])

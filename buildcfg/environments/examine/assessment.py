@@ -44,6 +44,8 @@ def in_words(diagnosis: Diagnosis) -> Diagnosis:
     """Diagnoses with one identity have one cause: the same fault of the same package, one cure."""
     fault = diagnosis.fault
     identity: Hashable = (diagnosis.culprits, diagnosis.remedies or fault.keys)
+    if diagnosis.outsiders or not diagnosis.culprits:
+        identity = (diagnosis.outsiders, fault.keys[:1])
     # The doctor's own commands take the place of the inspector's advice on packages.
     kept = tuple(each for each in fault.remarks if not isinstance(each, PackageCure))
     worded = fault._replace(

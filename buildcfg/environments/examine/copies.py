@@ -1,13 +1,14 @@
 """Two copies of one thing: a module that hides another, and a file that two distributions own."""
 
 import os
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.changed_files import module_stem
 from buildcfg.environments.examine.survey import EnvironmentSurvey
-from buildcfg.environments.inventory.distributions import Distribution
+from buildcfg.environments.inventory.distributions import Distribution, normalised
 from buildcfg.environments.remedies import KeepOne, MoveAside, Reinstall, Remedy, Uninstall
 from buildcfg.inspector.inputs.modules import Module
 from buildcfg.report import Fault, Severity, Wording
@@ -23,14 +24,19 @@ class Hidden(NamedTuple):
     hider_owner: Distribution | None
     hidden: Distribution | None  # None: the standard library
     is_project: bool
+    file: str
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((self.hider, self.file)))
 
     def wording(self) -> Wording:
-        module, hider, owner, hidden, is_project = self
+        module, hider, owner, hidden, is_project, file = self
         whose = f"{owner} in {owner.site}" if owner else hider
         cure = "start Python in another folder, or build this one in place: pip install -e ."
         return Wording(
             f"`import {module}` finds {whose}, which hides {hidden or 'the standard library'}",
-            [f"imported: {hider}", *([f"hidden: {hidden.metadata}"] if hidden else [])],
+            [f"imported: {file}", *([f"hidden: {hidden.metadata}"] if hidden else [])],
             workarounds=[cure] if is_project else [],
         )
 
@@ -52,14 +58,16 @@ def hiding(survey: EnvironmentSurvey, module: Module) -> Hidden | None:
     owner, claimant = survey.owner(module.file), survey.claimant(module.name)
     hider = module.folders[0] if module.folders else module.file
     if owner is None and claimant and leftover(survey, module.file):
-        return Hidden(module.name, hider, None, claimant, is_project=False)
+        return Hidden(module.name, hider, None, claimant, False, module.file)
     for copy in survey.finder.find_all(module.name)[1:]:
         hidden = survey.owner(copy.file) if copy.file else None
         is_standard = (copy.file or "").startswith(survey.python.standard_library) and not hidden
         if (hidden or is_standard) and (owner is None or _intrudes(survey, owner, hidden)):
             parent = os.path.dirname(hider)
             is_project = any(os.path.exists(f"{parent}/{name}") for name in _PROJECT_FILES)
-            return Hidden(module.name, hider, owner, hidden, is_project and bool(module.folders))
+            return Hidden(
+                module.name, hider, owner, hidden, is_project and bool(module.folders), module.file
+            )
     return None
 
 
@@ -89,7 +97,7 @@ def leftover(survey: EnvironmentSurvey, path: str) -> str | None:
 
 
 def hidden_diagnosis(hidden: Hidden, severity: Severity, culprit: Distribution) -> Diagnosis:
-    fault = Fault("shadowed-package", severity, hidden, (hidden.hider,), keys=(hidden.module,))
+    fault = Fault("shadowed-package", severity, hidden, hidden.paths, keys=(hidden.module,))
     return Diagnosis(fault, (culprit.metadata,), hidden.remedies)
 
 
@@ -156,11 +164,19 @@ def find_twins(survey: EnvironmentSurvey) -> list[Twins]:
                 groups.setdefault(owners, set()).add(path)
     twins = []
     for owners, shared in groups.items():
-        ranked = sorted(owners, key=lambda each: len(survey.changed.overwritten.get(each, ())))
+        ranked = sorted(owners, key=lambda each: _claim(survey, each), reverse=True)
         twins.append(
             Twins(tuple(ranked), sorted(shared, key=lambda p: (".so" not in p, len(p), p)))
         )
     return twins
+
+
+def _claim(survey: EnvironmentSurvey, twin: Distribution) -> tuple[object, ...]:
+    """The one to keep is the one that more depends on, then the later release, then the larger."""
+    wanted = (normalised(r.name) for each in survey.visible for r in survey.requirements(each))
+    release = tuple(map(int, re.findall(r"\d{1,9}", twin.version)))
+    size = sum(file.size or 0 for file in twin.files.values())
+    return twin.key in wanted, len(twin.modules), release, size
 
 
 def _is_own_code(distribution: Distribution, path: str) -> bool:

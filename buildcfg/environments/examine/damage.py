@@ -64,7 +64,7 @@ def proven_damage(
     if isinstance(owner, Distribution):
         return Diagnosis(fault, (owner.metadata,), (Reinstall(owner.metadata),))
     culprits = (user.metadata,) if user else ()
-    return Diagnosis(fault, culprits, (ReinstallOwner(min(owner.files)),))
+    return Diagnosis(fault, culprits, (ReinstallOwner(min(owner.files)),), outsiders=(owner.name,))
 
 
 def unproven_damage(
@@ -102,10 +102,10 @@ def _that_matter(survey: EnvironmentSurvey, owner: Owner) -> list[Change]:
     changes = survey.changed.of(owner)
     if isinstance(owner, Distribution):
         changes = [change for change in changes if _is_needed(owner, change.path)]
-    libraries = [change for change in changes if ".so" in os.path.basename(change.path)]
-    stripped = [change for change in libraries if _may_be_stripped(survey, change)]
-    if len(stripped) > 1:  # one alone may as well be a file of another release
-        changes = [change for change in changes if change not in stripped]
+    libraries = {change for change in changes if ".so" in os.path.basename(change.path)}
+    if libraries:
+        stripped = _stripped(survey)
+        changes = [change for change in changes if change.path not in stripped]
     return sorted(changes, key=lambda c: (c not in libraries, not c.path.endswith(".py")))
 
 
@@ -119,6 +119,13 @@ def _is_needed(owner: Distribution, path: str) -> bool:
         or name.startswith(tuple(spare["name_starts"]))
         or any(folder in spare["folders"] for folder in folders)
     )
+
+
+def _stripped(survey: EnvironmentSurvey) -> set[str]:
+    """One alone may as well be a file of another release."""
+    changes = (change for each in survey.visible for change in survey.changed.of(each))
+    paths = {each.path for each in changes if ".so" in each.path and _may_be_stripped(survey, each)}
+    return paths if len(paths) > 1 else set()
 
 
 def _may_be_stripped(survey: EnvironmentSurvey, change: Change) -> bool:

@@ -66,7 +66,7 @@ def examine(
     twins = [each for each in find_twins(survey) if not set(each.owners).isdisjoint(examined)]
     found = merging.with_twins(survey, found, twins)
     found = [merging.with_dependants(each, assessments) for each in found]
-    result.diagnoses = sorted(found, key=lambda each: (merging.rank(each), each.culprits))
+    result.diagnoses = sorted(found, key=merging.order)
     for each in assessments:
         if each.why_unchecked:
             result.why_unchecked[each.metadata] = each.why_unchecked

@@ -27,10 +27,13 @@ _BY_WEIGHT = (
     reasons.NoSuchLibrary,
     reasons.LoadFails,
     reasons.DoesNotParse,
+    reasons.CannotRebuild,
+    reasons.NeedsOtherRelease,
     reasons.NoSuchName,
     reasons.NoSuchModule,
     Raises,
 )
+_OF_LIBRARIES = (reasons.NoSuchLibrary, reasons.LoadFails)
 _LONGEST_QUOTE = 300
 
 
@@ -68,12 +71,20 @@ class ImportStops(NamedTuple):
     def wording(self) -> Wording:
         run, line = self.failure.run, self.failure.line
         where = f"{run.module.file}:{line}" if line else run.module.file
-        return Wording(f"{self.user} {self.what}", [f"at: {where}", f"effect: {self.effect}"])
+        evidence = [*([f"at: {where}"] if where else []), f"effect: {self.effect}"]
+        if run.is_standard:
+            cure = "install the system's package of that module, or another build of Python"
+            return Wording(f"this Python {self.what}", evidence, workarounds=[cure])
+        return Wording(f"{self.user} {self.what}", evidence)
 
 
 def root_of(failure: ImportFailure) -> ImportFailure:
     """The earliest of the weightiest."""
     chain = list(failure.chain())[::-1]
+    if any(isinstance(each.reason, Raises) for each in chain):
+        # Code often tries several libraries, and complains afterwards.
+        tried = (each for link in chain for each in link.run.survived)
+        chain[:0] = (each for each in tried if isinstance(each.reason, _OF_LIBRARIES))
     if isinstance(failure.reason, Raises):  # what it had tried before was only a fallback's start
         chain = [each for each in chain if not _is_for_another_system(each)] or chain
     return min(chain, key=lambda each: _BY_WEIGHT.index(type(each.reason)))
@@ -95,7 +106,7 @@ def blame_failure(
         top = survey.finder.find(run.top)
         if hidden := (top and hiding(survey, top)) or hiding(survey, run.module):
             fault = found[0].fault.with_remark(hidden)
-            fault = fault._replace(code="shadowed-package", objects=(hidden.hider, *fault.objects))
+            fault = fault._replace(code="shadowed-package", objects=(*hidden.paths, *fault.objects))
             culprit = hidden.hider_owner or hidden.hidden or user
             return [Diagnosis(fault, (culprit.metadata,), hidden.remedies)]
     return found
@@ -112,13 +123,32 @@ def _blame(
         case reasons.LoadFails(attempt):
             from buildcfg.environments.examine.load_blame import blame_attempt
 
-            return blame_attempt(survey, attempt, attempt.errors, user)
+            found = blame_attempt(survey, attempt, attempt.errors, user)
+            found = [_with_alternatives(each, failure) for each in found]
+            return list(map(_of_python_itself, found)) if failure.run.is_standard else found
     runs = [failure.run, getattr(failure.reason, "provider", None)]
     for path in (run.module.file for run in runs if run and run.module.file):
         if changed := survey.changed.closer_look(path):
             effect = _source_failure(survey, failure, user).fault
             return [proven_damage(survey, changed, user, effect)]
     return [_source_failure(survey, failure, user)]
+
+
+def _with_alternatives(found: Diagnosis, failure: ImportFailure) -> Diagnosis:
+    """Of the names that a module tries for one library, the first may be only for linking."""
+    match found.remedies:
+        case [SystemLibraries(user, [name])]:
+            tried = (each.reason for each in failure.run.survived)
+            names = (each.attempt.call.library for each in tried if type(each) is reasons.LoadFails)
+            soname = next((each for each in names if each.startswith(f"{name}.")), name)
+            return found._replace(remedies=(SystemLibraries(user, (soname,)),))
+    return found
+
+
+def _of_python_itself(found: Diagnosis) -> Diagnosis:
+    """A package is not to blame for a module of the standard library that does not load."""
+    remedies = tuple(each for each in found.remedies if not isinstance(each, Reinstall))
+    return found._replace(culprits=(), remedies=remedies)
 
 
 def _source_failure(
@@ -134,10 +164,7 @@ def _source_failure(
         case reasons.NoSuchLibrary(name):
             what = f"looks for the library lib{name}, which is not installed"
             found = fault("missing-library", what, f"find_library({name!r}) finds nothing", name)
-            names = [
-                e.reason.name for e in failure.chain() if type(e.reason) is reasons.NoSuchLibrary
-            ]
-            return Diagnosis(found, culprits, (SystemLibraries(user.metadata, tuple(names[-1:])),))
+            return Diagnosis(found, culprits, (SystemLibraries(user.metadata, (name,)),))
         case reasons.NoSuchModule(name, parent):
             effect = f"ModuleNotFoundError: No module named {name!r}"
             code, what = _absence(survey, failure.run, name, parent, user)
@@ -145,14 +172,25 @@ def _source_failure(
         case reasons.NoSuchName(provider, name):
             owner = survey.owner_of_run(provider)
             where = "Python " + survey.python.release if provider.is_standard else owner
-            what = f"imports {name} from {provider.name}, which has no such name"
+            what = f"takes {name} from {provider.name}, which has no such name"
             what += f" in {where}" if where and owner is not user else ""
             is_stale = provider.module.is_extension and owner is user
             what += ": the extension is older than the source" if is_stale else ""
             effect = f"ImportError: cannot import name {name!r} from {provider.name!r}"
+            if failure.error == "AttributeError":
+                effect = f"AttributeError: module {provider.name!r} has no attribute {name!r}"
             code = "stale-build" if is_stale else "package-mismatch"
             found = fault(code, what, effect, name, *filter(None, [provider.module.file]))
             return _between(survey, found, user, provider)
+        case reasons.NeedsOtherRelease(provider_name, specifier, what, effect):
+            found = fault("package-mismatch", what, effect, provider_name)
+            return Diagnosis(found, culprits, (Require(user.metadata, provider_name, specifier),))
+        case reasons.CannotRebuild(path):
+            what = f"is rebuilt whenever it is imported, and that needs {path}, which is gone"
+            found = fault(
+                "stale-build", what, "the import fails before it runs any of its code", path
+            )
+            return Diagnosis(found, culprits, (Reinstall(user.metadata),))
         case reasons.DoesNotParse(path, problem):
             what = f"has a file that does not parse, {os.path.basename(path)}"
             found = fault("damaged-package", what, f"SyntaxError: {problem}", user.name)
@@ -172,10 +210,12 @@ def _absence(
 ) -> tuple[str, str]:
     release = survey.python.release
     if run.is_standard:
-        return "broken-environment", f"needs {run.top}, and this Python was built without {name}"
+        return "broken-environment", f"was built without {name}, which its module {run.top} needs"
     if name.partition(".")[0] in sys.stdlib_module_names or (parent and parent.is_standard):
         return "package-mismatch", f"imports {name}, which Python {release} does not have"
     owner = survey.owner_of_run(parent) if parent and parent.module.file else None
+    if parent is None and survey.claimant(name) is user:
+        return "damaged-package", f"is recorded as installed, and Python does not find {name}"
     if owner is user:
         code = "stale-build" if user.is_editable else "damaged-package"
         return code, f"imports its own module {name}, which was not built or installed"
@@ -189,7 +229,7 @@ def _absent_module(
 ) -> Diagnosis:
     culprits = (user.metadata,)
     if fault.code == "broken-environment":
-        return Diagnosis(fault, culprits)
+        return Diagnosis(fault, ())
     if parent and parent.module.file:
         return _between(survey, fault, user, parent)
     if fault.code == "package-mismatch" and name != "distutils":

@@ -37,7 +37,8 @@ def may_make_module(
     quoted = (f'{last}"'.encode(), f"{last}'".encode())
     if any(text in run.outline.text for run in editors if run.outline for text in quoted):
         return True
-    if parent is None and editors and owner:
+    is_redirected = owner is not None and survey.claimant(importer.name) is not owner
+    if parent is None and owner and (editors or is_redirected):
         inside = (path.removeprefix(owner.site) for path in owner.files)
         if any(f"/{last}/" in path or f"/{last}." in path for path in inside):
             return True
@@ -46,9 +47,14 @@ def may_make_module(
 
 def may_set_name(runs: Iterable[ModuleRun], provider: ModuleRun, name: str) -> bool:
     """Whether another module of its package may give `provider` that attribute."""
-    signs = (f".{name} =".encode(), f'"{name}"'.encode(), f"'{name}'".encode())
-    others = (run for run in runs if run.top == provider.top and run is not provider)
-    return any(sign in run.outline.text for run in others if run.outline for sign in signs)
+    quoted = (f'"{name}"'.encode(), f"'{name}'".encode())
+    for run in runs:
+        if run.top == provider.top and run is not provider and run.outline:
+            text = run.outline.text
+            sets_by_name = run.topics & Mentions.EDITS_NAMES or b"setattr" in text
+            if f".{name} =".encode() in text or (sets_by_name and any(q in text for q in quoted)):
+                return True
+    return False
 
 
 def _holds(survey: EnvironmentSurvey, extension: ModuleRun, text: str) -> bool:

@@ -30,11 +30,20 @@ def rank(diagnosis: Diagnosis) -> int:
     return list(Severity).index(diagnosis.fault.severity)
 
 
+def order(diagnosis: Diagnosis) -> tuple[object, ...]:
+    """Among equally grave ones, what only the records show comes last."""
+    is_of_records = diagnosis.fault.code == "unmet-requirement" or not diagnosis.imports
+    return rank(diagnosis), is_of_records, diagnosis.culprits
+
+
 def merged(diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:
     groups: dict[Hashable, list[Diagnosis]] = {}
     for each in sorted(diagnoses, key=lambda each: (rank(each), bool(each.affected))):
         is_note = each.fault.severity is Severity.NOTE
-        groups.setdefault((each.fault.group or each.fault.identity, is_note), []).append(each)
+        # As pip check lists them, and one change of releases must meet them all.
+        is_unmet = each.fault.code == "unmet-requirement"
+        cause = each.fault.code if is_unmet else each.fault.group or each.fault.identity
+        groups.setdefault((cause, is_note), []).append(each)
     return [_joined(group) for group in groups.values()]
 
 
@@ -47,7 +56,15 @@ def _joined(group: list[Diagnosis]) -> Diagnosis:
         symbols=_union(each.fault.symbols for each in group),
         keys=_union(each.fault.keys for each in group),
     )
-    return first._replace(fault=fault, affected=_union(each.affected for each in group))
+    alike = [each for each in group if rank(each) == rank(first)]
+    culprits = _union(each.culprits for each in alike)
+    affected = _union(each.affected or each.culprits for each in group)
+    return first._replace(
+        fault=fault,
+        culprits=culprits,
+        remedies=tuple(dict.fromkeys(remedy for each in alike for remedy in each.remedies)),
+        affected=tuple(each for each in affected if each not in culprits),
+    )
 
 
 def _union(parts: Iterable[tuple[str, ...]]) -> tuple[str, ...]:

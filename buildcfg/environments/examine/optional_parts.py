@@ -51,11 +51,15 @@ class OptionalParts:
         self.tried = list(filter(None, map(self._try_extension, self._extensions())))
         if not (reached or self.tried) and reach.topics & Mentions.LOADING:
             self.tried = list(self._try_libraries())
+        # A library of the system's that it opens if it can says nothing of its own code.
+        reached = [each for each in reached if "/" in each.call.library]
         attempts = [*reached, *self.tried]
         failed = [attempt for attempt in attempts if attempt.errors]
         # The import itself loads none of its code, as with Pillow and PyQt.
         is_a_front = all(attempt.errors for attempt in reached)
         has_little_left = is_a_front and len(failed) * 2 > len(attempts)
+        # Of back ends for several releases of a library, the nearest to loading is the one to mend.
+        nearest = min(failed, key=lambda each: len(each.load.missing), default=None)
         for attempt in failed:
             from buildcfg.environments.examine.load_blame import blame_attempt
 
@@ -63,6 +67,13 @@ class OptionalParts:
             module = part or self._main
             for found in blame_attempt(self._survey, attempt, attempt.errors, self._distribution):
                 severity = self._severity(found, attempt, is_a_front, has_little_left)
+                if (
+                    attempt is not nearest
+                    and not attempt.call.module
+                    and severity is Severity.WARNING
+                    and found.fault.code == "missing-library"
+                ):
+                    severity = Severity.NOTE
                 fault = found.fault.with_severity(severity)
                 is_part = part and not self._is_the_package_itself(attempt.call)
                 yield (
@@ -124,7 +135,8 @@ class OptionalParts:
         """As cv2.cv2, which its package imports by a computed name and puts in its own place."""
         top, _, last = (call.module or "").rpartition(".")
         return (
-            top == last
+            bool(top)
+            and top == last
             and call.library not in self._reach.calls
             and bool(self._reach.topics & Mentions.COMPUTED_IMPORT)
         )
@@ -141,6 +153,8 @@ class OptionalParts:
             return Severity.ERROR if has_little_left and not is_guarded else Severity.WARNING
         remedy = next(iter(found.remedies), None)
         is_as_shipped = isinstance(remedy, Reinstall) and self._distribution.origin is None
+        if is_as_shipped and has_little_left and call.module and not is_guarded:
+            return Severity.ERROR
         if is_as_shipped or isinstance(remedy, SystemLibraries | NewerLibrary):
             return Severity.WARNING if has_little_left else Severity.NOTE
         if found.fault.code == "missing-library" and not (is_guarded or has_little_left):

@@ -8,17 +8,19 @@ from typing import Any
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import Defect
 from buildcfg.environments.examine import reasons
+from buildcfg.environments.examine.extension_imports import imports_of
 from buildcfg.environments.examine.foreign_files import for_other_platforms
 from buildcfg.environments.examine.made_by_code import may_make_module, may_set_name
 from buildcfg.environments.examine.processes import Opening, PackageProcess
 from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.examine.uses_of_others import UsesOfOthers
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.inventory.integrity import ChangeKind
 from buildcfg.inspector.inputs.source.importer import Importer
 from buildcfg.inspector.inputs.source.outline import Mentions, parse_quietly
 from buildcfg.inspector.inputs.source.runs import FATAL, Edge, Halt, ModuleRun, Outcomes
 from buildcfg.inspector.inputs.source.values import UNKNOWN
-from buildcfg.inspector.inputs.steps import AbsentModule, Call
+from buildcfg.inspector.inputs.steps import AbsentModule, Call, Likelihood
 
 
 class EnvironmentOutcomes(Outcomes):
@@ -26,6 +28,7 @@ class EnvironmentOutcomes(Outcomes):
         self.survey = survey
         self.importer = Importer(survey.python, survey.files, survey.environment.variables, self)
         self.importer.finder = survey.finder
+        self.uses_of_others = UsesOfOthers(survey, self.importer.runs)
         self.attempts: dict[str, Opening] = {}  # by library
         # A library that loads only if another package was imported before, with that package.
         self.needs_first: dict[str, tuple[Opening, str]] = {}
@@ -52,12 +55,31 @@ class EnvironmentOutcomes(Outcomes):
         if attempt.load.failed and not run.is_standard:
             attempt = self._with_unseen_help(run, process, attempt)
         self.attempts[call.library] = attempt
-        if not attempt.errors or self._is_unreadable(attempt):
+        if not attempt.errors:
+            return self._import_for(run, attempt) if call.module and not run.is_standard else None
+        if self._is_unreadable(attempt):
             return None
         problems = (lack.stopped_at.problem for lack in attempt.load.missing if lack.stopped_at)
         dies = any(problem.defect is Defect.TRUNCATED for problem in problems)
         error = FATAL if dies else "ImportError" if call.module else "OSError"
         return Halt(error, reasons.LoadFails(attempt))
+
+    def _import_for(self, run: ModuleRun, attempt: Opening) -> Halt | None:
+        """What an extension's own code imports as it starts, where its strings show that."""
+        for name, likelihood in imports_of(attempt.load.root.file) if attempt.load.root else ():
+            flags, other = self.importer.flags, self.importer.follow(name)
+            self.importer.flags = flags
+            if other:
+                run.actions.append(Edge(other, likelihood))
+            if likelihood is Likelihood.SURE and other and other.failure:
+                raise other.failure
+            if likelihood is Likelihood.SURE and other is None:
+                reason = self.why_absent(AbsentModule(name, likelihood, ()), None)
+                return Halt("ModuleNotFoundError", reason)
+        return None
+
+    def finish(self, run: ModuleRun) -> tuple[Halt, int] | None:
+        return None if run.is_standard else self.uses_of_others.first_failure(run)
 
     def _with_unseen_help(
         self, run: ModuleRun, process: PackageProcess, failed: Opening
@@ -131,6 +153,9 @@ class EnvironmentOutcomes(Outcomes):
 
     def why_absent(self, module: AbsentModule, parent: ModuleRun | None) -> object:
         survey, name = self.survey, module.name
+        for redirect in (each for each in survey.python.redirects if name in each.rebuilt):
+            if lacking := redirect.lacking():
+                return reasons.CannotRebuild(lacking)
         folders = parent.module.folders if parent else survey.python.package_folders
         if gone := survey.changed.gone_module(name, folders):
             return reasons.FileDamaged(gone)
@@ -147,13 +172,15 @@ class EnvironmentOutcomes(Outcomes):
         survey = self.survey
         if run.is_standard or provider.module.rebuilds:
             return None
+        if removed := self.uses_of_others.removed(run, provider, name):
+            return Halt("ImportError", removed)
         owner = survey.owner_of_run(provider)
         is_intact = owner is not None and survey.changed.is_intact(owner)
         is_own = owner is survey.owner_of_run(run)
         if is_intact and is_own and owner and provider.module.file in owner.files:
             return None
         if provider.module.folders:
-            absent = AbsentModule(f"{provider.name}.{name}", Call("").likelihood, ())
+            absent = AbsentModule(f"{provider.name}.{name}", Likelihood.SURE, ())
             reason = self.why_absent(absent, provider)
             if not isinstance(reason, reasons.NoSuchModule):
                 return Halt("ImportError", reason)

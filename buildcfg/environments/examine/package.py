@@ -55,6 +55,7 @@ class _PackageCheck:
         self._survey = outcomes.survey
         self._distribution = distribution
         self._result = result
+        self._is_hidden = False
 
     def run(self) -> None:
         survey, distribution, result = self._survey, self._distribution, self._result
@@ -76,7 +77,9 @@ class _PackageCheck:
         result.uses = [each.metadata for each in reach.uses]
         self._record_loads(reach, parts.tried)
         unreadable = self._outcomes.unreadable.get(distribution)
-        result.why_unchecked = unreadable or why_unreadable(survey, distribution)
+        result.why_unchecked = (
+            result.why_unchecked or unreadable or why_unreadable(survey, distribution)
+        )
         if not (distribution.modules or distribution.files):
             result.why_unchecked = "its metadata names no module and no file"
 
@@ -94,15 +97,27 @@ class _PackageCheck:
         failure = run.failure if run else self._absence(name)
         hidden = hiding(self._survey, run.module) if run and not failure else None
         if hidden:
+            self._is_hidden = True
             self._add(hidden_diagnosis(hidden, Severity.WARNING, self._distribution), name)
         if failure is None:
             return run
-        is_fatal = is_main or isinstance(root_of(failure).reason, _OF_THE_FILES)
+        reason = root_of(failure).reason
+        is_main = is_main and not self._is_for_an_extra(reason)
+        is_fatal = is_main or isinstance(reason, _OF_THE_FILES)
         self._result.fails |= is_main
         for diagnosis in blame_failure(self._survey, failure, self._distribution):
             fault = diagnosis.fault if is_fatal else diagnosis.fault.with_severity(Severity.NOTE)
             self._add(diagnosis._replace(fault=fault), name)
         return run
+
+    def _is_for_an_extra(self, reason: object) -> bool:
+        """Of several modules that are equally its own, some may need what it does not require."""
+        if not isinstance(reason, reasons.NoSuchModule) or self._survey.claimant(reason.module):
+            return False
+        if any(each.installed is None for each in unmet_by(self._survey, self._distribution)):
+            return False
+        runs = map(self._outcomes.importer.follow, self._result.modules)
+        return any(run and not run.failure for run in runs)
 
     def _absence(self, name: str) -> ImportFailure | None:
         importer, parent_name = self._outcomes.importer, name.rpartition(".")[0]
@@ -110,8 +125,11 @@ class _PackageCheck:
         reason = self._outcomes.why_absent(
             absent, importer.follow(parent_name) if parent_name else None
         )
-        if isinstance(reason, reasons.NoSuchModule) and self._survey.python.hooks:
-            self._result.unchecked.append(f"{name}, which only an import hook could supply")
+        hooks = self._survey.python.hooks.values()
+        if isinstance(reason, reasons.NoSuchModule) and any(
+            p in self._distribution.files for p in hooks
+        ):
+            self._result.why_unchecked = f"only its own import hook could find {name}"
             return None
         nothing = ModuleRun(Module(name, None, ()), is_standard=False)
         return ImportFailure(Halt("ModuleNotFoundError", reason), nothing)
@@ -136,23 +154,29 @@ class _PackageCheck:
                 self._add(Diagnosis(fault, (distribution.metadata,)), module)
             for diagnosis in displaced_libraries(outcomes, distribution, attempt):
                 self._add(diagnosis, module)
-        for run in reach.own_runs:
+        for run, likelihood in reach.own_runs.items():
+            doubt = outcomes.uses_of_others.doubts.get(run)
+            if doubt and likelihood is Likelihood.SURE:
+                reason = reasons.NoSuchName(doubt.provider, doubt.name)
+                failure = ImportFailure(Halt("AttributeError", reason), run, doubt.line)
+                for found in blame_failure(self._survey, failure, distribution):
+                    fault = found.fault.with_severity(Severity.WARNING)
+                    self._add(found._replace(fault=fault), self._result.modules[0])
             is_unlisted = run.module.file not in distribution.files and "." in run.name
+            is_unlisted &= not self._is_hidden
             if is_unlisted and (hidden := hiding(self._survey, run.module)):
                 self._add(hidden_diagnosis(hidden, Severity.WARNING, distribution), run.name)
 
     def _add_unmet(self, reach: Reach) -> None:
-        """pip check finds many that do no harm, so one counts only if the import can meet it."""
-        cured = {remedy for each in self._result.diagnoses for remedy in each.remedies}
+        """Installing without dependencies is common, so an absent one counts only if it is used."""
+        grave = (
+            each for each in self._result.diagnoses if each.fault.severity is not Severity.NOTE
+        )
+        cured = {remedy for each in grave for remedy in each.remedies}
         for unmet in unmet_by(self._survey, self._distribution):
-            if unmet.remedy in cured:
-                continue
-            if provider := unmet.installed:
-                are_native = all(map(self._survey.libraries, (self._distribution, provider)))
-                matters = provider in reach.uses or are_native
-            else:
-                matters = reach.may_want(self._outcomes, unmet.name)
-            self._add(unmet.diagnosis(Severity.WARNING if matters else Severity.NOTE))
+            if unmet.remedy not in cured:
+                matters = unmet.installed or reach.may_want(self._outcomes, unmet.name)
+                self._add(unmet.diagnosis(Severity.WARNING if matters else Severity.NOTE))
 
     def _record_loads(self, reach: Reach, tried: list[Opening]) -> None:
         outcomes, result = self._outcomes, self._result

@@ -37,3 +37,14 @@ class NoSuchLibrary(NamedTuple):
 class DoesNotParse(NamedTuple):
     path: str
     problem: str
+
+
+class CannotRebuild(NamedTuple):
+    path: str  # what the build needs
+
+
+class NeedsOtherRelease(NamedTuple):
+    provider: str
+    specifier: str
+    what: str  # completes "the package ..."
+    effect: str

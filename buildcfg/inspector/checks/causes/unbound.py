@@ -50,7 +50,9 @@ class UnboundSymbols:
     @cached_property
     def suspects(self) -> list[LoadedObject]:
         """Where the user was meant to find its symbols: what it links, itself, or its host."""
-        direct = [*self.user.dependencies, self.user, self.context.process.program]
+        process = self.context.process
+        hosts = (load.root for load in process.loads if load.global_scope and not load.failed)
+        direct = [*self.user.dependencies, self.user, process.program, *filter(None, hosts)]
         return list(dict.fromkeys(direct))
 
     @cached_property

@@ -3,6 +3,7 @@
 import ast
 import operator
 import os
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -31,7 +32,7 @@ _COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
     ast.In: lambda item, items: item in items,
     ast.NotIn: lambda item, items: item not in items,
 }
-_BUILTINS = {"str", "hasattr", "sorted", "list", "tuple", "bool", "__import__"}
+_BUILTINS = {"str", "hasattr", "sorted", "list", "tuple", "len", "bool", "__import__"}
 _LONGEST_VALUE = 4096
 _MOST_NAMES_FOLLOWED = 16
 
@@ -143,7 +144,9 @@ class Evaluator:
         value = self.value(node)
         if type(value) is tuple and not isinstance(node, ast.Tuple | ast.Subscript):
             name = statement.names.encode()
-            if not value or name + b"." in outline.text or name + b"[" in outline.text:
+            edits = (b".a", b".e", b".i", b".r", b".p", b".c", b".u", b".d")  # append and its kin
+            is_assigned = re.search(re.escape(name) + rb"\[.*\] *=[^=]", outline.text)
+            if not value or is_assigned or any(name + edit in outline.text for edit in edits):
                 return UNKNOWN
         return value
 

@@ -169,9 +169,7 @@ class SourceFrame(Flow):
         if self.handling and not statement.callee:
             raise self.handling
         stop = Halt(statement.callee or text, Raises(text))
-        # Code often tries several libraries, and complains afterwards.
-        earlier = self.handling or next(reversed(self.run.survived), None)
-        raise ImportFailure(stop, self.run, self.line, earlier)
+        raise ImportFailure(stop, self.run, self.line, self.handling)
 
     def _may_act(self, topics: int, callee: str | None) -> bool:
         """Whether a statement may open a library or import a module. Most are never parsed."""
@@ -206,7 +204,7 @@ class SourceFrame(Flow):
         elif name == "find_library" and type(function) is StandardName and is_known(first):
             return (self._find_library(first),)
         # ctypes takes the name as it is. Other loaders may add a prefix, a suffix or a folder.
-        elif name in o.OPENERS and (name != "load_library" or "/" in first):
+        elif name in o.OPENERS and ("/" in first or _takes_as_it_is(name, first)):
             flags = _flags_in([*arguments[1:], *self._keywords(node).values()])
             if self._system.open(first, flags, self):
                 self.run.followed_lines.add(line)
@@ -272,6 +270,11 @@ class SourceFrame(Flow):
         if wanted.vararg:
             names[wanted.vararg.arg] = tuple(arguments[len(positional) :])
         return names | {name: value for name, value in keywords.items() if name and name in names}
+
+
+def _takes_as_it_is(opener: str, library: str) -> bool:
+    """cffi's dlopen also tries find_library."""
+    return opener != "load_library" and (opener != "dlopen" or "." in library)
 
 
 def _may_have_effects(function: Function) -> bool:

@@ -9,7 +9,6 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from buildcfg.binaries.elf.constants import LIBRARY_NAME
 from buildcfg.inspector.inputs.modules import Finder, Module
 from buildcfg.inspector.inputs.package_libraries import PackageLibraries
 from buildcfg.inspector.inputs.source.flow import Leaves
@@ -153,6 +152,8 @@ class Importer:
                 run.names["__path__"] = module.folders
             with contextlib.suppress(Leaves):
                 SourceFrame(self, run, run.names, run.actions).block(run.outline.statements)
+            if late := self.outcomes.finish(run):
+                raise ImportFailure(late[0], run, late[1])
 
     def _read(self, run: ModuleRun, path: str) -> Halt | None:
         try:
@@ -166,7 +167,7 @@ class Importer:
         """A name with gaps counts only if it fits exactly one of the package's libraries."""
         if GAP not in spelling:
             # A relative path depends on the working folder, which the source may have changed.
-            is_bare = LIBRARY_NAME.search(spelling) and "/" not in spelling
+            is_bare = bool(spelling) and "/" not in spelling
             return os.path.normpath(spelling) if is_bare or os.path.isabs(spelling) else None
         name, package = os.path.basename(spelling), self.finder.find(top)
         if not (package and _NAMES_A_LIBRARY.match(name)):

@@ -75,12 +75,15 @@ class Outline:
             if os.fstat(file.fileno()).st_size > _LARGEST_SOURCE:
                 raise OSError(errno.EFBIG, "larger than the limit of 32 MiB", path)
             self.text = file.readall()
-        self.statements, self.topics, declared, self.is_whole = self._outline(0, len(self.text), 1)
+        whole = self._outline(0, len(self.text), 1)
+        self.statements, self.topics, declared, attributes, self.is_whole = whole
         self.set_by_functions = frozenset(declared)
+        # Each `owner.name` that it reads outside any branch or function, with the line.
+        self.attributes = attributes
 
     def _outline(
         self, start: int, end: int, line: int
-    ) -> tuple[list[Statement], int, list[str], bool]:
+    ) -> tuple[list[Statement], int, list[str], list[tuple[str, str, int]], bool]:
         try:
             return _outline.outline(self.text, start, end, line, _WORDS, Statement)
         except ValueError as problem:

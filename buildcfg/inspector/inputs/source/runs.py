@@ -55,6 +55,8 @@ class ModuleRun:
             Mentions.EDITS_NAMES | Mentions.EDITS_MODULES
         ):
             return True
+        if f'"{name}"'.encode() in outline.text or f"'{name}'".encode() in outline.text:
+            return True
         return self.is_finished and name in names_bound_in(outline.statements)
 
     def __repr__(self) -> str:
@@ -143,6 +145,10 @@ class Outcomes:
 
     def lacks(self, run: ModuleRun, provider: ModuleRun, name: str) -> Halt | None:
         """For `from provider import name`, where the name is neither bound yet nor a module."""
+        return None
+
+    def finish(self, run: ModuleRun) -> tuple[Halt, int] | None:
+        """Asked when a module's source has been followed to its end. Gives a line too."""
         return None
 
     def find_library(self, run: ModuleRun, name: str) -> Any:

@@ -66,6 +66,8 @@ class KnownCalls:
                 return self._matches(pattern)
             case "sorted" | "list" | "tuple", [tuple(items)] if is_known(items):
                 return tuple(sorted(items)) if dotted == "sorted" else items
+            case "len", [tuple(items)]:
+                return len(items)
             case "bool", [value] if is_known(value):
                 return bool(value)
             case _, [str(text)]:
@@ -82,6 +84,8 @@ class KnownCalls:
             return text.format(*map(as_text, arguments))
         if not is_known((text, *arguments)):
             return UNKNOWN
+        if name == "glob" and len(arguments) == 1:
+            return self._matches(os.path.join(text, *arguments))
         if name in _FILE_TESTS and os.path.isabs(text):
             self.consulted.add(text)
             return _FILE_TESTS[name](text)

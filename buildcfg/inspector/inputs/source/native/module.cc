@@ -156,7 +156,8 @@ class Outliner {
     long topics = 0;
     const Owned statements = block(-1, 0, topics);
     const Owned globals(globals_.release());
-    return Py_BuildValue("OlOO", statements.get(), topics, globals.get(),
+    const Owned attributes(attributes_.release());
+    return Py_BuildValue("OlOOO", statements.get(), topics, globals.get(), attributes.get(),
                          is_whole_ && tokenizer_.is_whole() ? Py_True : Py_False);
   }
 
@@ -215,6 +216,25 @@ class Outliner {
     return topics;
   }
 
+  // Each `owner.name` that the line is sure to read, with the line's number.
+  void note_attributes(Cursor first, Cursor last) {
+    const auto may_skip = [](const Token& t) {
+      return t.is_name() &&
+             (t.is("if") || t.is("lambda") || t.is("and") || t.is("or") || t.is("for") ||
+              t.is("async") || t.is("type") || t.is("assert") || t.is("case") || t.is("del"));
+    };
+    last = std::find_if(first, last, may_skip) == last ? last : first;
+    // Targets are not read, and annotations may not be.
+    const Cursor equals = last_assignment(first, last);
+    if (equals == first && last - first > 1 && first[1].is(":")) return;
+    for (Cursor at = equals; last - at >= 3; ++at) {
+      if (at->is_name() && at[1].is(".") && at[2].is_name() && (at == first || !at[-1].is("."))) {
+        attributes_.add(
+            Py_BuildValue("OOi", name_of(at->text).get(), name_of(at[2].text).get(), line_.number));
+      }
+    }
+  }
+
   // NOLINTNEXTLINE(misc-no-recursion): kDeepestBlock bounds it.
   Owned block(int outer_indent, int depth, long& topics) {
     if (depth > kDeepestBlock) throw std::invalid_argument("too many levels of indentation");
@@ -223,6 +243,7 @@ class Outliner {
       const Cursor first = line_.tokens.data();
       const Cursor last = first + line_.tokens.size();
       const int kind = kind_of(first[first->is("async") && last - first > 1 ? 1 : 0]);
+      if (depth == 0 && (kind == kOther || kind == kClass)) note_attributes(first, last);
       const bool has_body = kind == kDef || kind == kClass || (kind >= kIf && kind <= kWhile);
       if (has_body || last[-1].is(":")) {
         const Parts parts = compound(has_body ? kind : kBlock, depth);
@@ -249,7 +270,7 @@ class Outliner {
     if (kind == kDef || kind == kClass) {
       parts.names = name_of(first < colon ? first->text : "");
       if (is_async) parts.kind = kClass;  // calling it runs nothing either
-      skip_body(parts, rest, last);
+      skip_body(parts, rest, last, kind == kClass && depth == 0);
       return parts;
     }
     parts.names =
@@ -268,17 +289,22 @@ class Outliner {
     return parts;
   }
 
-  void skip_body(Parts& parts, Cursor rest, Cursor last) {
+  void skip_body(Parts& parts, Cursor rest, Cursor last, bool runs_now) {
     const int indent = line_.indent;
     const bool is_inline = rest < last;
     const char* start = is_inline ? rest->text.data() : nullptr;
     const char* end = last[-1].end();
     int number = line_.number;
+    int body_indent = 0;
     parts.topics |= topics_in(rest, last);
     for (tokenizer_.read(line_); line_.indent > indent; tokenizer_.read(line_)) {
       if (start == nullptr) {
         start = line_.start;
         number = line_.number;
+        body_indent = line_.indent;
+      }
+      if (runs_now && line_.indent == body_indent && kind_of(line_.tokens[0]) == kOther) {
+        note_attributes(line_.tokens.data(), line_.tokens.data() + line_.tokens.size());
       }
       parts.topics |= topics_in(line_.tokens.data(), line_.tokens.data() + line_.tokens.size());
       end = line_.tokens.back().end();
@@ -297,6 +323,8 @@ class Outliner {
         const Parts parts = simple(first, end);
         topics |= parts.topics;
         add(statements, parts);
+      } else {
+        topics |= topics_in(first, end);
       }
       first = end < last ? end + 1 : last;
     }
@@ -334,6 +362,7 @@ class Outliner {
   std::array<unsigned long long, 256> lengths_{};  // of the words, by their first letter
   Line line_;
   List globals_;
+  List attributes_;
   bool is_whole_ = true;
 };
 

@@ -1,0 +1,123 @@
+"""What a module reads from other packages as it is imported, which their releases may lack."""
+
+import functools
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from buildcfg.base.knowledge import knowledge
+from buildcfg.binaries.elf.strings import find_constant
+from buildcfg.environments.examine.made_by_code import may_set_name
+from buildcfg.environments.examine.reasons import NeedsOtherRelease, NoSuchName
+from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.inventory.distributions import Distribution
+from buildcfg.inspector.inputs.source.runs import Halt, ModuleRun
+
+
+class Unmentioned(NamedTuple):
+    """No file of the provider has the name. It could still compute it, so this proves nothing."""
+
+    provider: ModuleRun
+    name: str
+    line: int
+
+
+class UsesOfOthers:
+    def __init__(self, survey: EnvironmentSurvey, runs: Mapping[str, ModuleRun]) -> None:
+        self.doubts: dict[ModuleRun, Unmentioned] = {}
+        self._survey = survey
+        self._runs = runs
+        self._is_closed_to = functools.cache(self._closed_to)
+        self._is_mentioned = functools.cache(self._mentioned)
+
+    def first_failure(self, run: ModuleRun) -> tuple[Halt, int] | None:
+        assert run.outline
+        for owner, name, line in run.outline.attributes:
+            provider = run.names.get(owner)
+            if type(provider) is not ModuleRun or name in provider.names:
+                continue
+            if provider.top == run.top or not provider.is_finished or provider.failure:
+                continue
+            if run.rebound_at.get(owner, 0) >= line or _sets_it(run, owner, name):
+                continue
+            if removed := self.removed(run, provider, name):
+                return Halt("AttributeError", removed), line
+            if self._is_closed_to(provider, name):
+                return Halt("AttributeError", NoSuchName(provider, name)), line
+            if not self._is_mentioned(provider, name):
+                self.doubts.setdefault(run, Unmentioned(provider, name, line))
+        return self._generated_for_another_release(run)
+
+    def removed(self, run: ModuleRun, provider: ModuleRun, name: str) -> NeedsOtherRelease | None:
+        """Such a package still mentions the name, in the message that says it is gone."""
+        for entry in knowledge("imports")["removed_names"].get(provider.name, ()):
+            owner = self._survey.owner_of_run(provider)
+            if name in entry["names"] and owner and _release(owner) >= _numbers(entry["since"]):
+                what = f"uses {provider.name}.{name}, which {owner} no longer has"
+                effect = f"`{name}` was removed in {owner.name} {entry['since']}"
+                return NeedsOtherRelease(owner.name, f"<{entry['since']}", what, effect)
+        return None
+
+    def _closed_to(self, provider: ModuleRun, name: str) -> bool:
+        if provider.may_have(name) or self._survey.finder.find(f"{provider.name}.{name}"):
+            return False
+        return not may_set_name(self._runs.values(), provider, name)
+
+    def _mentioned(self, provider: ModuleRun, name: str) -> bool:
+        owner = self._survey.owner_of_run(provider)
+        if owner is None or self._survey.finder.find(f"{provider.name}.{name}"):
+            return True
+        word = name.encode()
+        runs = [run for run in self._runs.values() if run.top == provider.top]
+        if any(_has_word(run.outline.text, word) for run in runs if run.outline):
+            return True
+        # A package that loads its parts on demand may list their names in a stub, or compute them.
+        if any(run.outline is None and not run.module.is_extension for run in runs):
+            return True
+        if provider.outline and b"lazy_loader" in provider.outline.text:
+            return True
+        files = filter(None, map(self._survey.files.try_open, self._survey.libraries(owner)))
+        signs = [word + b"\0", *map(str.encode, knowledge("imports")["hidden_strings"]["signs"])]
+        by_size = sorted(files, key=lambda file: len(file.data))
+        return any(find_constant(file, sign) is not None for file in by_size for sign in signs)
+
+    def _generated_for_another_release(self, run: ModuleRun) -> tuple[Halt, int] | None:
+        assert run.outline
+        variables = self._survey.environment.variables
+        for rule in knowledge("imports")["generated_code"]["rules"]:
+            if not run.name.endswith(rule["module_suffix"]) or rule.get("unless") in variables:
+                continue
+            owner = self._survey.named(rule["provider"])
+            found = re.search(rule["pattern"].encode(), run.outline.text)
+            if not (owner and found) or self._survey.owner_of_run(run) is owner:
+                continue
+            limit = found.expand(rule["limit"].encode()).decode()
+            is_lower = _release(owner) < _numbers(limit)
+            if (
+                is_lower == (rule["relation"] == ">=")
+                and rule["imports"].encode() in run.outline.text
+            ):
+                specifier = rule["relation"] + limit
+                what = f"has code generated for {owner.name}{specifier}, and {owner} is installed"
+                line = run.outline.text.count(b"\n", 0, found.start()) + 1
+                reason = NeedsOtherRelease(owner.name, specifier, what, rule["effect"])
+                return Halt(rule["error"], reason), line
+        return None
+
+
+def _sets_it(run: ModuleRun, owner: str, name: str) -> bool:
+    assert run.outline
+    text = run.outline.text
+    return f"{owner}.{name} =".encode() in text or b"setattr(" + owner.encode() in text
+
+
+def _has_word(text: bytes, word: bytes) -> bool:
+    return word in text and re.search(re.escape(word) + rb"\b", text) is not None
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d{1,9}", version)[:3]))
+
+
+def _release(distribution: Distribution) -> tuple[int, ...]:
+    return _numbers(distribution.version)
