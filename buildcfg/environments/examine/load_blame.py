@@ -57,10 +57,10 @@ def blame_fault(
         return Diagnosis(fault, (user.metadata,), (_to_reach(survey, fault.cause, user),))
     if stray := next(filter(None, (leftover(survey, path) for path in fault.objects)), None):
         return Diagnosis(fault, (user.metadata,), (MoveAside(stray),))
-    if fault.code == "unloadable-library" and not survey.owner(fault.objects[0]):
-        if owner := survey.surroundings.packages.owner(fault.objects[0]):
-            remedies = (ReinstallOwner(fault.objects[0]),)
-            return Diagnosis(fault, (user.metadata,), remedies, outsiders=(owner.name,))
+    is_outside = fault.code == "unloadable-library" and not survey.owner(fault.objects[0])
+    if is_outside and (owner := survey.surroundings.packages.owner(fault.objects[0])):
+        remedies = (ReinstallOwner(fault.objects[0]),)
+        return Diagnosis(fault, (user.metadata,), remedies, outsiders=(owner.name,))
     # A file that the fault names is surer than one that it only suspects.
     for paths in (fault.objects[1:], fault.suspects):
         members = [member for member in load.search_list if member.path in paths]

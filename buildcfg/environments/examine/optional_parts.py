@@ -9,18 +9,21 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from buildcfg.binaries.elf import ElfFile
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine import reasons
 from buildcfg.environments.examine.changed_files import module_stem
+from buildcfg.environments.examine.extension_imports import imports_of
 from buildcfg.environments.examine.foreign_files import for_other_platforms
-from buildcfg.environments.examine.import_blame import other_platform, root_of
+from buildcfg.environments.examine.import_blame import blame_failure, other_platform, root_of
 from buildcfg.environments.examine.outcomes import EnvironmentOutcomes
 from buildcfg.environments.examine.processes import Opening
 from buildcfg.environments.examine.reach import Reach
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.remedies import NewerLibrary, Reinstall, SystemLibraries
 from buildcfg.inspector.inputs.source.outline import Mentions
-from buildcfg.inspector.inputs.steps import Call
+from buildcfg.inspector.inputs.source.runs import ImportFailure
+from buildcfg.inspector.inputs.steps import Call, Likelihood
 from buildcfg.report import Severity, Wording
 
 _NEVER_IMPORTED = ("test", "tests")
@@ -38,6 +41,7 @@ class OptionalParts:
         self, outcomes: EnvironmentOutcomes, distribution: Distribution, reach: Reach, main: str
     ) -> None:
         self._main = main
+        self._stopped: list[tuple[ImportFailure, str]] = []  # once loaded, with the module
         self.tried: list[Opening] = []
         self._outcomes = outcomes
         self._survey = outcomes.survey
@@ -84,6 +88,10 @@ class OptionalParts:
                 )
         for attempt in (each for each in self.tried if not each.errors and each.call.module):
             yield from self._flaws(attempt)
+        for failure, module in self._stopped:
+            yield from (
+                (d, module) for d in blame_failure(self._survey, failure, self._distribution)
+            )
         yield from self._passed_over(has_usable=bool(attempts))
 
     def _extensions(self) -> Iterator[Call]:
@@ -109,6 +117,9 @@ class OptionalParts:
             return None
         attempt = outcomes.process_of(call.module.partition(".")[0]).attempt(call)
         if not attempt.load.failed:
+            if file and not self._reach.calls and self._imports_in_vain(file):
+                run = outcomes.importer.follow(call.module)
+                self._stopped += [(run.failure, call.module)] if run and run.failure else []
             return attempt
         # The packages above it may prepare for it, so only now are they followed.
         run = outcomes.importer.follow(call.module)
@@ -118,6 +129,11 @@ class OptionalParts:
         if isinstance(reason, reasons.LoadFails):
             return reason.attempt._replace(call=reason.attempt.call._replace(module=call.module))
         return outcomes.attempts.get(call.library)
+
+    def _imports_in_vain(self, extension: ElfFile) -> bool:
+        sure = (name for name, likelihood in imports_of(extension) if likelihood is Likelihood.SURE)
+        runs = map(self._outcomes.importer.follow, sure)
+        return any(run is None or run.failure for run in runs)
 
     def _try_libraries(self) -> Iterator[Opening]:
         """For a package that opens its library by a path that we could not work out."""

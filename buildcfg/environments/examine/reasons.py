@@ -44,7 +44,7 @@ class CannotRebuild(NamedTuple):
 
 
 class NeedsOtherRelease(NamedTuple):
-    provider: str
+    name: str  # of the distribution
     specifier: str
     what: str  # completes "the package ..."
     effect: str

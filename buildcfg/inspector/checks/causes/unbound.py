@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from buildcfg.binaries.elf import ElfFile, Symbol
 from buildcfg.binaries.elf.constants import STB_LOCAL
 from buildcfg.binaries.names import Name, parse
+from buildcfg.binaries.python_extensions import is_extension
 from buildcfg.inspector.checks.context import Context
 from buildcfg.inspector.loader import Load, LoadedObject
 from buildcfg.report import Cause
@@ -51,8 +52,10 @@ class UnboundSymbols:
     def suspects(self) -> list[LoadedObject]:
         """Where the user was meant to find its symbols: what it links, itself, or its host."""
         process = self.context.process
-        hosts = (load.root for load in process.loads if load.global_scope and not load.failed)
-        direct = [*self.user.dependencies, self.user, process.program, *filter(None, hosts)]
+        # --as-needed drops a library none of whose symbols match, so one that was opened counts.
+        opened = (load.root for load in process.loads if load.root and not load.failed)
+        hosts = (member for member in opened if not is_extension(member.file))
+        direct = [*self.user.dependencies, self.user, process.program, *hosts]
         return list(dict.fromkeys(direct))
 
     @cached_property
