@@ -56,6 +56,17 @@ class FactStore:
                 self._room = MOST_BYTES // 16
                 trim(self.folder, _SUFFIX, MOST_BYTES - self._room, _LEAST_BYTES)
 
+    def open_log(self) -> int | None:
+        """A nameless file to append to. None if nothing can be written here."""
+        path = f"{self.folder}/{os.urandom(8).hex()}{_SUFFIX}.log"
+        with contextlib.suppress(OSError):
+            os.makedirs(self.folder, mode=0o700, exist_ok=True)
+            log = os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR | os.O_APPEND, 0o600)
+            with contextlib.suppress(OSError):  # another run's trim may have done it
+                os.remove(path)
+            return log
+        return None
+
     def _place(self, key: object) -> tuple[str, bytes]:
         digest = digest_of((FORMAT, _our_version(), key))
         return f"{self.folder}/{digest[:12].hex()}{_SUFFIX}", digest

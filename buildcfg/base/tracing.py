@@ -14,7 +14,7 @@ from typing import Any
 
 _LISTINGS = ("os.listdir", "os.scandir")
 _VOLATILE = ("/proc/", "/sys/", "/dev/")
-_RAN_A_PROGRAM = "//"  # no path is noted in this form
+_WHOLE = "//"  # the first entry of a log that lacks nothing. No path is noted in this form
 
 _active: list["PathTrace"] = []
 
@@ -24,17 +24,25 @@ class PathTrace:
         self._log = log  # forked workers share it, and each write is appended whole
         self._seen: set[str] = set()
         self._skipped: tuple[str, ...] = _VOLATILE
+        self._add(_WHOLE)
 
     def skip(self, folders: Iterable[str]) -> None:
         """From now on, leave out these and what lies below them."""
         self._skipped += tuple(f"{folder}/" for folder in folders)
 
     def paths(self) -> list[str] | None:
-        """A folder that was listed ends in a slash. None if a program ran, which we cannot see."""
+        """A folder that was listed ends in a slash. None if the list would be incomplete."""
         text = os.fsdecode(os.pread(self._log, os.fstat(self._log).st_size, 0))
-        paths = set(text.split("\0")[:-1])
-        is_whole = text.endswith("\0") and _RAN_A_PROGRAM not in paths
-        return sorted(paths) if is_whole else None
+        first, *paths = text.split("\0")
+        return sorted(set(paths[:-1])) if first == _WHOLE else None
+
+    def note_all(self, paths: Iterable[str]) -> None:
+        for path in [path for path in paths if not path.startswith(self._skipped)]:
+            self.note(path)
+
+    def give_up(self) -> None:
+        with contextlib.suppress(OSError):
+            os.ftruncate(self._log, 0)
 
     def note(self, path: Any, ending: str = "") -> None:
         if isinstance(path, int):  # a descriptor, whose path was noted as it was opened
@@ -48,23 +56,22 @@ class PathTrace:
     def _add(self, text: str) -> None:
         if text not in self._seen:
             self._seen.add(text)
-            os.write(self._log, os.fsencode(text) + b"\0")
+            entry, written = os.fsencode(text) + b"\0", 0
+            with contextlib.suppress(OSError):
+                written = os.write(self._log, entry)
+            if written != len(entry):  # the disk is full
+                self.give_up()
 
 
 def note_paths(paths: Iterable[str]) -> None:
     """For native code that asks the system itself."""
     for trace in _active:
-        skipped = trace._skipped
-        for path in [path for path in paths if not path.startswith(skipped)]:
-            trace.note(path)
+        trace.note_all(paths)
 
 
 @contextlib.contextmanager
-def tracing_paths() -> Iterator[PathTrace]:
-    import fcntl
-
-    log = os.memfd_create("buildcfg-paths")
-    fcntl.fcntl(log, fcntl.F_SETFL, os.O_APPEND)
+def tracing_paths(log: int) -> Iterator[PathTrace]:
+    """`log` is an empty file, open for reading and appending. It is closed afterwards."""
     stat, lstat = os.stat, os.lstat
     sys.addaudithook(_audit)
     _active.append(trace := PathTrace(log))
@@ -91,5 +98,5 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
             trace.note(arguments[0])
         elif event in _LISTINGS:
             trace.note(arguments[0], "/")
-        elif event == "subprocess.Popen":
-            trace._add(_RAN_A_PROGRAM)
+        elif event == "subprocess.Popen":  # we cannot see what it reads
+            trace.give_up()

@@ -30,6 +30,7 @@ def main(arguments: list[str]) -> int:
     )
     with _progress_bar() as progress:
         report = run_doctor(request, progress, owns_process=True)
+    gc.freeze()  # or Python would search it all for garbage as it exits
     report = with_verdicts(reporting.without_accepted(report, options))
     sys.stdout.write(_render(report, options))
     require_a_verdict(report)

@@ -41,10 +41,12 @@ class StoredReport:
     ) -> EnvironmentReport:
         from buildcfg.base.tracing import tracing_paths
 
+        if (log := self._store.open_log()) is None:
+            return consult()
         # Another folder of sys.path may be a project, or the user's home.
         trees = [folder for folder in package_folders if folder.endswith("-packages")]
         started = time.time_ns()
-        with tracing_paths() as trace:
+        with tracing_paths(log) as trace:
             trace.skip([*trees, self._store.folder])
             report = consult()
             paths = trace.paths()

@@ -88,7 +88,7 @@ def test_another_request_is_answered_afresh(patient):
 
 
 def test_a_trace_has_the_paths_of_forked_workers(shop):
-    with tracing_paths() as trace:
+    with tracing_paths(os.open("log", os.O_CREAT | os.O_RDWR | os.O_APPEND)) as trace:
         trace.skip(["skipped"])
         if (worker := os.fork()) == 0:
             os.path.exists("absent")

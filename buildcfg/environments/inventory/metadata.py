@@ -61,22 +61,18 @@ def recorded_files(metadata: str, site: str) -> dict[str, RecordedFile]:
         return {}
     files = {}
     make = tuple.__new__  # twice as fast as the class, and torch alone lists 12,000 files
-    for line in text.split("\n"):
-        if line.endswith(".pyc,,") or not line.strip():
-            continue
-        try:
+    try:
+        if "\0" in text:
+            raise ValueError
+        for line in text.split("\n"):
+            if "__pycache__/" in line or not line or line.isspace():
+                continue
             name, digest, size = _quoted_row(line) if '"' in line else line.rsplit(",", 2)
-            entry = make(RecordedFile, (int(size) if size else None, digest or None))
-        except ValueError:
-            name = ""
-        if not name or "\0" in name:
-            raise DamagedMetadata(f"{record} is damaged: a line is not PATH,HASH,SIZE")
-        if name[0] in "./" or "/." in name:
-            path = os.path.normpath(os.path.join(site, name))
-        else:
-            path = f"{site}/{name}"
-        if not is_bytecode(path):
-            files[path] = entry
+            is_plain = name[0] not in "./" and "/." not in name
+            path = f"{site}/{name}" if is_plain else os.path.normpath(os.path.join(site, name))
+            files[path] = make(RecordedFile, (int(size) if size else None, digest or None))
+    except (ValueError, IndexError):
+        raise DamagedMetadata(f"{record} is damaged: a line is not PATH,HASH,SIZE") from None
     if not files:
         raise DamagedMetadata(f"{record} is empty")
     return files

@@ -39,6 +39,7 @@ class Finder:
         self._late = [each.load() for each in python.redirects if not each.is_first]
         self._rebuilding = {top: each for each in self._early[::-1] for top in each.rebuilt}
         self._listing = functools.cache(_listing)
+        self._tagged = functools.cache(self._tagged_extensions)
         self.find = functools.cache(self._find)
 
     def _find(self, name: str) -> Module | None:
@@ -75,9 +76,14 @@ class Finder:
         return [
             os.path.join(folder, entry)
             for folder in self._folders_for(name)
-            for entry in sorted(e for e in self._listing(folder).files if e.startswith(start))
-            if entry.endswith(".so") and entry.count(".") == 2
+            for entry in self._tagged(folder)
+            if entry.startswith(start)
         ]
+
+    def _tagged_extensions(self, folder: str) -> list[str]:
+        return sorted(
+            e for e in self._listing(folder).files if e[-3:] == ".so" and e.count(".") == 2
+        )
 
     def _search(self, name: str) -> Module | None:
         """In the order of sys.meta_path. A namespace on sys.path hides what a late hook knows."""
