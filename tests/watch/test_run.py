@@ -208,16 +208,14 @@ def test_an_import_that_finds_no_entry_point_is_explained(shop):
 
 
 def test_python_is_asked_for_its_paths_only_when_they_matter(shop):
-    shop.write("hooks/sitecustomize.py", "open('starts', 'a').write('x')")
-    env = os.environ | {"PYTHONPATH": "hooks"}
     shop.extension("installed.site-packages.sound")
     shop.extension("loose")
-    for folder, starts in (("installed/site-packages", "x"), (".", "xx")):
-        name = "loose" if folder == "." else "sound"
+    for folder, name, starts in (("installed/site-packages", "sound", 1), (".", "loose", 2)):
+        # The loader writes a file for each process that has these variables.
+        logged = ["env", "LD_DEBUG=statistics", f"LD_DEBUG_OUTPUT={name}-start", sys.executable]
         code = f"import ctypes, sys; sys.path.append({folder!r}); import {name}"
-        assert watch(shop, sys.executable, "-c", code, env=env).returncode == 0
-        assert (shop.folder / "starts").read_text() == starts
-        (shop.folder / "starts").unlink()
+        assert watch(shop, *logged, "-c", code).returncode == 0
+        assert len(list(shop.folder.glob(f"{name}-start.*"))) == starts
 
 
 def test_a_program_that_cannot_start_is_explained(lab):
