@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from buildcfg.environments.cures.shell import shell_line
+from buildcfg.environments.cures.sources import is_its_own_folder
 from buildcfg.environments.cures.steps import only_advice
 from buildcfg.environments.inventory.distributions import CondaPackage, Distribution, Installer
 from buildcfg.environments.inventory.environment import Environment
@@ -65,17 +66,23 @@ class Installers:
     def _which(self, program: str) -> str | None:
         return shutil.which(program, path=self._environment.variables.get("PATH"))
 
-    def for_wheels(self, beside: Distribution) -> WheelInstaller | None:
-        """For the folder that has this distribution. None: there is neither pip nor uv."""
+    def for_wheels(self, beside: Distribution, *, may_hide: bool = False) -> WheelInstaller | None:
+        """For the folder that has this distribution. None: there is neither pip nor uv.
+
+        With `may_hide`, a virtual environment gets a copy of its own of what the base Python has.
+        """
         executable, site = self._python.executable, beside.site
         in_venv = self._venv_settings is not None
+        is_inherited = in_venv and self._is_site_of(self._python.base_prefix, site)
         destination: tuple[str, ...] = ()
         if self._is_user_site(site):
             destination = ("--user",)
         elif beside.installer is Installer.SYSTEM:
             # The system's folder is not pip's to change. A copy in an earlier folder hides it.
             destination = ("--user",) if os.geteuid() and not in_venv else ()
-        elif in_venv and self._is_site_of(self._python.base_prefix, site):
+        elif is_its_own_folder(beside) or (is_inherited and may_hide):
+            site = self.prefix
+        elif is_inherited:
             executable = f"{self._python.base_prefix}/bin/python{self._python.release}"
             in_venv = False
         elif not self._is_site_of(self.prefix if in_venv else self._python.base_prefix, site):
@@ -95,7 +102,7 @@ class Installers:
         return WheelInstaller(pip, options, destination) if pip else None
 
     def conda(self, subcommand: str, *flags: str) -> str:
-        prefix = self._environment.conda_prefix or self.prefix
+        prefix = self._environment.conda_prefix or self._python.base_prefix
         return shell_line(self._conda_program, subcommand, "-y", "-p", prefix, *flags)
 
     def conda_install(self, like: CondaPackage | None, *flags: str) -> str:

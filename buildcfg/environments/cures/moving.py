@@ -12,7 +12,12 @@ from buildcfg.environments.cures.releases import ReleaseChange
 from buildcfg.environments.cures.requirers import Requirers
 from buildcfg.environments.cures.specifiers import release_of, simplified
 from buildcfg.environments.cures.steps import CureStep, Treatment, Turn
-from buildcfg.environments.inventory.distributions import CondaPackage, Distribution, normalised
+from buildcfg.environments.inventory.distributions import (
+    CondaPackage,
+    Distribution,
+    Installer,
+    normalised,
+)
 from buildcfg.environments.inventory.environment import Environment
 from buildcfg.report.wording import listing
 
@@ -87,7 +92,7 @@ class Mover:
 
     def _with_wheels(self, change: ReleaseChange, key: str) -> Iterator[CureStep]:
         found = self._environment.named(key)
-        if not (installer := self._installers.for_wheels(found or change.user)):
+        if not (installer := self._installers.for_wheels(found or change.user, may_hide=True)):
             return
         flags = [] if self._are_checked else self._indexes()
         operands = [self._named(key, self.wanted[key])]
@@ -96,7 +101,7 @@ class Mover:
         else:
             flags += () if installer.is_uv else ("--prefer-binary",)
             operands += self._kept(change)
-        if found and not found.system_package:
+        if found and found.installer in (Installer.PIP, Installer.UV):
             yield from self._reinstaller.making_room(found, installer)
         yield CureStep(Turn.RELEASES, installer.install(*flags), tuple(operands))
 

@@ -11,6 +11,7 @@ from buildcfg.environments.cures.companions import companions_of
 from buildcfg.environments.cures.installers import NO_INSTALLER, Installers, WheelInstaller
 from buildcfg.environments.cures.projects import LocalProject
 from buildcfg.environments.cures.removing import (
+    can_be_uninstalled,
     conda_removal,
     copies_beside,
     top_level_entries,
@@ -20,6 +21,7 @@ from buildcfg.environments.cures.requirers import Requirers
 from buildcfg.environments.cures.shell import is_package_name, quoted, shell_line
 from buildcfg.environments.cures.sources import (
     is_a_project,
+    is_its_own_folder,
     may_be_on_an_index,
     may_predate,
     python_of,
@@ -74,10 +76,12 @@ class Reinstaller:
 
     def making_room(self, each: Distribution, installer: WheelInstaller) -> tuple[CureStep, ...]:
         """What must go with any install that replaces this distribution."""
+        if is_its_own_folder(each):
+            return ()
         copies = copies_beside(self._environment, each)
         if installer.fills_a_target:
             return removal(*(c.metadata for c in (each, *copies))) + self._neighbours(each)
-        if copies or not each.files:
+        if copies or not can_be_uninstalled(each):
             return uninstalling(self._installers, [each, *copies])
         if installer.is_uv and self._damaged_links(each):
             command = shell_line(installer.program[0], "cache", "clean")
@@ -145,7 +149,8 @@ class Reinstaller:
         step = CureStep(Turn.REINSTALL, installer.reinstall(*flags), pinned)
         if later := self._later_releases(each):
             command = installer.reinstall(*flags, "--only-binary", ":all:")
-            fallback = CureStep(Turn.REINSTALL, command, (later,))
+            nearest = " --resolution lowest-direct" if installer.is_uv else ""
+            fallback = CureStep(Turn.REINSTALL, command + nearest, (later,))
             step = CureStep(Turn.REINSTALL, command, pinned, otherwise=fallback)
             advice.append("if a release has no wheel for this Python, later ones are taken")
         return Treatment((step,), tuple(advice), tuple(unchecked))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from buildcfg.environments.cures.installers import Installers
 from buildcfg.environments.cures.shell import is_package_name, shell_line
+from buildcfg.environments.cures.sources import is_its_own_folder
 from buildcfg.environments.cures.steps import CureStep, Treatment, Turn, only_advice, removal
 from buildcfg.environments.inventory.distributions import CondaPackage, Distribution, Installer
 from buildcfg.environments.inventory.environment import Environment
@@ -36,10 +37,15 @@ def moving_aside(path: str) -> CureStep:
     return CureStep(Turn.ASIDE, shell_line("mv", path, aside))
 
 
+def can_be_uninstalled(each: Distribution) -> bool:
+    """Installers refuse one that has no RECORD, or whose metadata is damaged."""
+    return bool(each.files) and not each.problem
+
+
 def uninstalling(installers: Installers, copies: Sequence[Distribution]) -> tuple[CureStep, ...]:
-    """Of one name in one folder. pip takes one copy at a time, and none that lacks a RECORD."""
-    steps = removal(*(each.metadata for each in copies if not each.files), turn=Turn.ASIDE)
-    for repetition, each in enumerate(each for each in copies if each.files):
+    """Of one name in one folder. pip takes one copy at a time."""
+    steps = removal(*(c.metadata for c in copies if not can_be_uninstalled(c)), turn=Turn.ASIDE)
+    for repetition, each in enumerate(filter(can_be_uninstalled, copies)):
         installer = installers.for_wheels(each)
         if installer and is_package_name(each.name) and not (installer.is_uv and repetition):
             steps += (CureStep(Turn.UNINSTALL, installer.uninstall(), (each.key,), repetition),)
@@ -59,7 +65,10 @@ def uninstall(environment: Environment, installers: Installers, each: Distributi
     if each.installer is Installer.SYSTEM or not is_package_name(each.name):
         return only_advice(*advice)
     is_first = environment.named(each.name) is each  # the only copy that pip sees
-    if each.files and installer and (installer.is_uv or is_first) and not installer.fills_a_target:
+    is_seen = installer and (installer.is_uv or is_first) and not installer.fills_a_target
+    if installer and is_its_own_folder(each):  # its files are the user's sources
+        return Treatment((CureStep(Turn.UNINSTALL, installer.uninstall(), (each.key,)),), advice)
+    if is_seen and can_be_uninstalled(each):
         return Treatment(uninstalling(installers, [each]), advice)
     others = [d for d in environment.distributions if d.site == each.site and d is not each]
     shared = {entry for other in others for entry in top_level_entries(other)}

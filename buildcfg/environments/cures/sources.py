@@ -15,6 +15,12 @@ def is_a_project(distribution: Distribution) -> bool:
     return origin is not None and not re.search(r"\.whl(#.*)?$", origin.location)
 
 
+def is_its_own_folder(distribution: Distribution) -> bool:
+    """easy_install and `setup.py develop` put a folder on sys.path for each distribution."""
+    is_developed = distribution.is_editable and distribution.metadata.endswith(".egg-info")
+    return is_developed or distribution.site.endswith(".egg")
+
+
 def was_compiled_here(distribution: Distribution) -> bool:
     """An index takes no wheel that is tagged plain "linux"."""
     if distribution.installer not in (Installer.PIP, Installer.UV):

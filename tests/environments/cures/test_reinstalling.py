@@ -44,13 +44,15 @@ def test_one_command_mends_every_damaged_package_and_asks_no_index(clinic):
     assert clinic.runs("import alpha, beta; assert (alpha.release, beta.release) == ('1.0', '2.0')")
 
 
-def test_an_environment_with_no_pip_and_a_package_with_no_record(clinic):
-    alpha = clinic.install("alpha", "1.0")
+def test_an_environment_with_no_pip_and_packages_with_damaged_metadata(clinic):
+    alpha, beta = clinic.install("alpha", "1.0"), clinic.install("beta", "1.0")
     clinic.without_pip()
     Path(alpha, "RECORD").unlink()
+    Path(beta, "METADATA").unlink()
     damage(clinic.site / "alpha/__init__.py")
-    clinic.cure(Reinstall(alpha))
+    clinic.cure(Reinstall(alpha), Reinstall(beta))
     assert clinic.runs("import alpha")
+    assert not any(each.problem for each in clinic.environment().distributions)
     assert not clinic.runs("import pip")
 
 
@@ -152,6 +154,33 @@ def test_a_private_project_that_has_gone_is_not_sought_on_the_index(clinic):
     prescription = clinic.prescription(Reinstall(alpha))
     assert prescription.commands == ()
     assert "/gone" in prescription.advice[0]
+
+
+def test_a_project_that_setup_py_develop_linked_is_no_target(clinic):
+    project = clinic.folder / "project"
+    (project / "alpha.egg-info").mkdir(parents=True)
+    (project / "alpha.egg-info/PKG-INFO").write_text("Name: alpha\nVersion: 1\n")
+    (project / "alpha.py").touch()
+    for name in ("alpha.egg-link", "easy-install.pth"):
+        (clinic.site / name).write_text(f"{project}\n")
+    alpha = str(project / "alpha.egg-info")
+    assert clinic.commands(Reinstall(alpha)) == [
+        f"pip install --force-reinstall --no-deps -e {project}"
+    ]
+    assert clinic.commands(Uninstall(alpha)) == ["pip uninstall -y alpha"]
+
+
+@pytest.mark.skipif(
+    not list(Path("/usr/lib").glob(f"python{RELEASE}/EXTERNALLY-MANAGED")),
+    reason="the system has no Python of this release that it manages by PEP 668",
+)
+def test_the_users_site_of_a_python_that_the_system_manages(clinic):
+    clinic.python = f"/usr/bin/python{RELEASE}"
+    site = clinic.folder / f"home/.local/lib/python{RELEASE}/site-packages"
+    alpha = clinic.install("alpha", "1.0", site=site)
+    damage(site / "alpha/__init__.py")
+    clinic.cure(Reinstall(alpha))
+    assert clinic.runs(f"import alpha; assert alpha.__file__.startswith({str(site)!r})")
 
 
 EXTENSION = """#include <Python.h>
