@@ -39,13 +39,10 @@ def prescribe(
         planner = CurePlanner(environment, diagnoses, scratch)
         for numbers in _groups(diagnoses):
             group = [diagnoses[number] for number in numbers]
-            for number, each in zip(numbers, _shared(group, planner.treat(group)), strict=True):
+            shared = _shared(environment, group, planner.treat(group))
+            for number, each in zip(numbers, shared, strict=True):
                 prescriptions[number] = each
     return prescriptions
-
-
-def _packages(diagnosis: Diagnosis) -> set[str]:
-    return {*diagnosis.culprits, *diagnosis.affected}
 
 
 def _groups(diagnoses: Sequence[Diagnosis]) -> Iterable[list[int]]:
@@ -66,16 +63,19 @@ def _groups(diagnoses: Sequence[Diagnosis]) -> Iterable[list[int]]:
     return filter(None, groups.values())
 
 
-def _shared(group: Sequence[Diagnosis], treatments: Sequence[Treatment]) -> list[Prescription]:
+def _shared(
+    environment: Environment, group: Sequence[Diagnosis], treatments: Sequence[Treatment]
+) -> list[Prescription]:
     """Each gets the commands for its packages and its kind of fault, and what those rely on."""
     plan = merged(step for treatment in treatments for step in treatment.steps)
     kinds = [{step.kind for step in treatment.steps} for treatment in treatments]
+    names = [{environment.at(m).key for m in (*each.culprits, *each.affected)} for each in group]
     prescriptions = []
-    for diagnosis, own, its_kinds in zip(group, treatments, kinds, strict=True):
+    for diagnosis, own, its_kinds, its_names in zip(group, treatments, kinds, names, strict=True):
         needed = set(its_kinds)
-        for other, theirs in zip(group, kinds, strict=True):
+        for other, theirs, their_names in zip(group, kinds, names, strict=True):
             is_alike = other.fault.code == diagnosis.fault.code
-            if its_kinds and (is_alike or _packages(diagnosis) & _packages(other)):
+            if its_kinds and (is_alike or its_names & their_names):
                 needed |= theirs
         while more := {k for theirs in kinds if theirs & needed for k in theirs} - needed:
             needed |= more

@@ -16,6 +16,7 @@ from buildcfg.environments.inventory.distributions import Distribution, Installe
 from buildcfg.environments.inventory.environment import Environment
 from buildcfg.environments.remedies import (
     KeepOne,
+    MoveAside,
     NewerLibrary,
     OtherRelease,
     Realign,
@@ -41,6 +42,15 @@ def refined(environment: Environment, requirers: Requirers, remedy: Remedy) -> l
             ]
         case Realign(metadata, _) | OtherRelease(metadata, _) if was_compiled_here(at(metadata)):
             return [Reinstall(metadata)]
+        case MoveAside(path):  # a stray folder may have an installed one's files mixed in
+            inside = f"{path}/"
+            mixed = [
+                d for d in environment.distributions if any(f.startswith(inside) for f in d.files)
+            ]
+            return [
+                remedy,
+                *(Reinstall(each.metadata) for each in sorted(mixed, key=release_of, reverse=True)),
+            ]
         case Require():
             return [_as_installable(environment, requirers, remedy)]
     return [remedy]

@@ -116,6 +116,14 @@ def test_a_copy_on_pythonpath_and_a_stray_file_are_moved_aside(clinic):
     assert {path.read_text() for path in target.glob("beta*")} == {"mine", "older"}
 
 
+def test_a_stray_folder_that_has_installed_files_in_it(clinic):
+    clinic.install("alpha", "1.0")
+    (clinic.site / "alpha/stray.py").touch()
+    clinic.cure(MoveAside(str(clinic.site / "alpha")), culprits=())
+    assert clinic.runs("import alpha; alpha.release")
+    assert not clinic.runs("import alpha.stray")
+
+
 def test_the_users_site(clinic):
     settings = clinic.prefix / "pyvenv.cfg"
     settings.write_text(settings.read_text().replace("packages = false", "packages = true"))
