@@ -41,7 +41,7 @@ class LibraryCures:
 
     def update(self, remedy: NewerLibrary) -> Treatment | None:
         """None: conda cannot bring a newer one."""
-        owner = self._environment.conda_owner(remedy.path)
+        owner = self._environment.conda_owner(os.path.realpath(remedy.path))
         name = listed_package("conda-forge", os.path.basename(remedy.path))
         if not (self._environment.conda_prefix and (name := owner.name if owner else name)):
             return None
@@ -106,6 +106,7 @@ class LibraryCures:
         return Treatment(
             (CureStep(Turn.RELEASES, installer.install(), (wheel,)),),
             (f"{key} has {soname}; if {user.name} does not look there, run: {export}",),
+            (f"whether {key} is the build that {user.name} was made for",),
         )
 
 

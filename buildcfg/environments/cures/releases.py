@@ -162,8 +162,13 @@ class ReleaseOptions:
         self, user: Distribution, leader: Distribution, follower: Distribution
     ) -> Iterator[ReleaseChange]:
         companions = companions_of(leader.key)
-        wanted = companions and companions.counterpart(leader.key, release_of(leader), follower.key)
-        if wanted and not admits(wanted, release_of(follower)):
+        if not companions:
+            return
+        led, found = release_of(leader), release_of(follower)
+        wanted = companions.counterpart(leader.key, led, follower.key)
+        if wanted and admits(wanted, found) and companions.index_of(led):
+            wanted = exactly(Version(f"{found.public}+{led.local}"))  # the same kind of build
+        if wanted and not admits(wanted, found):
             yield ReleaseChange(user, {follower.key: wanted}, (leader.key,))
 
     def _companions_for(

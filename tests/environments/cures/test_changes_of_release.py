@@ -109,6 +109,12 @@ def test_torch_takes_its_companions_along_from_the_same_index(clinic):
     assert command.endswith(" torch==2.2.0 'torchvision==0.17.*'")
 
 
+def test_a_companion_of_the_right_release_and_the_wrong_build(clinic):
+    torch = clinic.install("torch", "2.4.1+cpu")
+    (command,) = clinic.commands(Realign(clinic.install("torchvision", "0.19.1"), torch))
+    assert command.endswith("whl/cpu --prefer-binary torchvision==0.19.1+cpu torch==2.4.1+cpu")
+
+
 def test_the_older_of_two_bundled_qts_catches_up(clinic):
     clinic.install("PyQt6", "6.2.3", "PyQt6-Qt6>=6.2.0")
     provider = clinic.install("PyQt6-Qt6", "6.2.4")

@@ -66,7 +66,8 @@ class Candidates:
             later = wanted & f">{release_of(found).public}"
             if first := self._index.pick(key, later, oldest=True):
                 return self._index.pick(key, later & series(first))
-            wanted &= f"!={release_of(found).public}"
+            if admits(wanted, release_of(found)):
+                wanted &= f"!={release_of(found)}"
         return self._index.pick(key, wanted)
 
     def _resolved(self, change: ReleaseChange) -> Candidate | None:
