@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from buildcfg.environments.diagnosis import Diagnosis
+from buildcfg.environments.remedies import SystemLibraries
 from buildcfg.inspector.checks.package_cures import PackageCure
 from buildcfg.inspector.inputs.steps import Call
 from buildcfg.report import InspectedObject, Wording
@@ -44,6 +45,8 @@ def in_words(diagnosis: Diagnosis) -> Diagnosis:
     """Diagnoses with one identity have one cause: the same fault of the same package, one cure."""
     fault = diagnosis.fault
     identity: Hashable = (diagnosis.culprits, diagnosis.remedies or fault.keys)
+    if any(isinstance(remedy, SystemLibraries) for remedy in diagnosis.remedies):
+        identity = (diagnosis.culprits, fault.severity)  # one command installs them all
     if diagnosis.outsiders or not diagnosis.culprits:
         identity = (diagnosis.outsiders, fault.keys[:1])
     # The doctor's own commands take the place of the inspector's advice on packages.

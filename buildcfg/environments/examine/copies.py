@@ -53,7 +53,7 @@ class Hidden(NamedTuple):
 
 def hiding(survey: EnvironmentSurvey, module: Module) -> Hidden | None:
     """If `module` is not the file that the environment has installed under its name."""
-    if module.file is None:
+    if module.file is None or _is_standard(survey, module.file):  # as with a backport
         return None
     owner, claimant = survey.owner(module.file), survey.claimant(module.name)
     hider = module.folders[0] if module.folders else module.file
@@ -61,7 +61,7 @@ def hiding(survey: EnvironmentSurvey, module: Module) -> Hidden | None:
         return Hidden(module.name, hider, None, claimant, False, module.file)
     for copy in survey.finder.find_all(module.name)[1:]:
         hidden = survey.owner(copy.file) if copy.file else None
-        is_standard = (copy.file or "").startswith(survey.python.standard_library) and not hidden
+        is_standard = _is_standard(survey, copy.file or "")
         if (hidden or is_standard) and (owner is None or _intrudes(survey, owner, hidden)):
             parent = os.path.dirname(hider)
             is_project = any(os.path.exists(f"{parent}/{name}") for name in _PROJECT_FILES)
@@ -69,6 +69,10 @@ def hiding(survey: EnvironmentSurvey, module: Module) -> Hidden | None:
                 module.name, hider, owner, hidden, is_project and bool(module.folders), module.file
             )
     return None
+
+
+def _is_standard(survey: EnvironmentSurvey, path: str) -> bool:
+    return path.startswith(survey.python.standard_library) and "-packages/" not in path
 
 
 def _intrudes(survey: EnvironmentSurvey, owner: Distribution, hidden: Distribution | None) -> bool:

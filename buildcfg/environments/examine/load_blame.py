@@ -11,7 +11,7 @@ from buildcfg.environments.examine.mismatches import mismatch
 from buildcfg.environments.examine.processes import Opening
 from buildcfg.environments.examine.survey import EnvironmentSurvey
 from buildcfg.environments.examine.unmet import unmet_by
-from buildcfg.environments.inventory.distributions import Distribution
+from buildcfg.environments.inventory.distributions import Distribution, normalised
 from buildcfg.environments.remedies import (
     MoveAside,
     NewerLibrary,
@@ -54,7 +54,8 @@ def blame_fault(
     if isinstance(fault.cause, NotInstalled):
         return _not_installed(survey, fault, fault.cause, user)
     if isinstance(fault.cause, OffThePath):
-        return Diagnosis(fault, (user.metadata,), (_to_reach(survey, fault.cause, user),))
+        unreached = Diagnosis(fault, (user.metadata,), (_to_reach(survey, fault.cause, user),))
+        return _from_absent_wheel(survey, fault, fault.cause, user) or unreached
     if stray := next(filter(None, (leftover(survey, path) for path in fault.objects)), None):
         return Diagnosis(fault, (user.metadata,), (MoveAside(stray),))
     is_outside = fault.code == "unloadable-library" and not survey.owner(fault.objects[0])
@@ -79,8 +80,7 @@ def blame_fault(
 
 def _is_published(user: Distribution, library: LoadedObject) -> bool:
     """What was built on this machine is better built again, against the library as it is now."""
-    is_local = user.origin is not None or any("-linux_" in tag for tag in user.tags)
-    return not is_local or is_runtime(library)
+    return not user.is_built_here or is_runtime(library)
 
 
 def _damage_behind(
@@ -103,28 +103,32 @@ def _not_installed(
         return Diagnosis(fault, culprits, (Reinstall(user.metadata),))
     if providers := providers_of(survey, cause, user):
         return mismatch(survey, fault, user, providers)
-    absent = [each for each in unmet_by(survey, user) if each.installed is None]
+    if found := _from_absent_wheel(survey, fault, cause, user):
+        return found
     names = [absence.missing.name for absence in cause.absences]
-    # A library that the package looks for among the others' files is in one that it requires.
-    is_from_wheel = any(
-        place.owner and place.folder.startswith(f"{user.site}/") and not os.path.isdir(place.folder)
-        for place in cause.absences[0].missing.searched
-    )
-    if absent and (is_from_wheel or cause.known):
-        for each in absent:
-            fault = fault.with_remark(each)
-        return Diagnosis(fault, culprits, tuple(each.remedy for each in absent))
     if any("/" in name for name in names):
         return Diagnosis(fault, culprits, (Reinstall(user.metadata),))
     return Diagnosis(fault, culprits, (SystemLibraries(user.metadata, tuple(names)),))
+
+
+def _from_absent_wheel(
+    survey: EnvironmentSurvey, fault: Fault, cause: NotInstalled | OffThePath, user: Distribution
+) -> Diagnosis | None:
+    """A library that a package looks for among the others' files is in one that it requires."""
+    absent = [each for each in unmet_by(survey, user) if each.installed is None]
+    folders = (place.folder for place in cause.absences[0].missing.searched if place.owner)
+    is_from_wheel = any(f.startswith(f"{user.site}/") and not os.path.isdir(f) for f in folders)
+    if not (absent and is_from_wheel):
+        return None
+    for each in absent:
+        fault = fault.with_remark(each)
+    return Diagnosis(fault, (user.metadata,), tuple(each.remedy for each in absent))
 
 
 def providers_of(
     survey: EnvironmentSurvey, cause: NotInstalled, user: Distribution
 ) -> list[Distribution]:
     """Those that `user` builds on, and that have another release or build of the library."""
-    from buildcfg.environments.inventory.distributions import normalised
-
     found = [survey.named(cause.known.package)] if cause.known and cause.known.package else []
     required = {survey.named(normalised(each.name)) for each in survey.requirements(user)}
     for absence in cause.absences:
@@ -136,7 +140,7 @@ def providers_of(
 def _to_reach(survey: EnvironmentSurvey, cause: OffThePath, user: Distribution) -> Remedy:
     """Another wheel's private copy of a library is no cure."""
     owner = survey.owner(cause.copies[0])
-    if owner is user or (owner is None and user.origin):
+    if owner is user or (owner is None and user.is_built_here):
         return Reinstall(user.metadata)
     return SystemLibraries(user.metadata, tuple(each.missing.name for each in cause.absences))
 

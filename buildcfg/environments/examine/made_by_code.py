@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from buildcfg.environments.examine.survey import EnvironmentSurvey
 from buildcfg.inspector.inputs.source.outline import Mentions
-from buildcfg.inspector.inputs.source.runs import ModuleRun
+from buildcfg.inspector.inputs.source.runs import Edge, ModuleRun
 
 _ALWAYS_THERE = ("__main__", "__mp_main__", "_frozen_importlib", "_frozen_importlib_external")
 
@@ -47,6 +47,10 @@ def may_make_module(
 
 def may_set_name(runs: Iterable[ModuleRun], provider: ModuleRun, name: str) -> bool:
     """Whether another module of its package may give `provider` that attribute."""
+    parts = (each.target for each in provider.actions if isinstance(each, Edge))
+    own_parts = (part for part in parts if part.top == provider.name)
+    if any(part.topics & Mentions.EDITS_MODULES for part in own_parts):
+        return True  # it may put another module in the package's place
     quoted = (f'"{name}"'.encode(), f"'{name}'".encode())
     for run in runs:
         if run.top == provider.top and run is not provider and run.outline:

@@ -168,7 +168,7 @@ class OptionalParts:
         if found.fault.code == "damaged-package":
             return Severity.ERROR if has_little_left and not is_guarded else Severity.WARNING
         remedy = next(iter(found.remedies), None)
-        is_as_shipped = isinstance(remedy, Reinstall) and self._distribution.origin is None
+        is_as_shipped = isinstance(remedy, Reinstall) and not self._distribution.is_built_here
         if is_as_shipped and has_little_left and call.module and not is_guarded:
             return Severity.ERROR
         if is_as_shipped or isinstance(remedy, SystemLibraries | NewerLibrary):

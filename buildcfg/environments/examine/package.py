@@ -40,11 +40,11 @@ def assess(outcomes: EnvironmentOutcomes, distribution: Distribution) -> Assessm
     return assessment
 
 
-def main_modules(distribution: Distribution) -> tuple[str, ...]:
+def main_modules(distribution: Distribution, modules: list[str]) -> tuple[str, ...]:
     """Those that users import. The others are its own parts, or were packed by mistake."""
-    public = [name for name in distribution.modules if not name.rpartition(".")[2].startswith("_")]
+    public = [name for name in modules if not name.rpartition(".")[2].startswith("_")]
     named = [name for name in public if normalised(name) == distribution.key]
-    return tuple(named or public or distribution.modules)
+    return tuple(named or public or modules)
 
 
 class _PackageCheck:
@@ -59,8 +59,9 @@ class _PackageCheck:
 
     def run(self) -> None:
         survey, distribution, result = self._survey, self._distribution, self._result
-        result.modules = main_modules(distribution)
-        others = [name for name in distribution.modules if name not in result.modules]
+        modules = [name for name in distribution.modules if not self._is_plain_library(name)]
+        result.modules = main_modules(distribution, modules)
+        others = [name for name in modules if name not in result.modules]
         starts = [run for name in result.modules if (run := self._import(name, is_main=True))]
         reach = Reach(survey, distribution, starts)
         for name in others:
@@ -82,6 +83,15 @@ class _PackageCheck:
         )
         if not (distribution.modules or distribution.files):
             result.why_unchecked = "its metadata names no module and no file"
+
+    def _is_plain_library(self, name: str) -> bool:
+        """A file called NAME.so need not be a module."""
+        module = self._survey.finder.find(name)
+        path = (module and module.file) or ""
+        if not path.endswith(f"/{name.rpartition('.')[2]}.so") or self._survey.changed.at(path):
+            return False
+        file = self._survey.files.try_open(path)
+        return file is None or not file.symbols.indices(prefix="Py")
 
     def _add(self, diagnosis: Diagnosis, *modules: str) -> None:
         is_blamed = self._distribution.metadata in diagnosis.culprits

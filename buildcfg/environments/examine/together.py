@@ -29,11 +29,9 @@ _MOST_TRIALS = 8
 
 def is_untested(survey: EnvironmentSurvey, distribution: Distribution) -> bool:
     """Whether it was built on this machine, or changed since."""
-    if distribution.installer in (Installer.CONDA, Installer.SYSTEM):
-        return False
-    is_published = any("manylinux" in tag for tag in distribution.tags) and not distribution.origin
-    changes = survey.changed.of(distribution)
-    return not is_published or any(".so" in os.path.basename(change.path) for change in changes)
+    is_changed = any(".so" in os.path.basename(c.path) for c in survey.changed.of(distribution))
+    is_by_hand = distribution.installer is Installer.PIP and not distribution.tags
+    return distribution.is_built_here or is_by_hand or is_changed
 
 
 def groups_to_check(

@@ -68,7 +68,8 @@ class UsesOfOthers:
         if owner is None or self._survey.finder.find(f"{provider.name}.{name}"):
             return True
         word = name.encode()
-        runs = [run for run in self._runs.values() if run.top == provider.top]
+        tops = {provider.top, *(star.top for star in provider.stars if star)}
+        runs = [run for run in self._runs.values() if run.top in tops]
         if any(_has_word(run.outline.text, word) for run in runs if run.outline):
             return True
         # A package that loads its parts on demand may list their names in a stub, or compute them.

@@ -66,6 +66,12 @@ class Distribution:
     def is_editable(self) -> bool:
         return self.origin is not None and self.origin.is_editable
 
+    @property
+    def is_built_here(self) -> bool:
+        """No index takes a wheel with a plain Linux tag, though conda's packages have one."""
+        is_plain = any("-linux_" in tag for tag in self.tags)
+        return self.is_editable or (is_plain and self.installer in (Installer.PIP, Installer.UV))
+
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
 
