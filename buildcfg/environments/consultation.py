@@ -32,8 +32,7 @@ _NOT_THOROUGH = (
 
 def consult(
     request: DoctorRequest, python: Interpreter, progress: Callable[[int, int], None]
-) -> tuple[EnvironmentReport, set[str]]:
-    """Also returns the paths that the report depends on."""
+) -> EnvironmentReport:
     ignored = set(map(known_code, request.ignore))
     environment = take_inventory(python, request.variables)
     if not environment.distributions:
@@ -76,7 +75,7 @@ def consult(
         python_version=".".join(map(str, python.version)),
         platform=examination.platform,
     )
-    return with_verdicts(report), examination.consulted
+    return with_verdicts(report)
 
 
 def _meant_by(name: str, environment: Environment) -> list[Distribution]:

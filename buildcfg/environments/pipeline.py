@@ -23,7 +23,7 @@ def run_doctor(
     def examine_afresh() -> EnvironmentReport:
         from buildcfg.environments.consultation import consult
 
-        return consult(request, interpreter_from(answer, request.variables), progress)[0]
+        return consult(request, interpreter_from(answer, request.variables), progress)
 
     store = open_store() if owns_process and not (request.online or request.confirm) else None
     if store is None:

@@ -38,7 +38,6 @@ class Assessment:
     uses: list[str] = field(default_factory=list)
     preloads: list[Call] = field(default_factory=list)  # what those load for it
     loads: list[OwnLoad] = field(default_factory=list)  # its own that succeed
-    consulted: set[str] = field(default_factory=set)  # the paths that all this depends on
 
 
 def in_words(diagnosis: Diagnosis) -> Diagnosis:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from buildcfg.base.knowledge import knowledge
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.reach import Reach
-from buildcfg.environments.examine.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.remedies import Reinstall
 from buildcfg.report import Fault, Severity, Wording
@@ -31,29 +30,25 @@ class OlderThanItsSources(NamedTuple):
         )
 
 
-def stale_extensions(
-    survey: EnvironmentSurvey, distribution: Distribution, reach: Reach
-) -> Iterator[Diagnosis]:
+def stale_extensions(distribution: Distribution, reach: Reach) -> Iterator[Diagnosis]:
     runs = (run for run in reach.own_runs if run.module.is_extension and not run.module.rebuilds)
     built = {run.module.file: _modified(run.module.file) for run in runs if run.module.file}
     if built and distribution.origin:
         newest = max(built, key=lambda path: built[path])
-        sources = _sources(survey, distribution.origin.location)
+        sources = _sources(distribution.origin.location)
         if newer := sorted(path for path in sources if _modified(path) > built[newest]):
             cause = OlderThanItsSources(distribution, newest, newer)
             fault = Fault("stale-build", Severity.WARNING, cause, (newest, *newer))
             yield Diagnosis(fault, (distribution.metadata,), (Reinstall(distribution.metadata),))
 
 
-def _sources(survey: EnvironmentSurvey, project: str) -> Iterator[str]:
+def _sources(project: str) -> Iterator[str]:
     suffixes = tuple(knowledge("imports")["compiled_sources"]["suffixes"])
     for _, (folder, folders, names) in zip(range(_MOST_FOLDERS), os.walk(project), strict=False):
         is_environment = "pyvenv.cfg" in names or "conda-meta" in folders
         wanted = (f for f in folders if f[0] not in "._" and f not in _NOT_SOURCES)
         folders[:] = [] if is_environment else sorted(wanted)
-        paths = [os.path.join(folder, name) for name in names if name.endswith(suffixes)]
-        survey.consulted.update([folder, *paths])
-        yield from paths
+        yield from (os.path.join(folder, name) for name in names if name.endswith(suffixes))
 
 
 def _modified(path: str) -> float:

@@ -8,13 +8,13 @@ from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine import merging
 from buildcfg.environments.examine.assessment import Assessment
 from buildcfg.environments.examine.batches import batches_of
+from buildcfg.environments.examine.contacts import Group, groups_to_check
 from buildcfg.environments.examine.copies import find_twins, stale_records
 from buildcfg.environments.examine.damage import unproven_damage
 from buildcfg.environments.examine.outcomes import EnvironmentOutcomes
 from buildcfg.environments.examine.package import assess
 from buildcfg.environments.examine.pairs import conflicts_over_names
 from buildcfg.environments.examine.survey import EnvironmentSurvey
-from buildcfg.environments.examine.together import check_together, groups_to_check
 from buildcfg.environments.examine.workers import in_workers
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.inventory.environment import Environment
@@ -33,7 +33,6 @@ class Examination:
     modules: dict[str, tuple[str, ...]] = field(default_factory=dict)  # likewise
     unchecked: list[str] = field(default_factory=list)
     objects: list[InspectedObject] = field(default_factory=list)
-    consulted: set[str] = field(default_factory=set)  # the paths that all this depends on
 
 
 def examine(
@@ -57,8 +56,7 @@ def examine(
     found = [diagnosis for each in assessments for diagnosis in each.diagnoses]
     found += conflicts_over_names(survey, assessments)
     named = {each.metadata for each in chosen if thorough}
-    groups = [[group] for group in groups_to_check(survey, assessments, named)]
-    for diagnoses, unchecked in in_workers(_spread(groups), lambda g: check_together(survey, g)):
+    for diagnoses, unchecked in _check_groups(survey, groups_to_check(survey, assessments, named)):
         found += diagnoses
         result.unchecked += unchecked
     found = merging.merged(found)
@@ -73,8 +71,6 @@ def examine(
         result.modules[each.metadata] = each.modules
         result.unchecked += each.unchecked
         result.objects += each.objects
-        result.consulted |= each.consulted
-    result.consulted |= survey.consulted
     return result
 
 
@@ -90,9 +86,19 @@ def _assess_all(
     return [done[each.metadata] for each in distributions]
 
 
-def _spread(jobs: list[list[list[Assessment]]]) -> list[list[list[Assessment]]]:
-    count = min(usable_cpus(), len(jobs))
-    return [[job for each in jobs[at::count] for job in each] for at in range(count)]
+def _check_groups(
+    survey: EnvironmentSurvey, groups: list[Group]
+) -> list[tuple[list[Diagnosis], list[str]]]:
+    if not groups:
+        return []
+    from buildcfg.environments.examine.together import check_together
+
+    def check(number: int) -> tuple[int, tuple[list[Diagnosis], list[str]]]:
+        return number, check_together(survey, groups[number])
+
+    workers = min(usable_cpus(), len(groups))
+    done = dict(in_workers([range(first, len(groups), workers) for first in range(workers)], check))
+    return [done[number] for number in range(len(groups))]
 
 
 def _of_the_files(

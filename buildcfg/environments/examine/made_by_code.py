@@ -3,18 +3,19 @@
 A false error is worse than a miss, so any sign of it is enough.
 """
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 from buildcfg.environments.examine.survey import EnvironmentSurvey
 from buildcfg.inspector.inputs.source.outline import Mentions
 from buildcfg.inspector.inputs.source.runs import Edge, ModuleRun
 
+RunsByTop = Mapping[str, list[ModuleRun]]
 _ALWAYS_THERE = ("__main__", "__mp_main__", "_frozen_importlib", "_frozen_importlib_external")
 
 
 def may_make_module(
     survey: EnvironmentSurvey,
-    runs: Iterable[ModuleRun],
+    runs: RunsByTop,
     importer: ModuleRun,
     name: str,
     parent: ModuleRun | None,
@@ -25,8 +26,7 @@ def may_make_module(
         return True
     if parent and parent.module.file and parent.outline is None:
         return True
-    tops = {importer.top, parent.top if parent else None}
-    near = [run for run in runs if run.top in tops]
+    near = [run for top in {importer.top, (parent or importer).top} for run in runs[top]]
     editors = [run for run in near if run.topics & Mentions.EDITS_MODULES]
     extensions = [run for run in near if run.module.is_extension]
     owner = survey.owner_of_run(importer)
@@ -45,15 +45,15 @@ def may_make_module(
     return "." in name and any(_holds(survey, run, name) for run in extensions)
 
 
-def may_set_name(runs: Iterable[ModuleRun], provider: ModuleRun, name: str) -> bool:
+def may_set_name(runs: RunsByTop, provider: ModuleRun, name: str) -> bool:
     """Whether another module of its package may give `provider` that attribute."""
     parts = (each.target for each in provider.actions if isinstance(each, Edge))
     own_parts = (part for part in parts if part.top == provider.name)
     if any(part.topics & Mentions.EDITS_MODULES for part in own_parts):
         return True  # it may put another module in the package's place
     quoted = (f'"{name}"'.encode(), f"'{name}'".encode())
-    for run in runs:
-        if run.top == provider.top and run is not provider and run.outline:
+    for run in runs[provider.top]:
+        if run is not provider and run.outline:
             text = run.outline.text
             sets_by_name = run.topics & Mentions.EDITS_NAMES or b"setattr" in text
             if f".{name} =".encode() in text or (sets_by_name and any(q in text for q in quoted)):

@@ -96,9 +96,11 @@ def with_twins(
 def with_dependants(diagnosis: Diagnosis, assessments: Sequence[Assessment]) -> Diagnosis:
     """Adds those that use a package which may fail in a way that we cannot follow."""
     fault = diagnosis.fault
-    if fault.severity is Severity.NOTE or fault.code not in _SPREADING:
-        return diagnosis
     doubted = {*diagnosis.culprits}
+    mains = {name for each in assessments if each.metadata in doubted for name in each.modules}
+    stops_the_package = len(diagnosis.imports) == 1 and diagnosis.imports[0] in mains
+    if fault.severity is Severity.NOTE or not (stops_the_package or fault.code in _SPREADING):
+        return diagnosis
     users = (each.metadata for each in assessments if doubted.intersection(each.uses))
     affected = dict.fromkeys((*diagnosis.affected, *users))
     return diagnosis._replace(affected=tuple(each for each in affected if each not in doubted))

@@ -28,7 +28,7 @@ class EnvironmentOutcomes(Outcomes):
         self.survey = survey
         self.importer = Importer(survey.python, survey.files, survey.environment.variables, self)
         self.importer.finder = survey.finder
-        self.uses_of_others = UsesOfOthers(survey, self.importer.runs)
+        self.uses_of_others = UsesOfOthers(survey, self.importer.by_top)
         self.attempts: dict[str, Opening] = {}  # by library
         # A library that loads only if another package was imported before, with that package.
         self.needs_first: dict[str, tuple[Opening, str]] = {}
@@ -85,7 +85,7 @@ class EnvironmentOutcomes(Outcomes):
         self, run: ModuleRun, process: PackageProcess, failed: Opening
     ) -> Opening:
         tops = {run.top, *(other.top for other in process.imports if not other.is_standard)}
-        runs = (each for each in self.importer.runs.values() if each.top in tops)
+        runs = (each for top in tops for each in self.importer.by_top[top])
         if any(each.topics & Mentions.LOADING and not each.followed_lines for each in runs):
             process.context.may_have_unseen_loads = True
             failed = process.attempt_after_preloads(process.attempt(failed.call))
@@ -145,7 +145,7 @@ class EnvironmentOutcomes(Outcomes):
 
     def absent(self, run: ModuleRun, module: AbsentModule, parent: ModuleRun | None) -> Halt | None:
         reason = self.why_absent(module, parent)
-        runs = self.importer.runs.values()
+        runs = self.importer.by_top
         is_plain = isinstance(reason, reasons.NoSuchModule)
         if is_plain and may_make_module(self.survey, runs, run, module.name, parent):
             return None
@@ -189,7 +189,7 @@ class EnvironmentOutcomes(Outcomes):
                 return None
         elif not provider.is_finished or provider.may_have(name):
             return None
-        if may_set_name(self.importer.runs.values(), provider, name):
+        if may_set_name(self.importer.by_top, provider, name):
             return None
         return Halt("ImportError", reasons.NoSuchName(provider, name))
 
@@ -222,7 +222,6 @@ class EnvironmentOutcomes(Outcomes):
             "/usr/local/lib",
         ]
         for folder in filter(None, folders):
-            self.importer.standard.consulted.add(folder)
             if any(os.path.lexists(f"{folder}/{start}{suffix}") for suffix in ("so", "a")):
                 return UNKNOWN
         return Halt("OSError", reasons.NoSuchLibrary(name))

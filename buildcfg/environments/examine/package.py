@@ -73,7 +73,7 @@ class _PackageCheck:
             self._add_flaws(reach)
         self._add_unmet(reach)
         if distribution.is_editable:
-            for diagnosis in stale_extensions(survey, distribution, reach):
+            for diagnosis in stale_extensions(distribution, reach):
                 self._add(diagnosis)
         result.uses = [each.metadata for each in reach.uses]
         self._record_loads(reach, parts.tried)

@@ -37,7 +37,6 @@ class EnvironmentSurvey:
         self.requirements = functools.cache(self._requirements)
         self.libraries = functools.cache(_libraries)
         self.owner = functools.cache(self._owner)
-        self.consulted: set[str] = set()  # the paths read by other means than `files` and `finder`
         self._check_interpreter()
         self.start = self.new_process()
 

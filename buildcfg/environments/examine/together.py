@@ -1,19 +1,12 @@
-"""The checks that bind every symbol and interpret start-up code, where they can find something.
+"""Runs the checks that bind every symbol and interpret start-up code, on a group of packages."""
 
-They cost as much as the import itself. The libraries of one published wheel, or of one conda
-solution, have been run together by their makers. So the checks are kept for code that was built
-here or changed, and for packages whose libraries touch those of others.
-"""
+from collections.abc import Iterator
 
-import os
-from collections.abc import Iterator, Sequence
-
-from buildcfg.binaries.elf import ElfFile
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.assessment import Assessment, in_words
+from buildcfg.environments.examine.contacts import Group, is_untested
 from buildcfg.environments.examine.pairs import FailTogether, module_of
 from buildcfg.environments.examine.survey import EnvironmentSurvey
-from buildcfg.environments.inventory.distributions import Distribution, Installer
 from buildcfg.environments.remedies import Realign
 from buildcfg.inspector.checks import Context, Stage
 from buildcfg.inspector.checks.selection import check_load
@@ -21,57 +14,9 @@ from buildcfg.inspector.inputs.steps import Call
 from buildcfg.inspector.loader import Load
 from buildcfg.report import Fault, Severity
 
-Group = list[Assessment]
 # What the loader and the checks of single files find has been found for each package alone.
 _DEEP = (Stage.BINDING, Stage.STARTUP)
 _MOST_TRIALS = 8
-
-
-def is_untested(survey: EnvironmentSurvey, distribution: Distribution) -> bool:
-    """Whether it was built on this machine, or changed since."""
-    is_changed = any(".so" in os.path.basename(c.path) for c in survey.changed.of(distribution))
-    is_by_hand = distribution.installer is Installer.PIP and not distribution.tags
-    return distribution.is_built_here or is_by_hand or is_changed
-
-
-def groups_to_check(
-    survey: EnvironmentSurvey, assessments: Sequence[Assessment], named: set[str]
-) -> list[Group]:
-    """Those of one group are checked in one process. `named` ones are checked in any case."""
-    native = [each for each in assessments if each.loads]
-    chosen, shared = set(), dict[object, list[Assessment]]()
-    for each in native:
-        distribution = survey.environment.at(each.metadata)
-        untested = is_untested(survey, distribution)
-        borrowed = _borrowed(survey, distribution, each, untested)
-        if untested or borrowed or each.metadata in named:
-            chosen.add(each.metadata)
-        contacts = [*borrowed, *(["untested"] if untested else [])]
-        for contact in contacts:
-            shared.setdefault(contact, []).append(each)
-    groups = {each.metadata: [each] for each in native if each.metadata in chosen}
-    for members in shared.values():
-        joined = {id(a): a for member in members for a in groups[member.metadata]}
-        merged = [each for each in native if id(each) in joined]
-        groups |= {each.metadata: merged for each in merged}
-    return list({id(group): group for group in groups.values()}.values())
-
-
-def _borrowed(
-    survey: EnvironmentSurvey, distribution: Distribution, assessment: Assessment, untested: bool
-) -> set[str]:
-    """The C++ libraries that it takes from other packages, or from the system."""
-    if distribution.installer in (Installer.CONDA, Installer.SYSTEM):
-        return set()
-    paths = {p for load in assessment.loads if not load.call.trial for p in load.libraries.values()}
-    others = {path for path in paths if survey.owner(path) not in (distribution, None)}
-    return {path for path in others if _is_cxx(survey.files.try_open(path))}
-
-
-def _is_cxx(file: ElfFile | None) -> bool:
-    return file is not None and any(
-        name.startswith(("libstdc++", "libc++")) for name in file.needed
-    )
 
 
 def check_together(survey: EnvironmentSurvey, group: Group) -> tuple[list[Diagnosis], list[str]]:

@@ -2,12 +2,11 @@
 
 import functools
 import re
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf.strings import find_constant
-from buildcfg.environments.examine.made_by_code import may_set_name
+from buildcfg.environments.examine.made_by_code import RunsByTop, may_set_name
 from buildcfg.environments.examine.reasons import NeedsOtherRelease, NoSuchName
 from buildcfg.environments.examine.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution
@@ -23,7 +22,7 @@ class Unmentioned(NamedTuple):
 
 
 class UsesOfOthers:
-    def __init__(self, survey: EnvironmentSurvey, runs: Mapping[str, ModuleRun]) -> None:
+    def __init__(self, survey: EnvironmentSurvey, runs: RunsByTop) -> None:
         self.doubts: dict[ModuleRun, Unmentioned] = {}
         self._survey = survey
         self._runs = runs
@@ -38,14 +37,16 @@ class UsesOfOthers:
                 continue
             if provider.top == run.top or not provider.is_finished or provider.failure:
                 continue
+            reason: object = self.removed(run, provider, name)
+            if reason is None and self._is_closed_to(provider, name):
+                reason = NoSuchName(provider, name)
+            if reason is None and self._is_mentioned(provider, name):
+                continue
             if run.rebound_at.get(owner, 0) >= line or _sets_it(run, owner, name):
                 continue
-            if removed := self.removed(run, provider, name):
-                return Halt("AttributeError", removed), line
-            if self._is_closed_to(provider, name):
-                return Halt("AttributeError", NoSuchName(provider, name)), line
-            if not self._is_mentioned(provider, name):
-                self.doubts.setdefault(run, Unmentioned(provider, name, line))
+            if reason:
+                return Halt("AttributeError", reason), line
+            self.doubts.setdefault(run, Unmentioned(provider, name, line))
         return self._generated_for_another_release(run)
 
     def removed(self, run: ModuleRun, provider: ModuleRun, name: str) -> NeedsOtherRelease | None:
@@ -61,7 +62,7 @@ class UsesOfOthers:
     def _closed_to(self, provider: ModuleRun, name: str) -> bool:
         if provider.may_have(name) or self._survey.finder.find(f"{provider.name}.{name}"):
             return False
-        return not may_set_name(self._runs.values(), provider, name)
+        return not may_set_name(self._runs, provider, name)
 
     def _mentioned(self, provider: ModuleRun, name: str) -> bool:
         owner = self._survey.owner_of_run(provider)
@@ -69,7 +70,7 @@ class UsesOfOthers:
             return True
         word = name.encode()
         tops = {provider.top, *(star.top for star in provider.stars if star)}
-        runs = [run for run in self._runs.values() if run.top in tops]
+        runs = [run for top in tops for run in self._runs[top]]
         if any(_has_word(run.outline.text, word) for run in runs if run.outline):
             return True
         # A package that loads its parts on demand may list their names in a stub, or compute them.

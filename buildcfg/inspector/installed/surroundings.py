@@ -35,6 +35,7 @@ class Surroundings:
         self.scanned: tuple[str, ...] = ()  # the folders being inspected as a whole
         self.wheels: tuple[str, ...] = ()  # those that hold an unpacked wheel
         self.wheels_with_requirements: tuple[str, ...] = ()  # of those, what needs other packages
+        self.numpy_by_path: dict[tuple[str, ...], tuple[str, str] | None] = {}  # folder and release
 
     def set_python(self, python: Interpreter | None) -> None:
         self.python = python

@@ -92,7 +92,15 @@ def _fault(context: Context, cause: Cause, extension: LoadedObject, numpy: str) 
 def _installed_numpy(context: Context, extension: LoadedObject) -> tuple[str, str] | None:
     """Its folder and its release."""
     python = context.surroundings.python
-    for parent in python.path if python else filter(None, [package_folder(extension.path)]):
+    parents = python.path if python else tuple(filter(None, [package_folder(extension.path)]))
+    known = context.surroundings.numpy_by_path
+    if parents not in known:
+        known[parents] = _first_numpy(parents)
+    return known[parents]
+
+
+def _first_numpy(parents: tuple[str, ...]) -> tuple[str, str] | None:
+    for parent in parents:
         folder = os.path.join(parent, "numpy", "")
         if os.path.isdir(folder):
             records = glob.glob("numpy-*.dist-info", root_dir=parent)

@@ -6,6 +6,7 @@ import glob
 import os
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -41,6 +42,7 @@ class Importer:
         self.outcomes = outcomes or Outcomes()
         self.flags = python.dlopen_flags
         self.runs: dict[str, ModuleRun] = {}
+        self.by_top: defaultdict[str, list[ModuleRun]] = defaultdict(list)
         self.unread: list[str] = []  # the sources that could not be followed
         self._standard_folders = tuple(os.path.join(f, "") for f in python.standard_library)
         self._depth = 0
@@ -113,6 +115,7 @@ class Importer:
         if name in self.runs:  # the parent has imported it
             return self.runs[name]
         run = self.runs[name] = ModuleRun(module, self._is_standard(module))
+        self.by_top[run.top].append(run)
         if parent:
             run.actions.append(Edge(parent))
             run.failure = parent.failure

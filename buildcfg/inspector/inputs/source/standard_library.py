@@ -31,7 +31,6 @@ def folder_of(path: object) -> Any:
 class KnownCalls:
     def __init__(self, python: Interpreter, variables: Mapping[str, str]) -> None:
         self.variables: dict[str, Any] = dict(variables)  # UNKNOWN once a module may have set it
-        self.consulted: set[str] = set()  # paths
         self.constants: dict[str, Any] = {
             "sys.platform": "linux",
             "os.name": "posix",
@@ -87,7 +86,6 @@ class KnownCalls:
         if name == "glob" and len(arguments) == 1:
             return self._matches(os.path.join(text, *arguments))
         if name in _FILE_TESTS and os.path.isabs(text):
-            self.consulted.add(text)
             return _FILE_TESTS[name](text)
         result = getattr(text, name)(*arguments) if name in _ON_TEXT else UNKNOWN
         return tuple(result) if isinstance(result, list) else result
@@ -96,5 +94,4 @@ class KnownCalls:
         folder = os.path.dirname(pattern)
         if not os.path.isabs(folder) or glob.escape(folder) != folder or GAP in pattern:
             return UNKNOWN
-        self.consulted.add(folder)
         return tuple(sorted(glob.glob(pattern)))

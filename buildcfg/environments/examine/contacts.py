@@ -1,0 +1,114 @@
+"""Which packages need the checks that bind every symbol and interpret start-up code.
+
+Those cost as much as the import itself. The libraries of one published wheel have been run
+together by their makers, and so have those of one conda solution. That leaves code that was built
+here or changed, and packages whose libraries can reach the same state as those of another.
+"""
+
+import os
+from collections.abc import Hashable, Iterator, Sequence
+
+from buildcfg.base.knowledge import knowledge
+from buildcfg.binaries.elf import ElfFile
+from buildcfg.binaries.elf import constants as c
+from buildcfg.binaries.elf.strings import find_constant
+from buildcfg.environments.examine.assessment import Assessment
+from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.inventory.distributions import Distribution, Installer
+
+Group = list[Assessment]
+
+_UNTESTED, _STATIC_TLS = "untested", "static TLS"
+_SMALLEST_REGISTRY = 24  # bytes: a vector
+_LARGEST_BINDINGS = 16 << 20
+_STATIC_TLS_RESERVE = 1600  # about what glibc leaves for dlopen
+_STANDARD = (
+    "_ZNSt",
+    "_ZSt",
+    "_ZZNSt",
+    "_ZZNKSt",
+    "_ZZSt",
+    "_ZNSs",
+    "_ZNSb",
+    "_ZN9__gnu_cxx",
+    "_ZZN9__gnu_cxx",
+)
+
+
+def is_untested(survey: EnvironmentSurvey, distribution: Distribution) -> bool:
+    """Whether it was built on this machine, or changed since."""
+    is_changed = any(
+        ".so" in os.path.basename(each.path) for each in survey.changed.of(distribution)
+    )
+    is_by_hand = distribution.installer is Installer.PIP and not distribution.tags
+    return distribution.is_built_here or is_by_hand or is_changed
+
+
+def groups_to_check(
+    survey: EnvironmentSurvey, assessments: Sequence[Assessment], named: set[str]
+) -> list[Group]:
+    """Those of one group are checked in one process. `named` ones are checked in any case."""
+    native = [each for each in assessments if each.loads]
+    sharers: dict[Hashable, Group] = {}
+    alone = set(named)
+    tls = 0
+    for each in native:
+        distribution = survey.environment.at(each.metadata)
+        if distribution.installer in (Installer.CONDA, Installer.SYSTEM):
+            continue
+        own, borrowed = _files_of(survey, distribution, each)
+        untested = is_untested(survey, distribution)
+        contacts: set[Hashable] = {*borrowed, *(state for file in own for state in _state_of(file))}
+        if untested or borrowed:
+            alone.add(each.metadata)
+        if size := sum(map(_static_tls, own)):
+            contacts.add(_STATIC_TLS)
+            tls += size
+        for contact in contacts | ({_UNTESTED} if untested else set()):
+            sharers.setdefault(contact, []).append(each)
+    if tls < _STATIC_TLS_RESERVE:
+        sharers.pop(_STATIC_TLS, None)
+    groups = {each.metadata: {each.metadata} for each in native if each.metadata in alone}
+    for members in (members for members in sharers.values() if len(members) > 1):
+        joined = {m for each in members for m in groups.get(each.metadata, [each.metadata])}
+        groups |= dict.fromkeys(joined, joined)
+    distinct = dict.fromkeys(
+        frozenset(groups[each.metadata]) for each in native if each.metadata in groups
+    )
+    return [[each for each in native if each.metadata in group] for group in distinct]
+
+
+def _files_of(
+    survey: EnvironmentSurvey, distribution: Distribution, assessment: Assessment
+) -> tuple[list[ElfFile], list[ElfFile]]:
+    """What its import loads: its own files, and the C++ libraries of other packages."""
+    loads = [load for load in assessment.loads if not load.call.trial]
+    paths = {path for load in loads for path in (load.call.library, *load.libraries.values())}
+    own, borrowed = [], []
+    for path in sorted(filter(os.path.isabs, paths)):
+        owner, file = survey.owner(path), survey.files.try_open(path)
+        if file and owner is distribution:
+            own.append(file)
+        elif (
+            file and owner and any(name.startswith(("libstdc++", "libc++")) for name in file.needed)
+        ):
+            borrowed.append(file)
+    return own, borrowed
+
+
+def _state_of(file: ElfFile) -> Iterator[Hashable]:
+    """What every file that has it shares, even across RTLD_LOCAL."""
+    for symbol in file.symbols.select(bindings=[c.STB_GNU_UNIQUE]):
+        may_be_registry = symbol.size >= _SMALLEST_REGISTRY and not symbol.name.startswith(
+            _STANDARD
+        )
+        if may_be_registry and file.offset_of(symbol.value) is None:  # it starts as zeros
+            yield symbol.name
+    for binder in knowledge("binders").values() if len(file.data) < _LARGEST_BINDINGS else ():
+        if (address := find_constant(file, binder["registry_prefix"].encode())) is not None:
+            yield file.read(address, 256).partition(b"\0")[0]
+
+
+def _static_tls(file: ElfFile) -> int:
+    segment = file.segment(c.PT_TLS)
+    return segment.memory_size if segment and file.flags & c.DF_STATIC_TLS else 0
