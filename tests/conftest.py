@@ -4,7 +4,9 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("configure_support", "workspace", "startup_lab", "promises")
+pytest.register_assert_rewrite(
+    "configure_support", "workspace", "startup_lab", "promises", "patient"
+)
 
 LIBRARY_PATH = os.environ.get("LD_LIBRARY_PATH")
 os.environ["BUILDCFG_FACT_CACHE"] = "off"  # a test of the cache asks for `fact_cache`

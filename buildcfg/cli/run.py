@@ -18,7 +18,7 @@ from buildcfg.report import Finding, Report, Severity, json_format
 from buildcfg.report.catalogue import known_code
 from buildcfg.report.policy import Policy, find_policy
 from buildcfg.report.text_format import render_finding
-from buildcfg.report.wording import printable
+from buildcfg.report.wording import ASK_THE_DOCTOR, printable
 from buildcfg.watch.judge import Judge
 from buildcfg.watch.signals import end_like
 from buildcfg.watch.supervisor import Ending, original_environment, supervise
@@ -112,6 +112,9 @@ class _RunReporter:
                 self._show(finding)
         else:  # the program coped, or died of something else
             refused = [dataclasses.replace(f, severity=Severity.NOTE) for f in found]
+        errors = judge.report(refused).errors if status != 0 else ()
+        if any("-packages/" in path for finding in errors for path in finding.objects):
+            _say(f"buildcfg: {ASK_THE_DOCTOR}\n")
         deaths = self._post_mortems(ending, judge.report(found)) if status != 0 else []
         return self._finish(judge.report(refused), deaths, status, was_watched)
 

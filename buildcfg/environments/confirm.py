@@ -86,10 +86,13 @@ def _settled(
         fault = fault.with_severity(Severity.ERROR).with_remark(
             ReallyImported(failed, results[failed])
         )
-        culprits = tuple(each for each in diagnosis.culprits if not works(modules.get(each)))
-        return diagnosis._replace(
-            fault=fault, affected=affected, culprits=culprits or diagnosis.culprits
+        left = [each for each in diagnosis.culprits if not works(modules.get(each))]
+        # If each of them imports, the fault shows only in a part, a pair or a dependant.
+        culprits = (
+            tuple(each for each in left if modules.get(each) in results) or diagnosis.culprits
         )
+        affected += tuple(each for each in left if each not in culprits)
+        return diagnosis._replace(fault=fault, affected=affected, culprits=culprits)
     if tried and all(map(works, tried)):
         fault = fault.with_severity(Severity.NOTE).with_remark(
             ReallyImported(tried[0], results[tried[0]])

@@ -8,10 +8,11 @@ from buildcfg.logs.named_files import NamedFiles
 from buildcfg.logs.rules import Hit
 from buildcfg.logs.scan import KnownError, LogScan, Quote, scan
 from buildcfg.report import Fault, Report, Severity, Wording
-from buildcfg.report.wording import listing
+from buildcfg.report.wording import ASK_THE_DOCTOR, listing
 
 _LONGEST_QUOTE = 400
 _SIGNS_OF_A_CRASH = ("Segmentation", "Bus error", "Abort", "terminate")
+_SIGNS_OF_AN_IMPORT = ("ImportError", "ModuleNotFoundError", "-packages/", "binary incompatibility")
 
 
 def explain_log(path: str | os.PathLike[str]) -> Report:
@@ -94,6 +95,7 @@ class Unrecognised(NamedTuple):
     def wording(self) -> Wording:
         crashed = any(word in self.line.text for word in _SIGNS_OF_A_CRASH)
         fix = ["if it crashes as it starts or imports: buildcfg run -- COMMAND"] if crashed else []
+        fix += _if_an_import(self.line.text)
         summary = f"the cause of the first error is not known; see {_quote(self.line)}"
         return Wording(summary, fix=fix)
 
@@ -106,7 +108,13 @@ class Logged(NamedTuple):
         evidence = [_quote(Quote(self.hit.line_number, self.hit.line)), *wording.evidence]
         if not self.is_fatal and not self.hit.rule.suspicion:
             evidence.append("effect: the log goes on after this, so it may be harmless")
-        return wording._replace(evidence=evidence)
+        doctor = _if_an_import(self.hit.line, is_sure=self.hit.rule.code == "package-mismatch")
+        return wording._replace(evidence=evidence, fix=(*wording.fix, *doctor))
+
+
+def _if_an_import(line: str, is_sure: bool = False) -> list[str]:
+    is_import = is_sure or any(sign in line for sign in _SIGNS_OF_AN_IMPORT)
+    return [ASK_THE_DOCTOR] if is_import else []
 
 
 def _quote(line: Quote) -> str:

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterable
 
+ASK_THE_DOCTOR = "to find the package at fault, and the command that mends it: buildcfg doctor"
+
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"

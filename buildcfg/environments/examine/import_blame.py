@@ -169,7 +169,7 @@ def _source_failure(
             effect = f"ModuleNotFoundError: No module named {name!r}"
             code, what = _absence(survey, failure.run, name, parent, user)
             return _absent_module(survey, fault(code, what, effect, name), name, parent, user)
-        case reasons.NoSuchName(provider, name):
+        case reasons.NoSuchName(provider, name, is_proven):
             owner = survey.owner_of_run(provider)
             where = "Python " + survey.python.release if provider.is_standard else owner
             what = f"takes {name} from {provider.name}, which has no such name"
@@ -181,6 +181,7 @@ def _source_failure(
                 effect = f"AttributeError: module {provider.name!r} has no attribute {name!r}"
             code = "stale-build" if is_stale else "package-mismatch"
             found = fault(code, what, effect, name, *filter(None, [provider.module.file]))
+            found = found if is_proven else found.with_severity(Severity.WARNING)
             return _between(survey, found, user, provider)
         case reasons.NeedsOtherRelease(provider_name, specifier, what, effect):
             found = fault("package-mismatch", what, effect, provider_name)

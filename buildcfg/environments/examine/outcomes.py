@@ -172,8 +172,6 @@ class EnvironmentOutcomes(Outcomes):
         survey = self.survey
         if run.is_standard or provider.module.rebuilds:
             return None
-        if removed := self.uses_of_others.removed(run, provider, name):
-            return Halt("ImportError", removed)
         owner = survey.owner_of_run(provider)
         is_intact = owner is not None and survey.changed.is_intact(owner)
         is_own = owner is survey.owner_of_run(run)
@@ -184,6 +182,9 @@ class EnvironmentOutcomes(Outcomes):
             reason = self.why_absent(absent, provider)
             if not isinstance(reason, reasons.NoSuchModule):
                 return Halt("ImportError", reason)
+        if not is_own and provider.is_finished and not provider.module.is_extension:
+            lacking = self.uses_of_others.why_lacking(provider, name)
+            return Halt("ImportError", lacking) if lacking else None
         if provider.module.is_extension:
             if is_intact or provider.is_standard or self._extension_may_have(provider, name):
                 return None

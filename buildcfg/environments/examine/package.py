@@ -95,7 +95,9 @@ class _PackageCheck:
 
     def _add(self, diagnosis: Diagnosis, *modules: str) -> None:
         is_blamed = self._distribution.metadata in diagnosis.culprits
-        is_stopped = bool(modules) and not is_blamed and diagnosis.fault.severity is Severity.ERROR
+        is_stopped = (
+            bool(modules) and not is_blamed and diagnosis.fault.severity is not Severity.NOTE
+        )
         affected = (self._distribution.metadata,) if is_stopped else ()
         self._result.diagnoses.append(
             in_words(diagnosis)._replace(affected=affected, imports=modules)
@@ -164,14 +166,7 @@ class _PackageCheck:
                 self._add(Diagnosis(fault, (distribution.metadata,)), module)
             for diagnosis in displaced_libraries(outcomes, distribution, attempt):
                 self._add(diagnosis, module)
-        for run, likelihood in reach.own_runs.items():
-            doubt = outcomes.uses_of_others.doubts.get(run)
-            if doubt and likelihood is Likelihood.SURE:
-                reason = reasons.NoSuchName(doubt.provider, doubt.name)
-                failure = ImportFailure(Halt("AttributeError", reason), run, doubt.line)
-                for found in blame_failure(self._survey, failure, distribution):
-                    fault = found.fault.with_severity(Severity.WARNING)
-                    self._add(found._replace(fault=fault), self._result.modules[0])
+        for run in reach.own_runs:
             is_unlisted = run.module.file not in distribution.files and "." in run.name
             is_unlisted &= not self._is_hidden
             if is_unlisted and (hidden := hiding(self._survey, run.module)):

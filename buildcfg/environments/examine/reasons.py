@@ -28,6 +28,7 @@ class NoSuchModule(NamedTuple):
 class NoSuchName(NamedTuple):
     provider: ModuleRun
     name: str
+    is_proven: bool = True  # False: no file of the provider has the name, but it could compute it
 
 
 class NoSuchLibrary(NamedTuple):

@@ -58,16 +58,17 @@ def _diagnosis(
 
     distribution = survey.environment.at(victim.metadata)
     owners = [each for each in map(survey.owner, fault.objects) if each]
-    # Published wheels are full of duplicates that do no harm.
-    is_doubted = fault.severity is Severity.WARNING and fault.code != "duplicate-registration"
-    if is_doubted and not any(is_untested(survey, each) for each in owners):
-        fault = fault.with_severity(Severity.NOTE)
     module = module_of(victim, call)
     earlier = group[: group.index(victim)]
     strangers = {each.metadata for each in owners} - {victim.metadata, *victim.uses}
     first = next((each for each in earlier if each.metadata in strangers), None)
     if first is None and fault.code == "static-tls" and earlier:
         first = earlier[-1]
+    # Published wheels are full of duplicates that do no harm.
+    is_published = not any(is_untested(survey, each) for each in owners)
+    may_clash = first is not None and fault.code == "duplicate-registration"
+    if fault.severity is Severity.WARNING and is_published and not may_clash:
+        fault = fault.with_severity(Severity.NOTE)
     if first is None or fault.severity is Severity.NOTE:
         return blame_fault(survey, fault, load, distribution)._replace(imports=(module,))
     reversed_faults = _faults(_new_context(survey), [victim, first])

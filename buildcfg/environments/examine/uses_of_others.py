@@ -2,7 +2,6 @@
 
 import functools
 import re
-from typing import NamedTuple
 
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf.strings import find_constant
@@ -13,21 +12,11 @@ from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.inspector.inputs.source.runs import Halt, ModuleRun
 
 
-class Unmentioned(NamedTuple):
-    """No file of the provider has the name. It could still compute it, so this proves nothing."""
-
-    provider: ModuleRun
-    name: str
-    line: int
-
-
 class UsesOfOthers:
     def __init__(self, survey: EnvironmentSurvey, runs: RunsByTop) -> None:
-        self.doubts: dict[ModuleRun, Unmentioned] = {}
         self._survey = survey
         self._runs = runs
-        self._is_closed_to = functools.cache(self._closed_to)
-        self._is_mentioned = functools.cache(self._mentioned)
+        self.why_lacking = functools.cache(self._why_lacking)
 
     def first_failure(self, run: ModuleRun) -> tuple[Halt, int] | None:
         assert run.outline
@@ -37,36 +26,41 @@ class UsesOfOthers:
                 continue
             if provider.top == run.top or not provider.is_finished or provider.failure:
                 continue
-            reason: object = self.removed(run, provider, name)
-            if reason is None and self._is_closed_to(provider, name):
-                reason = NoSuchName(provider, name)
-            if reason is None and self._is_mentioned(provider, name):
-                continue
-            if run.rebound_at.get(owner, 0) >= line or _sets_it(run, owner, name):
-                continue
-            if reason:
+            reason = self.why_lacking(provider, name)
+            if reason and run.rebound_at.get(owner, 0) < line and not _sets_it(run, owner, name):
                 return Halt("AttributeError", reason), line
-            self.doubts.setdefault(run, Unmentioned(provider, name, line))
         return self._generated_for_another_release(run)
 
-    def removed(self, run: ModuleRun, provider: ModuleRun, name: str) -> NeedsOtherRelease | None:
-        """Such a package still mentions the name, in the message that says it is gone."""
+    def _why_lacking(self, provider: ModuleRun, name: str) -> NeedsOtherRelease | NoSuchName | None:
+        """For a name that no statement of `provider` has bound, in another package's use."""
+        owner = self._survey.owner_of_run(provider)
+        # A package still mentions such a name, in the message that says it is gone.
         for entry in knowledge("imports")["removed_names"].get(provider.name, ()):
-            owner = self._survey.owner_of_run(provider)
-            if name in entry["names"] and owner and _release(owner) >= _numbers(entry["since"]):
+            since = entry["since"]
+            if name not in entry["names"]:
+                continue
+            if provider.is_standard and self._survey.python.version >= _numbers(since):
+                return NoSuchName(provider, name)
+            if owner and _release(owner) >= _numbers(since):
                 what = f"uses {provider.name}.{name}, which {owner} no longer has"
-                effect = f"`{name}` was removed in {owner.name} {entry['since']}"
-                return NeedsOtherRelease(owner.name, f"<{entry['since']}", what, effect)
-        return None
+                effect = f"`{name}` was removed in {owner.name} {since}"
+                return NeedsOtherRelease(owner.name, f"<{since}", what, effect)
+        if self._is_closed_to(provider, name):
+            return NoSuchName(provider, name)
+        return None if self._is_mentioned(provider, name) else NoSuchName(provider, name, False)
 
-    def _closed_to(self, provider: ModuleRun, name: str) -> bool:
+    def _is_closed_to(self, provider: ModuleRun, name: str) -> bool:
         if provider.may_have(name) or self._survey.finder.find(f"{provider.name}.{name}"):
             return False
         return not may_set_name(self._runs, provider, name)
 
-    def _mentioned(self, provider: ModuleRun, name: str) -> bool:
+    def _is_mentioned(self, provider: ModuleRun, name: str) -> bool:
         owner = self._survey.owner_of_run(provider)
-        if owner is None or self._survey.finder.find(f"{provider.name}.{name}"):
+        if (
+            owner is None
+            or name.startswith("__")
+            or self._survey.finder.find(f"{provider.name}.{name}")
+        ):
             return True
         word = name.encode()
         tops = {provider.top, *(star.top for star in provider.stars if star)}
