@@ -17,13 +17,15 @@ from buildcfg.environments.request import DoctorRequest
 from buildcfg.report import InspectedObject, Severity
 from buildcfg.report.packages import EnvironmentReport, Health, PackageFinding, PackageVerdict
 
+_OF_A_SHELL = ("_", "OLDPWD", "SHLVL")  # they differ with how the command was started
 _IMPORTABLE = re.compile(r"\.(py[cd]?|pth|so|egg[-\w]*)(\.|$)")
 
 
 class StoredReport:
     def __init__(self, store: FactStore, request: DoctorRequest, answer: str) -> None:
         self._store = store
-        asked = request._replace(variables=dict(sorted(request.variables.items())))
+        variables = sorted(each for each in request.variables.items() if each[0] not in _OF_A_SHELL)
+        asked = request._replace(variables=dict(variables))
         self._here = os.getcwd()
         # A home folder may be shared by machines whose processors differ.
         asker = (os.uname().nodename, os.geteuid(), self._here, _importable_names(self._here))

@@ -82,6 +82,7 @@ def test_a_stored_finding_is_printed_as_it_was(shop, patient):
 
 def test_another_request_is_answered_afresh(patient):
     patient.ask()
+    assert not patient.ask(OLDPWD="/elsewhere")[2]
     assert patient.ask("pkg")[2]
     assert patient.ask(LD_LIBRARY_PATH="/opt")[2]
     assert [patient.ask("--confirm")[2] for _ in range(2)] == [True, True]

@@ -57,6 +57,7 @@ class TooOld(NamedTuple):
     def _found(self, wanted: str) -> str:
         path, defined = self.provider.path, self.provider.file.defined_versions
         in_series = [name for name in defined if split_version(name)[0] == split_version(wanted)[0]]
+        in_series.sort()  # GLIBC_ABI_DT_RELR ties with its release, and a set has no fixed order
         if newest := max(in_series, key=split_version, default=None):
             return f"found: {path} goes up to {with_release(newest)}"
         return f"found: {path} has {listing(sorted(defined))}"
