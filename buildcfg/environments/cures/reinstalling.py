@@ -152,7 +152,7 @@ class Reinstaller:
             nearest = " --resolution lowest-direct" if installer.is_uv else ""
             fallback = CureStep(Turn.REINSTALL, command + nearest, (later,))
             step = CureStep(Turn.REINSTALL, command, pinned, otherwise=fallback)
-            advice.append("if a release has no wheel for this Python, later ones are taken")
+            advice.append("if one has no wheel for this Python, all move; `--online` moves fewer")
         return Treatment((step,), tuple(advice), tuple(unchecked))
 
     def _later_releases(self, each: Distribution) -> str | None:

@@ -93,7 +93,10 @@ def test_the_time_limit(sick, monkeypatch):
 def test_the_index_says_whether_a_release_has_a_wheel_for_this_python(clinic):
     alpha = clinic.install("alpha", "1.0", tag=f"cp38-cp38-manylinux_2_17_{MACHINE}")
     clinic.publish("alpha", "1.0", tag=NATIVE)
-    (found,) = clinic.prescribe(diagnosis(Reinstall(alpha)), online=True)
-    assert found.commands == (
-        f"{clinic.python} -m pip install --force-reinstall --no-deps alpha==1.0",
-    )
+    beta = clinic.install("beta", "1.0", tag=f"cp38-cp38-manylinux_2_17_{MACHINE}")
+    clinic.publish("beta", "2.0", tag=NATIVE)
+    (clinic.folder / "index/beta/beta-1.0.tar.gz").write_text("never fetched")
+    (found,) = clinic.prescribe(diagnosis(Reinstall(alpha), Reinstall(beta)), online=True)
+    again, later = found.commands
+    assert again.endswith("--force-reinstall --no-deps alpha==1.0")
+    assert "beta>1.0" in later

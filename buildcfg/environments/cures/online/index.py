@@ -41,7 +41,8 @@ class PackageIndex:
             return self._resolved_by_uv(key, wanted, oldest)
         if key not in self._listed:
             self._listed[key] = self._listed_by_pip(key)
-        return (min if oldest else max)(wanted.filter(self._listed[key]), default=None)
+        fitting = wanted.filter(self._listed[key], prereleases=bool(wanted.prereleases))
+        return (min if oldest else max)(fitting, default=None)
 
     def fetch(self, key: str, version: Version) -> Distribution | None:
         """Unpack it in the scratch folder. None: the installer refuses, as under a constraint."""
@@ -60,9 +61,15 @@ class PackageIndex:
         return self._fetched[key, version]
 
     def _listed_by_pip(self, key: str) -> list[Version]:
-        result = self._run("index", "versions", key, limit=_SECONDS_TO_LIST)
-        if listed := re.search(r"(?m)^Available versions: (.*)", result.stdout):
-            return list(filter(None, map(parsed_version, listed[1].split(", "))))
+        """`pip index` counts sdists too. Asking for a release that cannot be lists only wheels."""
+        impossible = ("download", "--dest", self._scratch, f"{key}<0")
+        result = self._run(*impossible, limit=_SECONDS_TO_LIST)
+        listed = re.search(r"\(from versions: (.*)\)", result.stderr)
+        if not listed:  # under a constraint, pip speaks of a conflict instead
+            result = self._run("index", "versions", key, limit=_SECONDS_TO_LIST)
+            listed = re.search(r"(?m)^Available versions: (.*)", result.stdout)
+        if listed and (versions := list(filter(None, map(parsed_version, listed[1].split(", "))))):
+            return versions
         raise IndexFailure(_complaint("pip", result))
 
     def _resolved_by_uv(self, key: str, wanted: SpecifierSet, oldest: bool) -> Version | None:
