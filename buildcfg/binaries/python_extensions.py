@@ -12,6 +12,10 @@ def is_python_api(name: str) -> bool:
     return _API_NAME.match(name) is not None
 
 
+def imports_modules(file: ElfFile) -> bool:
+    return bool(file.symbols.indices(defined=False, prefix="PyImport_Import"))
+
+
 def is_extension(file: ElfFile) -> bool:
     """A program that embeds Python, or a plugin that links it, is none, whatever it exports."""
     stem = os.path.basename(file.path).partition(".")[0]

@@ -99,15 +99,15 @@ def _finding(environment: Environment, diagnosis: Diagnosis, cure: Prescription)
     def names(folders: Sequence[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(environment.at(folder).name for folder in folders))
 
-    finding = diagnosis.fault.finding()
-    has_an_order = len(diagnosis.imports) > 1
-    first = finding.fix[:1] if has_an_order or not (cure.commands or cure.advice) else ()
-    summary = finding.summary
+    summary, _, for_maintainers, workarounds = diagnosis.fault.wording()
     for site in {each.site for each in environment.distributions}:
         summary = summary.replace(f"{site}/", "")
-    finding = replace(
-        finding, summary=summary, fix=tuple(dict.fromkeys((*first, *cure.advice, *finding.fix)))
-    )
+    # The planned commands know the other packages, which the inspector's workarounds do not.
+    if len(diagnosis.imports) > 1:
+        fix = (*workarounds[:1], *cure.advice, *for_maintainers)
+    else:
+        fix = (*cure.advice, *(() if cure.commands else workarounds), *for_maintainers)
+    finding = replace(diagnosis.fault.finding(), summary=summary, fix=fix)
     return PackageFinding(
         **vars(finding),
         packages=(*names(diagnosis.culprits), *diagnosis.outsiders),

@@ -36,6 +36,7 @@ class Assessment:
     fails: bool = False
     # The distributions that its import reaches and cannot do without, in the order reached.
     uses: list[str] = field(default_factory=list)
+    touches: list[str] = field(default_factory=list)  # with those that it can do without
     preloads: list[Call] = field(default_factory=list)  # what those load for it
     loads: list[OwnLoad] = field(default_factory=list)  # its own that succeed
 

@@ -39,6 +39,8 @@ class Damaged(NamedTuple):
 def _described(change: Change, name: str) -> str:
     if change.kind is ChangeKind.MISSING:
         return f"{name} is missing"
+    if change.kind is ChangeKind.UNREADABLE:
+        return f"{name} cannot be read"
     if change.kind is ChangeKind.DANGLING:
         return f"{name} is a link to nothing"
     if change.size is not None and change.recorded_size not in (None, change.size):
@@ -71,6 +73,7 @@ def unproven_damage(
     survey: EnvironmentSurvey, distributions: Sequence[Distribution]
 ) -> Iterator[Diagnosis]:
     """One for all that may matter, since one script or accident is the likely cause, and a note."""
+    distributions = [each for each in distributions if not why_unreadable(survey, each)]
     grave = {each: found for each in distributions if (found := _that_matter(survey, each))}
     slight = {
         each: found
@@ -90,9 +93,7 @@ def unproven_damage(
 
 def why_unreadable(survey: EnvironmentSurvey, distribution: Distribution) -> str | None:
     for change in _that_matter(survey, distribution):
-        if change.kind is ChangeKind.UNREADABLE:
-            return f"{change.path} cannot be read"
-        if change.kind is ChangeKind.DANGLING:
+        if change.kind in (ChangeKind.UNREADABLE, ChangeKind.DANGLING):
             return _described(change, change.path)
     return None
 

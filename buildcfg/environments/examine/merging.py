@@ -101,6 +101,12 @@ def with_dependants(diagnosis: Diagnosis, assessments: Sequence[Assessment]) -> 
     stops_the_package = len(diagnosis.imports) == 1 and diagnosis.imports[0] in mains
     if fault.severity is Severity.NOTE or not (stops_the_package or fault.code in _SPREADING):
         return diagnosis
-    users = (each.metadata for each in assessments if doubted.intersection(each.uses))
-    affected = dict.fromkeys((*diagnosis.affected, *users))
+    affected = dict.fromkeys(diagnosis.affected)
+    # A handler expects a module to be absent, and not to be damaged.
+    if fault.code == "damaged-package":
+        affected |= {each.metadata: None for each in assessments if doubted & {*each.touches}}
+    reached = doubted
+    while new := {each.metadata for each in assessments if reached & {*each.uses}} - reached:
+        reached = reached | new
+    affected |= dict.fromkeys(sorted(reached))
     return diagnosis._replace(affected=tuple(each for each in affected if each not in doubted))

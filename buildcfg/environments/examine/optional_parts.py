@@ -113,7 +113,8 @@ class OptionalParts:
             file is None or file.find(f"PyInit_{entry}") or file.find(f"PyModExport_{entry}")
         )
         is_tagged = not call.library.endswith(f"/{entry}.so")
-        if not (is_module and (file or is_tagged)):
+        is_unreadable = os.path.exists(call.library) and not os.access(call.library, os.R_OK)
+        if is_unreadable or not (is_module and (file or is_tagged)):
             return None
         attempt = outcomes.process_of(call.module.partition(".")[0]).attempt(call)
         if not attempt.load.failed:

@@ -7,6 +7,7 @@ from typing import Any
 
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import Defect
+from buildcfg.binaries.python_extensions import imports_modules
 from buildcfg.environments.examine import reasons
 from buildcfg.environments.examine.extension_imports import imports_of
 from buildcfg.environments.examine.foreign_files import for_other_platforms
@@ -56,8 +57,10 @@ class EnvironmentOutcomes(Outcomes):
             attempt = self._with_unseen_help(run, process, attempt)
         self.attempts[call.library] = attempt
         if not attempt.errors:
-            return self._import_for(run, attempt) if call.module and not run.is_standard else None
+            is_started = call.module and not (run.is_standard or attempt.load.failed)
+            return self._import_for(run, attempt) if is_started else None
         if self._is_unreadable(attempt):
+            del self.attempts[call.library]
             return None
         problems = (lack.stopped_at.problem for lack in attempt.load.missing if lack.stopped_at)
         dies = any(problem.defect is Defect.TRUNCATED for problem in problems)
@@ -66,7 +69,12 @@ class EnvironmentOutcomes(Outcomes):
 
     def _import_for(self, run: ModuleRun, attempt: Opening) -> Halt | None:
         """What an extension's own code imports as it starts, where its strings show that."""
-        for name, likelihood in imports_of(attempt.load.root.file) if attempt.load.root else ():
+        root, *others = attempt.load.search_list
+        members = [
+            root,
+            *(m for m in others if m in attempt.load.objects and imports_modules(m.file)),
+        ]
+        for name, likelihood in (found for member in members for found in imports_of(member.file)):
             flags, other = self.importer.flags, self.importer.follow(name)
             self.importer.flags = flags
             if other:
@@ -108,6 +116,7 @@ class EnvironmentOutcomes(Outcomes):
     def _is_unreadable(self, attempt: Opening) -> bool:
         """Then we cannot tell: the environment's own user may well be able to read it."""
         problems = [each.problem for lack in attempt.load.missing for each in lack.passed_over]
+        problems += (lack.stopped_at.problem for lack in attempt.load.missing if lack.stopped_at)
         for problem in (each for each in problems if each.defect is Defect.NO_PERMISSION):
             if owner := self.survey.owner(problem.path):
                 self.unreadable.setdefault(owner, f"{problem.path} cannot be read")

@@ -71,11 +71,13 @@ class _PackageCheck:
             for diagnosis, module in parts.diagnoses():
                 self._add(diagnosis, module)
             self._add_flaws(reach)
+            self._add_damage_met(reach)
         self._add_unmet(reach)
         if distribution.is_editable:
             for diagnosis in stale_extensions(distribution, reach):
                 self._add(diagnosis)
         result.uses = [each.metadata for each in reach.uses]
+        result.touches = [each.metadata for each in reach.touches]
         self._record_loads(reach, parts.tried)
         unreadable = self._outcomes.unreadable.get(distribution)
         result.why_unchecked = (
@@ -171,6 +173,19 @@ class _PackageCheck:
             is_unlisted &= not self._is_hidden
             if is_unlisted and (hidden := hiding(self._survey, run.module)):
                 self._add(hidden_diagnosis(hidden, Severity.WARNING, distribution), run.name)
+
+    def _add_damage_met(self, reach: Reach) -> None:
+        """Other failures on a path that it may not take are there in sound environments too."""
+        for failure in reach.failures:
+            reason = root_of(failure).reason
+            is_unusable = isinstance(reason, reasons.LoadFails) and any(
+                lack.stopped_at for lack in reason.attempt.load.missing
+            )
+            if is_unusable or isinstance(reason, reasons.FileDamaged):
+                for found in blame_failure(self._survey, failure, self._distribution):
+                    if found.fault.code == "damaged-package" or found.outsiders:
+                        fault = found.fault.with_severity(Severity.WARNING)
+                        self._add(found._replace(fault=fault), self._result.modules[0])
 
     def _add_unmet(self, reach: Reach) -> None:
         """Installing without dependencies is common, so an absent one counts only if it is used."""

@@ -3,7 +3,7 @@
 from buildcfg.environments.examine.outcomes import EnvironmentOutcomes
 from buildcfg.environments.examine.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution, normalised
-from buildcfg.inspector.inputs.source.runs import Edge, ModuleRun, walk
+from buildcfg.inspector.inputs.source.runs import Edge, ImportFailure, ModuleRun, walk
 from buildcfg.inspector.inputs.steps import Call, Likelihood
 
 
@@ -15,6 +15,8 @@ class Reach:
         self.calls: dict[str, Call] = {}  # its own, by library
         self.absent: set[str] = set()  # the modules that its own source imports in vain
         self.uses: dict[Distribution, None] = {}
+        self.touches: dict[Distribution, None] = {}  # those too that it can do without
+        self.failures: dict[ImportFailure, None] = {}  # that may stop it, on some path
         tops = {run.top for run in starts} | {
             name.partition(".")[0] for name in distribution.modules
         }
@@ -22,6 +24,10 @@ class Reach:
             for run, action, likelihood in walk(start):
                 if isinstance(action, Edge):
                     target = action.target
+                    if (failure := target.failure) and (
+                        likelihood < Likelihood.OPTIONAL or not _is_usually_caught(failure)
+                    ):
+                        self.failures[failure] = None
                     if target.is_standard or (target.top == run.top and run.top not in tops):
                         continue
                     owner = survey.owner_of_run(target)
@@ -29,8 +35,10 @@ class Reach:
                         self.own_runs[target] = min(
                             likelihood, self.own_runs.get(target, likelihood)
                         )
-                    elif owner and likelihood < Likelihood.OPTIONAL:
-                        self.uses[owner] = None
+                    elif owner:
+                        self.touches[owner] = None
+                        if likelihood < Likelihood.OPTIONAL:
+                            self.uses[owner] = None
                 elif run not in self.own_runs:
                     continue
                 elif isinstance(action, Call):
@@ -39,6 +47,12 @@ class Reach:
                     self.calls[action.library] = earlier._replace(likelihood=surest)
                 else:
                     self.absent.add(action.name)
+
+        if any(call.module for call in self.calls.values()):  # we cannot see all that they import
+            required = (
+                survey.named(normalised(each.name)) for each in survey.requirements(distribution)
+            )
+            self.uses |= dict.fromkeys(filter(None, required))
 
     @property
     def topics(self) -> int:
@@ -55,3 +69,7 @@ class Reach:
         text = b"\0" + key.replace("-", "_").encode()
         files = filter(None, map(outcomes.survey.files.try_open, self.calls))
         return any(f.data.find(text + end) >= 0 for f in files for end in (b"\0", b"."))
+
+
+def _is_usually_caught(failure: ImportFailure) -> bool:
+    return failure.error in ("ImportError", "ModuleNotFoundError", "OSError")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from buildcfg.binaries.python_extensions import is_extension
+from buildcfg.binaries.python_extensions import imports_modules, is_extension
 from buildcfg.inspector.checks import Check, Context, Stage
 from buildcfg.inspector.loader import Load
 from buildcfg.report import Fault
@@ -15,7 +15,9 @@ def find(context: Context, load: Load) -> Iterator[Fault]:
         from buildcfg.inspector.checks.causes.other_python import check_python
 
         yield from check_python(context, root)
-        yield from check_numpy(context, root)
+        for member in load.objects:  # the code that calls NumPy may lie in a library
+            if member is root or imports_modules(member.file):
+                yield from check_numpy(context, member)
 
 
 CHECK = Check(find, ("header-library-mismatch",), Stage.FILES, rank=40)

@@ -135,7 +135,7 @@ class SourceFrame(Flow):
             self.bind(alias or top, found or UNKNOWN)
 
     def _import_from(self, source: str, pairs: list[tuple[str, str | None]]) -> None:
-        provider = self._system.import_module(self._absolute(source), self)
+        provider = self._system.import_module(self.run.absolute(source), self)
         for name, alias in pairs:
             if name == "*":
                 self.run.stars.append(provider)
@@ -144,14 +144,6 @@ class SourceFrame(Flow):
             if provider and provider.is_standard and type(value) is not ModuleRun:
                 value = standard_name(f"{provider.name}.{name}")
             self.bind(alias or name, value)
-
-    def _absolute(self, name: str) -> str:
-        if name[:1] != ".":
-            return name
-        module, rest = self.run.module, name.lstrip(".")
-        levels = len(name) - len(rest) - bool(module.folders)
-        package = module.name.rsplit(".", levels)[0] if levels else module.name
-        return f"{package}.{rest}" if rest else package
 
     def _other(self, statement: Statement) -> None:
         _, _, start, end, topics, names, callee, _ = statement

@@ -2,6 +2,7 @@
 
 import contextlib
 import fnmatch
+import functools
 import glob
 import os
 import re
@@ -14,6 +15,7 @@ from buildcfg.inspector.inputs.modules import Finder, Module
 from buildcfg.inspector.inputs.package_libraries import PackageLibraries
 from buildcfg.inspector.inputs.source.flow import Leaves
 from buildcfg.inspector.inputs.source.frames import SourceFrame
+from buildcfg.inspector.inputs.source.lazy_names import promised_names
 from buildcfg.inspector.inputs.source.outline import Outline
 from buildcfg.inspector.inputs.source.runs import Edge, Halt, ImportFailure, ModuleRun, Outcomes
 from buildcfg.inspector.inputs.source.standard_library import KnownCalls
@@ -46,6 +48,7 @@ class Importer:
         self.unread: list[str] = []  # the sources that could not be followed
         self._standard_folders = tuple(os.path.join(f, "") for f in python.standard_library)
         self._depth = 0
+        self._promised = functools.cache(promised_names)
 
     def follow(self, name: str) -> ModuleRun | None:
         """As `import name` in a new process would. None if there is no such module."""
@@ -78,7 +81,10 @@ class Importer:
             self.finder.find(dotted) or self.finder.for_other_pythons(dotted)
         ):
             return self.import_module(dotted, frame) or UNKNOWN
-        if name not in provider.names:
+        if provider.is_finished and (source := self._promised(provider).get(name)):
+            if promised := self._run_of(provider.absolute(source)):
+                frame.actions.append(Edge(promised, Likelihood.CONDITIONAL))
+        elif name not in provider.names:
             if provider is frame.run and provider.module.folders and not provider.may_have(name):
                 self._note_absence(dotted, frame)
             else:

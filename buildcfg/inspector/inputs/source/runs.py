@@ -34,6 +34,15 @@ class ModuleRun:
     def topics(self) -> int:
         return self.outline.topics if self.outline else 0
 
+    def absolute(self, name: str) -> str:
+        """The module that an import in this one means."""
+        if name[:1] != ".":
+            return name
+        module, rest = self.module, name.lstrip(".")
+        levels = len(name) - len(rest) - bool(module.folders)
+        package = module.name.rsplit(".", levels)[0] if levels else module.name
+        return f"{package}.{rest}" if rest else package
+
     def may_have(self, name: str) -> bool:
         """False only if its source shows that it has no such name, so far or at the end."""
         pending, seen = [self], {self}
