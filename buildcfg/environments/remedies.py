@@ -10,6 +10,7 @@ class Reinstall(NamedTuple):
     """The same release, for this interpreter. An editable or local project is built again."""
 
     metadata: str
+    compiler_flag: str = ""  # that such a build needs
 
 
 class ReinstallOwner(NamedTuple):

@@ -51,7 +51,7 @@ class Reinstaller:
         self._requirers = requirers
         self.have_wheels: set[Distribution] = set()  # for this Python, as the index has said
 
-    def distribution(self, each: Distribution) -> Treatment:
+    def distribution(self, each: Distribution, compiler_flag: str = "") -> Treatment:
         if each.conda:
             others = [copy for copy in copies_beside(self._environment, each) if not copy.conda]
             cure = self._conda_package(each.conda)
@@ -62,7 +62,9 @@ class Reinstaller:
             return only_advice(f"reinstall {each.name} with the system's package manager")
         if not (installer := self._installers.for_wheels(each)):
             return NO_INSTALLER
-        cure = self._from_origin(each, installer) or self._from_index(each, installer)
+        cure = self._from_origin(each, installer, compiler_flag) or self._from_index(
+            each, installer
+        )
         if not cure.steps:
             return cure
         return cure._replace(steps=self.making_room(each, installer) + cure.steps)
@@ -100,13 +102,15 @@ class Reinstaller:
             for step in self._from_index(other, installer).steps
         )
 
-    def _from_origin(self, each: Distribution, installer: WheelInstaller) -> Treatment | None:
+    def _from_origin(
+        self, each: Distribution, installer: WheelInstaller, compiler_flag: str
+    ) -> Treatment | None:
         if not each.origin:
             return None
         location = each.origin.location
         is_local = location.startswith("/")
         if is_local and os.path.isdir(location):
-            return self._rebuilt(each, location, installer)
+            return self._rebuilt(each, location, installer, compiler_flag)
         is_usable = os.path.exists(location) if is_local else is_package_name(each.name)
         if not is_usable or (not is_a_project(each) and self._is_for_another_machine(each)):
             return None
@@ -114,7 +118,9 @@ class Reinstaller:
         step = CureStep(Turn.BUILD, installer.reinstall(installer.no_cache), (wanted,))
         return Treatment((step,), (f"install {each.name} again from {location}",))
 
-    def _rebuilt(self, each: Distribution, folder: str, installer: WheelInstaller) -> Treatment:
+    def _rebuilt(
+        self, each: Distribution, folder: str, installer: WheelInstaller, compiler_flag: str
+    ) -> Treatment:
         project = LocalProject(folder)
         flags, search = [], ""
         if project.can_build_in(self._environment):
@@ -122,6 +128,9 @@ class Reinstaller:
             programs = f"{self._installers.prefix}/bin"
             if project.runs_build_tools and programs not in self._installers.search_path:
                 search = f'PATH={quoted(programs)}:"$PATH" '
+        if compiler_flag:  # setuptools would take CXXFLAGS in place of its own flags
+            variable = "CXXFLAGS" if project.runs_build_tools else "CPPFLAGS"
+            search += f'{variable}="${variable} {compiler_flag}" '
         if each.is_editable:
             flags.append("-e")
         build = CureStep(Turn.BUILD, search + installer.reinstall(*flags, _as_argument(folder)))

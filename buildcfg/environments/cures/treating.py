@@ -192,8 +192,8 @@ class CurePlanner:
     def _carry_out(self, remedy: Remedy) -> Treatment:
         at = self._environment.at
         match remedy:
-            case Reinstall(metadata):
-                return self._reinstaller.distribution(at(metadata))
+            case Reinstall(metadata, compiler_flag):
+                return self._reinstaller.distribution(at(metadata), compiler_flag)
             case ReinstallOwner(path):
                 return self._reinstaller.owner_of(path)
             case Uninstall(metadata):

@@ -26,6 +26,7 @@ from buildcfg.environments.remedies import (
 from buildcfg.inspector.checks.causes.absent_library import NotInstalled, OffThePath
 from buildcfg.inspector.checks.causes.other_numpy import BuiltForNumpy1, NeedsNewerNumpy
 from buildcfg.inspector.checks.causes.refused_file import NeedsNewerProcessor
+from buildcfg.inspector.checks.common.file_facts import abis_of
 from buildcfg.inspector.checks.common.interposition import is_runtime
 from buildcfg.inspector.loader import Load, LoadedObject, SearchRule
 from buildcfg.report import Fault
@@ -67,6 +68,8 @@ def blame_fault(
         members = [member for member in load.search_list if member.path in paths]
         if remedy := next(filter(None, (_if_on_library_path(survey, m) for m in members)), None):
             return Diagnosis(fault, (user.metadata,), (remedy,))
+        if user.is_built_here and (local := _for_a_local_build(survey, fault, paths, user)):
+            return local
         providers = [each for each in map(survey.owner, paths) if each and each is not user]
         if providers and fault.code != "unloadable-library":
             return mismatch(survey, fault, user, providers)
@@ -76,6 +79,20 @@ def blame_fault(
             remedy = NewerLibrary(user.metadata, outside[0].path, wanted)
             return Diagnosis(fault, (user.metadata,), (remedy,))
     return Diagnosis(fault, (user.metadata,), (Reinstall(user.metadata),))
+
+
+def _for_a_local_build(
+    survey: EnvironmentSurvey, fault: Fault, others: tuple[str, ...], user: Distribution
+) -> Diagnosis | None:
+    """Where building it again as before would change nothing."""
+    files = filter(None, map(survey.files.try_open, others))
+    abis = {abi.strings for file in files for abi in abis_of(file)}
+    if fault.code == "cxx11-abi-mismatch" and len(abis) == 1 and (wanted := abis.pop()):
+        return Diagnosis(fault, (user.metadata,), (Reinstall(user.metadata, wanted.flag),))
+    shadowing = getattr(fault.cause, "shadowing", None)
+    is_its_own = shadowing is not None and survey.owner(shadowing.good_path) is user
+    needs_a_change = is_its_own or fault.code.startswith("duplicate-")
+    return Diagnosis(fault, (user.metadata,)) if needs_a_change else None
 
 
 def _is_published(user: Distribution, library: LoadedObject) -> bool:

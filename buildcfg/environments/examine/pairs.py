@@ -50,6 +50,15 @@ def module_of(assessment: Assessment, call: Call) -> str:
     return call.module if is_public and call.module else assessment.modules[0]
 
 
+def for_a_pair(
+    survey: EnvironmentSurvey, victim: Assessment, first: Assessment
+) -> tuple[Remedy, ...]:
+    """Another release may do. A local project has none, and building it again changes nothing."""
+    origin = survey.environment.at(victim.metadata).origin
+    is_a_project = origin is not None and os.path.isdir(origin.location)
+    return () if is_a_project else (Realign(victim.metadata, first.metadata),)
+
+
 def conflicts_over_names(
     survey: EnvironmentSurvey, assessments: Sequence[Assessment]
 ) -> Iterator[Diagnosis]:
@@ -123,11 +132,11 @@ def _diagnosis(
     modules = first.module, module_of(second.assessment, call)
     remark = FailTogether(*modules, other_order_works=_failure(survey, second, first) is None)
     taken, victim = first.loads[0].libraries[name], second.assessment.metadata
-    remedy: Remedy = Realign(victim, first.assessment.metadata)
+    remedies = for_a_pair(survey, second.assessment, first.assessment)
     if survey.owner(taken) is None:
-        remedy = NewerLibrary(victim, taken, fault.keys or fault.symbols)
+        remedies = (NewerLibrary(victim, taken, fault.keys or fault.symbols),)
     fault = fault.with_severity(Severity.WARNING).with_remark(remark)
     found = Diagnosis(
-        fault._replace(keys=(*fault.keys, name)), (victim,), (remedy,), imports=modules
+        fault._replace(keys=(*fault.keys, name)), (victim,), remedies, imports=modules
     )
     return in_words(found)

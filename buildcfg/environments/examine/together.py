@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.assessment import Assessment, in_words
 from buildcfg.environments.examine.contacts import Group, is_untested
-from buildcfg.environments.examine.pairs import FailTogether, module_of
+from buildcfg.environments.examine.pairs import FailTogether, for_a_pair, module_of
 from buildcfg.environments.examine.survey import EnvironmentSurvey
-from buildcfg.environments.remedies import Realign
 from buildcfg.inspector.checks import Context, Stage
 from buildcfg.inspector.checks.selection import check_load
 from buildcfg.inspector.inputs.steps import Call
@@ -75,5 +74,5 @@ def _diagnosis(
     works = not any(each.code == fault.code for *_, each in reversed_faults)
     modules = module_of(first, first.loads[0].call), module
     fault = fault.with_severity(Severity.WARNING).with_remark(FailTogether(*modules, works))
-    remedies = (Realign(victim.metadata, first.metadata),)
+    remedies = for_a_pair(survey, victim, first)
     return Diagnosis(fault, (victim.metadata, first.metadata), remedies, imports=modules)
