@@ -102,7 +102,7 @@ def _that_matter(survey: EnvironmentSurvey, owner: Owner) -> list[Change]:
     """Libraries first, then modules, then data."""
     changes = survey.changed.of(owner)
     if isinstance(owner, Distribution):
-        changes = [change for change in changes if _is_needed(owner, change.path)]
+        changes = [c for c in changes if _is_needed(owner, c.path) and not _is_edited_data(c)]
     libraries = {change for change in changes if ".so" in os.path.basename(change.path)}
     if libraries:
         stripped = _stripped(survey)
@@ -120,6 +120,13 @@ def _is_needed(owner: Distribution, path: str) -> bool:
         or name.startswith(tuple(spare["name_starts"]))
         or any(folder in spare["folders"] for folder in folders)
     )
+
+
+def _is_edited_data(change: Change) -> bool:
+    """As when a company adds its certificates to a bundle."""
+    is_code = change.path.endswith(".py") or ".so" in os.path.basename(change.path)
+    has_grown = (change.size or 0) > (change.recorded_size or 0)
+    return change.kind is ChangeKind.DIFFERS and has_grown and not is_code
 
 
 def _stripped(survey: EnvironmentSurvey) -> set[str]:

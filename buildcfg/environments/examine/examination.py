@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
 
 from buildcfg.base.resources import usable_cpus
 from buildcfg.environments.diagnosis import Diagnosis
@@ -79,8 +81,9 @@ def _assess_all(
 ) -> list[Assessment]:
     outcomes = EnvironmentOutcomes(survey)
     done: dict[str, Assessment] = {}
-    batches = batches_of(survey, distributions, usable_cpus())
-    for assessment in in_workers(batches, lambda each: assess(outcomes, each)):
+    common, batches = batches_of(survey, distributions, usable_cpus())
+    job = partial(assess, outcomes)
+    for assessment in chain(map(job, common), in_workers(batches, job)):
         done[assessment.metadata] = assessment
         progress(len(done), len(distributions))
     return [done[each.metadata] for each in distributions]

@@ -36,6 +36,7 @@ class EnvironmentSurvey:
         self._by_module = {name: each for each in reversed(current) for name in each.modules}
         self.requirements = functools.cache(self._requirements)
         self.libraries = functools.cache(_libraries)
+        self.listing = functools.cache(_listing)
         self.owner = functools.cache(self._owner)
         self._check_interpreter()
         self.start = self.new_process()
@@ -88,3 +89,8 @@ def _libraries(distribution: Distribution) -> list[str]:
     """Its extension modules and shared libraries, for any platform."""
     paths = (path for path in distribution.files if ".so" in path or path.endswith(".pyd"))
     return [p for p in paths if LIBRARY_NAME.search(os.path.basename(p)) or p.endswith(".pyd")]
+
+
+def _listing(distribution: Distribution) -> str:
+    """Its files from the site down, in one text that is quick to search."""
+    return "\n".join(distribution.files).replace(distribution.site, "")

@@ -4,8 +4,7 @@ import functools
 import re
 
 from buildcfg.base.knowledge import knowledge
-from buildcfg.binaries.elf.strings import find_constant
-from buildcfg.environments.examine.made_by_code import RunsByTop, may_set_name
+from buildcfg.environments.examine.made_by_code import RunsByTop, may_compute_name, may_set_name
 from buildcfg.environments.examine.reasons import NeedsOtherRelease, NoSuchName
 from buildcfg.environments.examine.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution
@@ -47,35 +46,13 @@ class UsesOfOthers:
                 return NeedsOtherRelease(owner.name, f"<{since}", what, effect)
         if self._is_closed_to(provider, name):
             return NoSuchName(provider, name)
-        return None if self._is_mentioned(provider, name) else NoSuchName(provider, name, False)
+        is_possible = may_compute_name(self._survey, self._runs, provider, name)
+        return None if is_possible else NoSuchName(provider, name, is_proven=False)
 
     def _is_closed_to(self, provider: ModuleRun, name: str) -> bool:
         if provider.may_have(name) or self._survey.finder.find(f"{provider.name}.{name}"):
             return False
         return not may_set_name(self._runs, provider, name)
-
-    def _is_mentioned(self, provider: ModuleRun, name: str) -> bool:
-        owner = self._survey.owner_of_run(provider)
-        if (
-            owner is None
-            or name.startswith("__")
-            or self._survey.finder.find(f"{provider.name}.{name}")
-        ):
-            return True
-        word = name.encode()
-        tops = {provider.top, *(star.top for star in provider.stars if star)}
-        runs = [run for top in tops for run in self._runs[top]]
-        if any(_has_word(run.outline.text, word) for run in runs if run.outline):
-            return True
-        # A package that loads its parts on demand may list their names in a stub, or compute them.
-        if any(run.outline is None and not run.module.is_extension for run in runs):
-            return True
-        if provider.outline and b"lazy_loader" in provider.outline.text:
-            return True
-        files = filter(None, map(self._survey.files.try_open, self._survey.libraries(owner)))
-        signs = [word + b"\0", *map(str.encode, knowledge("imports")["hidden_strings"]["signs"])]
-        by_size = sorted(files, key=lambda file: len(file.data))
-        return any(find_constant(file, sign) is not None for file in by_size for sign in signs)
 
     def _generated_for_another_release(self, run: ModuleRun) -> tuple[Halt, int] | None:
         assert run.outline
@@ -105,10 +82,6 @@ def _sets_it(run: ModuleRun, owner: str, name: str) -> bool:
     assert run.outline
     text = run.outline.text
     return f"{owner}.{name} =".encode() in text or b"setattr(" + owner.encode() in text
-
-
-def _has_word(text: bytes, word: bytes) -> bool:
-    return word in text and re.search(re.escape(word) + rb"\b", text) is not None
 
 
 def _numbers(version: str) -> tuple[int, ...]:

@@ -1,6 +1,7 @@
 #include "tokens.h"
 
 #include <algorithm>
+#include <array>
 
 namespace buildcfg {
 namespace {
@@ -8,11 +9,28 @@ namespace {
 constexpr int kTabWidth = 8;
 constexpr int kDeepestField = 150;  // Python's own limit
 
+using CharacterSet = std::array<bool, 256>;
+
+constexpr CharacterSet set_of(std::string_view characters, bool with_non_ascii = false) {
+  CharacterSet set{};
+  for (const char c : characters) set[static_cast<unsigned char>(c)] = true;
+  for (size_t c = 128; c < set.size(); ++c) set[c] = with_non_ascii;
+  return set;
+}
+
+constexpr CharacterSet kOfWords =
+    set_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_", true);
+constexpr CharacterSet kNotableInStrings = set_of("'\"\\\n\r{");
+constexpr CharacterSet kLineBreaks = set_of("\n\r");
+
+// The first character from `at` on that is, or is not, in the set.
+const char* first_where(const CharacterSet& set, bool is_in, const char* at, const char* end) {
+  while (at < end && set[static_cast<unsigned char>(*at)] != is_in) ++at;
+  return at;
+}
+
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_quote(char c) { return c == '"' || c == '\''; }
-bool is_letter(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || (c & 0x80) != 0;
-}
 bool is_one_of(char c, std::string_view characters) {
   return std::find(characters.begin(), characters.end(), c) != characters.end();
 }
@@ -36,12 +54,13 @@ bool Tokenizer::skip_line_break() {
   return true;
 }
 
-void Tokenizer::skip_comment() {
-  while (at_ < end_ && *at_ != '\n' && *at_ != '\r') ++at_;
-}
+void Tokenizer::skip_comment() { at_ = first_where(kLineBreaks, true, at_, end_); }
 
 int Tokenizer::skip_indent() {
-  for (int indent = 0;; ++at_) {
+  constexpr std::string_view kLevel = "    ";
+  int indent = 0;
+  for (; end_ - at_ >= 4 && std::string_view(at_, 4) == kLevel; at_ += 4) indent += 4;
+  for (;; ++at_) {
     if (peek() == ' ') {
       ++indent;
     } else if (peek() == '\t') {
@@ -88,8 +107,8 @@ void Tokenizer::read(Line& line) {
 
 Token::Kind Tokenizer::skip_token() {
   const char* start = at_;
-  if (is_letter(*at_) || is_digit(*at_)) {
-    while (at_ < end_ && (is_letter(*at_) || is_digit(*at_))) ++at_;
+  at_ = first_where(kOfWords, false, at_, end_);
+  if (at_ != start) {
     if (is_digit(*start)) return Token::Kind::kLiteral;
     const std::string_view word(start, at_ - start);
     if (!is_quote(peek()) || !is_string_prefix(word)) return Token::Kind::kName;
@@ -102,7 +121,7 @@ Token::Kind Tokenizer::skip_token() {
   }
   if (*at_ == '\0') is_whole_ = false;
   // Only the operators that end in = matter here: they must not be taken for a plain assignment.
-  if (is_one_of(*at_, "<>*/") && peek(1) == *at_) ++at_;
+  if (peek(1) == *at_ && is_one_of(*at_, "<>*/")) ++at_;
   at_ += peek(1) == '=' && is_one_of(*at_, "=!<>:+-*/%&|^@") ? 2 : 1;
   return Token::Kind::kOperator;
 }
@@ -112,7 +131,7 @@ void Tokenizer::skip_string(bool has_fields, int nesting) {
   const char quote = *at_;
   const int width = peek(1) == quote && peek(2) == quote ? 3 : 1;
   at_ += width;
-  while (at_ < end_) {
+  while ((at_ = first_where(kNotableInStrings, true, at_, end_)) < end_) {
     const char c = *at_;
     if (c == quote && (width == 1 || (peek(1) == quote && peek(2) == quote))) {
       at_ += width;
