@@ -66,6 +66,10 @@ class Flow(ABC):
         """Enters the managers of a `with`."""
 
     @abstractmethod
+    def may_swallow(self, statement: Statement) -> bool:
+        """Whether the manager of a `with` may catch what its body raises."""
+
+    @abstractmethod
     def keeping_flags(self, follow: Callable[[], None]) -> None: ...
 
     def bind(self, name: str, value: Any) -> None:
@@ -111,6 +115,9 @@ class Flow(ABC):
                 self._attempt(clauses)
             case o.WITH if (first.callee or "").endswith("suppress"):
                 self._guarded(first.body, [first._replace(body=[])], [])
+            case o.WITH if self.may_swallow(first):
+                catch_all = first._replace(start=0, end=0, body=[])
+                self.within(first, lambda: self._guarded(first.body, [catch_all], []))
             case o.WITH:
                 self.within(first, lambda: self.block(first.body))
             case o.FOR:
@@ -227,11 +234,22 @@ class Flow(ABC):
         self, body: list[Statement], handlers: list[Statement], otherwise: list[Statement]
     ) -> None:
         trace = self._trace(lambda: self.block(body))
-        if isinstance(failure := trace.ending, ImportFailure):
-            self._handle(trace, failure, handlers)
-            return
-        # It may fail in a way that we cannot see, and then a handler runs.
+        # It may also fail in a way that we cannot see, and then one of these runs.
         survivors = [each for each in handlers if not _ends_the_import(each.body)]
+        if isinstance(failure := trace.ending, ImportFailure):
+            is_caught = any(self._catches(each, failure.error) for each in handlers)
+            if (
+                is_caught
+                or failure.error == FATAL
+                or not survivors
+                or all(each.kind in (o.IMPORT, o.FROM) for each in body)
+            ):
+                self._handle(trace, failure, handlers)
+                return
+            self._keep(trace, Likelihood.CONDITIONAL)
+            self._doubt(trace)
+            self.forget(list(o.names_bound_in(survivors)))
+            return
         is_optional = any(
             self._catches(each, error) for each in survivors for error in ("ImportError", "OSError")
         )

@@ -119,6 +119,16 @@ class SourceFrame(Flow):
             if is_changed:
                 self._system.flags = flags
 
+    def may_swallow(self, statement: Statement) -> bool:
+        first, *rest = (statement.callee or "").split(".")
+        manager = self.names.get(first) or self.run.names.get(first)
+        if type(manager) is Function and manager.run.outline and not rest:
+            start, end, _ = manager.statement.body
+            is_generator = manager.statement.topics & Mentions.YIELD
+            return not is_generator or b"except" in manager.run.outline.text[start:end]
+        is_standard = type(manager) is StandardName or getattr(manager, "is_standard", False)
+        return not (is_standard or first == "open")
+
     def keeping_flags(self, follow: Callable[[], None]) -> None:
         flags = self._system.flags
         try:
