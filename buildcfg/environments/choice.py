@@ -1,4 +1,4 @@
-"""Which interpreter, and which of its distributions, a request means."""
+"""Which interpreter a request means."""
 
 import os
 import shutil
@@ -14,11 +14,13 @@ def interpreter_for(request: DoctorRequest) -> str:
     if given := request.python:
         inside = os.path.join(given, "bin", "python")
         return inside if os.path.exists(inside) else given
-    # Not simply the first on PATH: pipx and uvx put their own there, and so does nesting.
     for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
         if variables.get(name) and os.path.exists(active := f"{variables[name]}/bin/python"):
             return active
-    found = (shutil.which(name, path=variables.get("PATH")) for name in ("python", "python3"))
+    folders = variables.get("PATH", os.defpath).split(os.pathsep)
+    if "UV" in variables:  # uvx puts the environment that it made for us first
+        folders = [folder for folder in folders if folder != os.path.dirname(sys.executable)]
+    found = (shutil.which(name, path=os.pathsep.join(folders)) for name in ("python", "python3"))
     if first := next(filter(None, found), sys.executable):
         return first
     raise BuildcfgError("no Python is on PATH; name one with --python")

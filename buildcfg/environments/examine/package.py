@@ -1,6 +1,7 @@
 """Examines one distribution: imports its modules in the model, then tries what they leave out."""
 
 import os
+import re
 from typing import NamedTuple
 
 from buildcfg.environments.diagnosis import Diagnosis
@@ -125,11 +126,20 @@ class _PackageCheck:
         return run
 
     def _is_for_an_extra(self, reason: object) -> bool:
-        """Of several modules that are equally its own, some may need what it does not require."""
+        """Whether it needs something that it does not require, and may have been meant to."""
         if not isinstance(reason, reasons.NoSuchModule) or self._survey.claimant(reason.module):
             return False
         if any(each.installed is None for each in unmet_by(self._survey, self._distribution)):
             return False
+        # A plugin that came with another package, for a host that the user never asked for.
+        distribution, host = self._distribution, normalised(reason.module)
+        wanted = (
+            normalised(r.name) for d in self._survey.visible for r in self._survey.requirements(d)
+        )
+        extras = (normalised(re.split(r"[^\w.-]", line)[0]) for line in distribution.requirements)
+        if (host in distribution.key.split("-") or host in extras) and distribution.key in wanted:
+            return True
+        # Or one of several modules that are equally its own.
         runs = map(self._outcomes.importer.follow, self._result.modules)
         return any(run and not run.failure for run in runs)
 

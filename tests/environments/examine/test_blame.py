@@ -136,6 +136,15 @@ def test_a_missing_requirement_counts_only_if_it_is_imported(patient):
     mends(patient, patient.finding("missing-dependency", "error", "needed>=1"), "pkg")
 
 
+def test_a_plugin_that_came_without_its_host(patient):
+    patient.package("plot_inline", "import plot")
+    assert patient.verdicts() == {"plot_inline": "broken"}
+    patient.package("shell", "", "plot-inline")
+    assert patient.verdicts() == {}
+    patient.package("notebook", "import plot_inline")
+    assert patient.verdicts() == {"plot_inline": "broken", "notebook": "suspect"}
+
+
 def test_a_release_that_is_ruled_out_is_a_warning(patient):
     patient.package("base", version="2.0")
     patient.package("pkg", "import base", "base<2")
