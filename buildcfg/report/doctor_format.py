@@ -50,7 +50,7 @@ def census(report: EnvironmentReport) -> str:
 def brief(finding: PackageFinding) -> list[str]:
     lines = [finding.summary]
     if finding.affected:
-        lines.append(f"imported by, and so suspect: {listing(finding.affected, most=8)}")
+        lines.append(f"packages that import it: {listing(finding.affected, most=8)}")
     # An order of imports is a cure that no command can be.
     if finding.fix and (len(finding.imports) > 1 or not finding.commands):
         lines.append(f"help: {finding.fix[0]}")

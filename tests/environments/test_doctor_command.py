@@ -28,7 +28,7 @@ def test_one_screen(sick):
         "",
         "broken: My-Pkg",
         "  My-Pkg 1.0 imports needed, which is not installed",
-        "  imported by, and so suspect: user",
+        "  packages that import it: user",
         "",
         "To mend it, run:",
         "  PYTHON -m pip install --prefer-binary needed",
