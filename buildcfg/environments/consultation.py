@@ -1,5 +1,6 @@
 """One consultation: inventory -> examination -> confirmation -> cures -> report."""
 
+import glob
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -26,7 +27,7 @@ _BLIND_SPOTS = (
     "the contents of files that have their recorded size, and were not touched since installation",
 )
 _NOT_THOROUGH = (
-    "start-up code that a wheel shares with no other package (name the package to check it)"
+    "start-up code that a large wheel shares with no other (name the package to check it)"
 )
 
 
@@ -36,7 +37,7 @@ def consult(
     ignored = set(map(known_code, request.ignore))
     environment = take_inventory(python, request.variables)
     if not environment.distributions:
-        raise BuildcfgError(f"nothing to check: {python.executable} has no package installed")
+        raise BuildcfgError(f"nothing to check: {_why_empty(python)}")
     named = [each for name in request.packages for each in _meant_by(name, environment)]
     examination = examine(environment, named, progress, thorough=bool(named))
     wanted = {each.metadata for each in examination.distributions}
@@ -76,6 +77,18 @@ def consult(
         platform=examination.platform,
     )
     return with_verdicts(report)
+
+
+def _why_empty(python: Interpreter) -> str:
+    """When the system's Python is upgraded, a virtual environment's link leads to the new one."""
+    records = glob.glob("lib/python3*/site-packages/*.dist-info", root_dir=python.prefix)
+    if records and python.prefix != python.base_prefix:
+        earlier = records[0].split("/")[1]
+        return (
+            f"the packages in {python.prefix} are for {earlier}, and its interpreter is now "
+            f"Python {python.release}; create the environment again"
+        )
+    return f"{python.executable} has no package installed"
 
 
 def _meant_by(name: str, environment: Environment) -> list[Distribution]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from buildcfg.environments.remedies import Remedy
-from buildcfg.report import Fault
+from buildcfg.report import Fault, Severity
 
 
 class Diagnosis(NamedTuple):
@@ -13,3 +13,6 @@ class Diagnosis(NamedTuple):
     affected: tuple[str, ...] = ()  # those of sound distributions whose import it stops too
     imports: tuple[str, ...] = ()  # the modules that show it, when imported in this order
     outsiders: tuple[str, ...] = ()  # the names of packages at fault that are no distributions
+
+    def with_severity(self, severity: Severity) -> "Diagnosis":
+        return self._replace(fault=self.fault.with_severity(severity))

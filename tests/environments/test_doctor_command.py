@@ -118,6 +118,13 @@ def test_nothing_checked_is_no_pass(patient):
     assert "no package could be checked" in done.stderr
 
 
+def test_an_environment_whose_python_was_upgraded(sick):
+    os.rename(sick.site.parent, sick.prefix / "lib/python3.9")
+    done = sick.command("--python", sick.python)
+    assert done.returncode == 2
+    assert "are for python3.9" in done.stderr
+
+
 def test_damaged_input_leaves_only_its_package_unchecked(sick):
     with open(f"{sick.package('garbled')}/METADATA", "wb") as file:
         file.write(bytes(range(256)))

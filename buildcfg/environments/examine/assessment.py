@@ -33,7 +33,6 @@ class Assessment:
     unchecked: list[str] = field(default_factory=list)
     objects: list[InspectedObject] = field(default_factory=list)
     modules: tuple[str, ...] = ()  # those that users import
-    fails: bool = False
     # The distributions that its import reaches and cannot do without, in the order reached.
     uses: list[str] = field(default_factory=list)
     touches: list[str] = field(default_factory=list)  # with those that it can do without

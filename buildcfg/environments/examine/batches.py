@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution, normalised
 
 _LEAST_FILES = 3000  # for which another worker pays

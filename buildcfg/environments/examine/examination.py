@@ -10,13 +10,13 @@ from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine import merging
 from buildcfg.environments.examine.assessment import Assessment
 from buildcfg.environments.examine.batches import batches_of
-from buildcfg.environments.examine.contacts import Group, groups_to_check
-from buildcfg.environments.examine.copies import find_twins, stale_records
-from buildcfg.environments.examine.damage import unproven_damage
-from buildcfg.environments.examine.outcomes import EnvironmentOutcomes
+from buildcfg.environments.examine.blame.copies import find_twins, stale_records
+from buildcfg.environments.examine.blame.damage import unproven_damage
+from buildcfg.environments.examine.model.outcomes import EnvironmentOutcomes
+from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.examine.package import assess
-from buildcfg.environments.examine.pairs import conflicts_over_names
-from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.examine.together.contacts import Group, groups_to_check
+from buildcfg.environments.examine.together.pairs import conflicts_over_names
 from buildcfg.environments.examine.workers import in_workers
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.inventory.environment import Environment
@@ -94,7 +94,7 @@ def _check_groups(
 ) -> list[tuple[list[Diagnosis], list[str]]]:
     if not groups:
         return []
-    from buildcfg.environments.examine.together import check_together
+    from buildcfg.environments.examine.together.start_up import check_together
 
     def check(number: int) -> tuple[int, tuple[list[Diagnosis], list[str]]]:
         return number, check_together(survey, groups[number])

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.assessment import Assessment
-from buildcfg.environments.examine.copies import Twins
-from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.examine.blame.copies import Twins
+from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.remedies import SystemLibraries
 from buildcfg.report import Severity, Wording
 

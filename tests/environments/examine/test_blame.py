@@ -159,6 +159,25 @@ def test_a_stray_copy_hides_a_package(patient):
     mends(patient, finding, "pkg")
 
 
+def test_a_stray_file_hides_the_standard_library(patient):
+    patient.package("pkg", "import random\ndef pick(): return random.choice([1])")
+    (patient.here / "random.py").write_text("")
+    assert patient.shell(f"cd here; {patient.python} -c 'import pkg; pkg.pick()'").returncode
+    assert patient.finding("shadowed-package", "warning", "random.py").affected == ("pkg",)
+
+
+def test_a_small_package_that_is_used_through_its_modules(patient):
+    files = {
+        "pkg/loader.py": "import ctypes\ndef load(): return ctypes.CDLL('libabsent.so.2')",
+        "pkg/api.py": "from . import loader\ndef bind(): return loader.load()\nread = bind()",
+        "pkg/for_flask.py": "import flask",
+    }
+    patient.package("pkg", files=files)
+    assert patient.imports("pkg")
+    assert not patient.imports("pkg.api")
+    patient.finding("missing-library", "warning", "`import pkg.api` fails", "libabsent.so.2")
+
+
 def test_a_source_tree_hides_its_package_and_is_not_moved(patient):
     bundling(patient)
     (patient.here / "pkg").mkdir()

@@ -67,7 +67,7 @@ class SourceFrame(Flow):
         self._function: Function | None = None
         self._enters_managers = False
         # Where libraries are opened, any assignment or function may compute a path.
-        opens = bool(run.topics & Mentions.LOADING) and not run.is_standard
+        opens = _opens_libraries(run) and not run.is_standard
         self._is_thorough: bool = opens or bool(caller and caller._is_thorough)
 
     def fail(self, stop: Halt | None) -> None:
@@ -274,6 +274,10 @@ class SourceFrame(Flow):
         return names | {name: value for name, value in keywords.items() if name and name in names}
 
 
+def _opens_libraries(run: ModuleRun) -> bool:
+    return bool(run.topics & Mentions.LOADING) or run.has_a_loader
+
+
 def _takes_as_it_is(opener: str, library: str) -> bool:
     """cffi's dlopen also tries find_library."""
     return opener != "load_library" and (opener != "dlopen" or "." in library)
@@ -281,7 +285,7 @@ def _takes_as_it_is(opener: str, library: str) -> bool:
 
 def _may_have_effects(function: Function) -> bool:
     topics = function.statement.topics
-    is_wanted = topics & (_HAS_EFFECTS | Mentions.IMPORT) or function.run.topics & Mentions.LOADING
+    is_wanted = topics & (_HAS_EFFECTS | Mentions.IMPORT) or _opens_libraries(function.run)
     return bool(is_wanted) and not function.run.is_standard
 
 

@@ -16,7 +16,7 @@ from buildcfg.inspector.inputs.package_libraries import PackageLibraries
 from buildcfg.inspector.inputs.source.flow import Leaves
 from buildcfg.inspector.inputs.source.frames import SourceFrame
 from buildcfg.inspector.inputs.source.lazy_names import promised_names
-from buildcfg.inspector.inputs.source.outline import Outline
+from buildcfg.inspector.inputs.source.outline import Mentions, Outline
 from buildcfg.inspector.inputs.source.runs import Edge, Halt, ImportFailure, ModuleRun, Outcomes
 from buildcfg.inspector.inputs.source.standard_library import KnownCalls
 from buildcfg.inspector.inputs.source.values import GAP, UNKNOWN
@@ -26,6 +26,7 @@ from buildcfg.inspector.loader.files import Files
 
 _NAMES_A_LIBRARY = re.compile(r"(lib)?+\w{2}")  # the known start of a file's name
 _DEEPEST_IMPORT = 300  # Python's own stack allows about half of that
+_LARGEST_LOADER = 8192  # bytes
 _STACK_NEEDED = 20_000
 
 
@@ -64,6 +65,8 @@ class Importer:
         frame.actions.append(Edge(run))
         if run.failure:
             raise run.failure
+        if run.top == frame.run.top and run.topics & Mentions.LOADING and run.outline:
+            frame.run.has_a_loader |= len(run.outline.text) < _LARGEST_LOADER
         if run.top != frame.importing.top:
             self.outcomes.imported(frame.importing, run)
         return run
@@ -72,8 +75,8 @@ class Importer:
         """The value that `from provider import name` binds."""
         if name in provider.names:
             value = provider.names[name]
-            if type(value) is ModuleRun and not provider.is_finished:
-                frame.actions.append(Edge(value))
+            if type(value) is ModuleRun and value.name == f"{provider.name}.{name}":
+                return self.import_module(value.name, frame)
             if value is not UNKNOWN or provider.is_finished or not provider.module.folders:
                 return value
         dotted = f"{provider.name}.{name}"

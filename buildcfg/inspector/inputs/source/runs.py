@@ -26,6 +26,7 @@ class ModuleRun:
         # Each is as likely as it would be if the module itself were sure to be imported.
         self.actions: list[Action] = []
         self.followed_lines: set[int] = set()  # those whose calls of dlopen we understood
+        self.has_a_loader = False  # it has imported a module whose only job is to open a library
         self.is_finished = False
         self.failure: ImportFailure | None = None
         self.survived: list[ImportFailure] = []  # caught, or on a path that it may not take

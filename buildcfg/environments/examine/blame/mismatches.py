@@ -1,8 +1,8 @@
 """What to do when one distribution does not fit another."""
 
 from buildcfg.environments.diagnosis import Diagnosis
-from buildcfg.environments.examine.survey import EnvironmentSurvey
-from buildcfg.environments.examine.unmet import unmet_by
+from buildcfg.environments.examine.blame.unmet import unmet_by
+from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.remedies import Realign
 from buildcfg.report import Fault

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from buildcfg.environments.diagnosis import Diagnosis
-from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution, Installer, normalised
 from buildcfg.environments.remedies import Require
 from buildcfg.report import Fault, Severity, Wording

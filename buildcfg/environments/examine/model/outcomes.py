@@ -8,13 +8,13 @@ from typing import Any
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import Defect
 from buildcfg.binaries.python_extensions import imports_modules
-from buildcfg.environments.examine import reasons
-from buildcfg.environments.examine.extension_imports import imports_of
-from buildcfg.environments.examine.foreign_files import for_other_platforms
-from buildcfg.environments.examine.made_by_code import may_make_module, may_set_name
-from buildcfg.environments.examine.processes import Opening, PackageProcess
-from buildcfg.environments.examine.survey import EnvironmentSurvey
-from buildcfg.environments.examine.uses_of_others import UsesOfOthers
+from buildcfg.environments.examine.model import reasons
+from buildcfg.environments.examine.model.extension_imports import imports_of
+from buildcfg.environments.examine.model.foreign_files import for_other_platforms
+from buildcfg.environments.examine.model.made_by_code import may_make_module, may_set_name
+from buildcfg.environments.examine.model.processes import LoadAttempt, PackageProcess
+from buildcfg.environments.examine.model.survey import EnvironmentSurvey
+from buildcfg.environments.examine.model.uses_of_others import UsesOfOthers
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.inventory.integrity import ChangeKind
 from buildcfg.inspector.inputs.source.importer import Importer
@@ -30,9 +30,9 @@ class EnvironmentOutcomes(Outcomes):
         self.importer = Importer(survey.python, survey.files, survey.environment.variables, self)
         self.importer.finder = survey.finder
         self.uses_of_others = UsesOfOthers(survey, self.importer.by_top)
-        self.attempts: dict[str, Opening] = {}  # by library
+        self.attempts: dict[str, LoadAttempt] = {}  # by library
         # A library that loads only if another package was imported before, with that package.
-        self.needs_first: dict[str, tuple[Opening, str]] = {}
+        self.needs_first: dict[str, tuple[LoadAttempt, str]] = {}
         self.unreadable: dict[Distribution, str] = {}
         self._processes: dict[object, PackageProcess] = {}
         self.process_of = functools.cache(self._process_of)
@@ -67,7 +67,7 @@ class EnvironmentOutcomes(Outcomes):
         error = FATAL if dies else "ImportError" if call.module else "OSError"
         return Halt(error, reasons.LoadFails(attempt))
 
-    def _import_for(self, run: ModuleRun, attempt: Opening) -> Halt | None:
+    def _import_for(self, run: ModuleRun, attempt: LoadAttempt) -> Halt | None:
         """What an extension's own code imports as it starts, where its strings show that."""
         root, *others = attempt.load.search_list
         members = [
@@ -90,8 +90,8 @@ class EnvironmentOutcomes(Outcomes):
         return None if run.is_standard else self.uses_of_others.first_failure(run)
 
     def _with_unseen_help(
-        self, run: ModuleRun, process: PackageProcess, failed: Opening
-    ) -> Opening:
+        self, run: ModuleRun, process: PackageProcess, failed: LoadAttempt
+    ) -> LoadAttempt:
         tops = {run.top, *(other.top for other in process.imports if not other.is_standard)}
         runs = (each for top in tops for each in self.importer.by_top[top])
         if any(each.topics & Mentions.LOADING and not each.followed_lines for each in runs):
@@ -113,7 +113,7 @@ class EnvironmentOutcomes(Outcomes):
                         return attempt
         return failed
 
-    def _is_unreadable(self, attempt: Opening) -> bool:
+    def _is_unreadable(self, attempt: LoadAttempt) -> bool:
         """Then we cannot tell: the environment's own user may well be able to read it."""
         problems = [each.problem for lack in attempt.load.missing for each in lack.passed_over]
         problems += (lack.stopped_at.problem for lack in attempt.load.missing if lack.stopped_at)

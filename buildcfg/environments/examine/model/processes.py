@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.inspector.checks import Context, Stage
 from buildcfg.inspector.checks.common.interposition import is_runtime
 from buildcfg.inspector.checks.imports import check_entry_point
@@ -21,7 +21,7 @@ _STAGES = (Stage.LOADING, Stage.FILES)
 _MOST_PRELOADS_ASSUMED = 16
 
 
-class Opening(NamedTuple):
+class LoadAttempt(NamedTuple):
     call: Call
     load: Load
     faults: list[Fault]
@@ -51,7 +51,7 @@ class Opening(NamedTuple):
 
 
 class PackageProcess:
-    def __init__(self, survey: EnvironmentSurvey, attempts: dict[str, Opening]) -> None:
+    def __init__(self, survey: EnvironmentSurvey, attempts: dict[str, LoadAttempt]) -> None:
         self.context = Context(survey.start.fork(), survey.surroundings)
         self.made: list[Call] = []  # every call that succeeded, those of other packages too
         self.assumed: list[str] = []  # the libraries that it is taken to preload
@@ -59,18 +59,18 @@ class PackageProcess:
         self._attempts = attempts  # of all packages, by library
         self._replayed: set[ModuleRun] = set()
 
-    def attempt(self, call: Call) -> Opening:
+    def attempt(self, call: Call) -> LoadAttempt:
         self._catch_up()
         load = call.make(self.context.process)
         faults = [*check_load(self.context, load, _STAGES), *check_entry_point(call, load)]
-        attempt = Opening(call, load, faults)
+        attempt = LoadAttempt(call, load, faults)
         if not load.failed:
             self.made.append(call)
         if call.library not in self._attempts or self._attempts[call.library].load.failed:
             self._attempts[call.library] = attempt
         return attempt
 
-    def attempt_after_preloads(self, failed: Opening) -> Opening:
+    def attempt_after_preloads(self, failed: LoadAttempt) -> LoadAttempt:
         """For a package that opens libraries in a way that we could not follow."""
         process = self.context.process
         for _ in range(_MOST_PRELOADS_ASSUMED):
@@ -98,7 +98,7 @@ class PackageProcess:
             if matters and not call.make(process).failed:
                 self.made.append(call)
 
-    def _has_all_of(self, attempt: Opening) -> bool:
+    def _has_all_of(self, attempt: LoadAttempt) -> bool:
         if attempt.load.global_scope or attempt.call.module is None:
             return False
         files = {member.file for member in self.context.process.objects}

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from buildcfg.base.knowledge import knowledge
 from buildcfg.environments.diagnosis import Diagnosis
-from buildcfg.environments.examine.changed_files import OwnedChange, Owner
-from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.examine.model.changed_files import OwnedChange, Owner
+from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.inventory.integrity import Change, ChangeKind
 from buildcfg.environments.remedies import Reinstall, ReinstallOwner

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.assessment import Assessment, in_words
-from buildcfg.environments.examine.contacts import Group, is_untested
-from buildcfg.environments.examine.pairs import FailTogether, for_a_pair, module_of
-from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.examine.model.survey import EnvironmentSurvey
+from buildcfg.environments.examine.together.contacts import Group, is_untested
+from buildcfg.environments.examine.together.pairs import FailTogether, for_a_pair, module_of
 from buildcfg.inspector.checks import Context, Stage
 from buildcfg.inspector.checks.selection import check_load
 from buildcfg.inspector.inputs.steps import Call
@@ -53,7 +53,7 @@ def _diagnosis(
     load: Load,
     fault: Fault,
 ) -> Diagnosis:
-    from buildcfg.environments.examine.load_blame import blame_fault
+    from buildcfg.environments.examine.blame.load_blame import blame_fault
 
     distribution = survey.environment.at(victim.metadata)
     owners = [each for each in map(survey.owner, fault.objects) if each]
@@ -74,5 +74,5 @@ def _diagnosis(
     works = not any(each.code == fault.code for *_, each in reversed_faults)
     modules = module_of(first, first.loads[0].call), module
     fault = fault.with_severity(Severity.WARNING).with_remark(FailTogether(*modules, works))
-    remedies = for_a_pair(survey, victim, first)
+    remedies = () if fault.code == "static-tls" else for_a_pair(survey, victim, first)
     return Diagnosis(fault, (victim.metadata, first.metadata), remedies, imports=modules)

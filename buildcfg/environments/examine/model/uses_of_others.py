@@ -4,9 +4,13 @@ import functools
 import re
 
 from buildcfg.base.knowledge import knowledge
-from buildcfg.environments.examine.made_by_code import RunsByTop, may_compute_name, may_set_name
-from buildcfg.environments.examine.reasons import NeedsOtherRelease, NoSuchName
-from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.examine.model.made_by_code import (
+    RunsByTop,
+    may_compute_name,
+    may_set_name,
+)
+from buildcfg.environments.examine.model.reasons import NeedsOtherRelease, NoSuchName
+from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.inspector.inputs.source.runs import Halt, ModuleRun
 

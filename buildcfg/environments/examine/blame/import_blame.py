@@ -6,13 +6,13 @@ import sys
 from typing import NamedTuple
 
 from buildcfg.environments.diagnosis import Diagnosis
-from buildcfg.environments.examine import reasons
-from buildcfg.environments.examine.copies import hiding
-from buildcfg.environments.examine.damage import proven_damage
-from buildcfg.environments.examine.foreign_files import built_for
-from buildcfg.environments.examine.mismatches import mismatch
-from buildcfg.environments.examine.survey import EnvironmentSurvey
-from buildcfg.environments.examine.unmet import unmet_by
+from buildcfg.environments.examine.blame.copies import hiding
+from buildcfg.environments.examine.blame.damage import proven_damage
+from buildcfg.environments.examine.blame.mismatches import mismatch
+from buildcfg.environments.examine.blame.unmet import unmet_by
+from buildcfg.environments.examine.model import reasons
+from buildcfg.environments.examine.model.foreign_files import built_for
+from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.remedies import OtherRelease, Reinstall, Require, SystemLibraries
 from buildcfg.inspector.inputs.source.runs import ImportFailure, ModuleRun, Raises
@@ -107,8 +107,8 @@ def blame_failure(
         if hidden := (top and hiding(survey, top)) or hiding(survey, run.module):
             fault = found[0].fault.with_remark(hidden)
             fault = fault._replace(code="shadowed-package", objects=(*hidden.paths, *fault.objects))
-            culprit = hidden.hider_owner or hidden.hidden or user
-            return [Diagnosis(fault, (culprit.metadata,), hidden.remedies)]
+            fault = fault._replace(keys=(hidden.module,))
+            return [Diagnosis(fault, hidden.culprits, hidden.remedies)]
     return found
 
 
@@ -121,7 +121,7 @@ def _blame(
         case reasons.OnlyForOtherPlatforms(_, path):
             return [other_platform(survey, survey.owner(path) or user, [path])]
         case reasons.LoadFails(attempt):
-            from buildcfg.environments.examine.load_blame import blame_attempt
+            from buildcfg.environments.examine.blame.load_blame import blame_attempt
 
             found = blame_attempt(survey, attempt, attempt.errors, user)
             found = [_with_alternatives(each, failure) for each in found]

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from buildcfg.environments.diagnosis import Diagnosis
-from buildcfg.environments.examine.outcomes import EnvironmentOutcomes
-from buildcfg.environments.examine.processes import Opening
+from buildcfg.environments.examine.model.outcomes import EnvironmentOutcomes
+from buildcfg.environments.examine.model.processes import LoadAttempt
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.inspector.checks.common.evidence import route_to
 from buildcfg.inspector.loader import LoadedObject, SearchRule
@@ -30,7 +30,7 @@ class InPlaceOfOwn(NamedTuple):
 
 
 def displaced_libraries(
-    outcomes: EnvironmentOutcomes, distribution: Distribution, attempt: Opening
+    outcomes: EnvironmentOutcomes, distribution: Distribution, attempt: LoadAttempt
 ) -> Iterator[Diagnosis]:
     survey = outcomes.survey
     for user in (m for m in attempt.load.objects if m.file.runpath or m.file.rpath):
@@ -46,7 +46,7 @@ def displaced_libraries(
 
 def _diagnosis(outcomes: EnvironmentOutcomes, cause: InPlaceOfOwn) -> Diagnosis:
     """That conda's Python brings its own zlib or OpenSSL first is usual, and mostly works."""
-    from buildcfg.environments.examine.load_blame import without_folder
+    from buildcfg.environments.examine.blame.load_blame import without_folder
 
     place, paths = cause.loaded.place, (cause.loaded.path, cause.own)
     is_chosen = place.rule is SearchRule.LIBRARY_PATH

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.assessment import Assessment, OwnLoad, in_words
-from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.remedies import NewerLibrary, Realign, Remedy
 from buildcfg.inspector.checks import Context, Stage
 from buildcfg.inspector.checks.common.renamed import is_renamed

@@ -13,13 +13,14 @@ from buildcfg.binaries.elf import ElfFile
 from buildcfg.binaries.elf import constants as c
 from buildcfg.binaries.elf.strings import find_constant
 from buildcfg.environments.examine.assessment import Assessment
-from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution, Installer
 
 Group = list[Assessment]
 
 _UNTESTED, _STATIC_TLS = "untested", "static TLS"
 _SMALLEST_REGISTRY = 24  # bytes: a vector
+_CHEAP_IN_ANY_CASE = 32 << 20  # bytes of libraries in all
 _LARGEST_BINDINGS = 16 << 20
 _STATIC_TLS_RESERVE = 1600  # about what glibc leaves for dlopen
 _STANDARD = (
@@ -40,8 +41,9 @@ def is_untested(survey: EnvironmentSurvey, distribution: Distribution) -> bool:
     is_changed = any(
         ".so" in os.path.basename(each.path) for each in survey.changed.of(distribution)
     )
-    is_by_hand = distribution.installer is Installer.PIP and not distribution.tags
-    return distribution.is_built_here or is_by_hand or is_changed
+    is_a_wheel = distribution.installer in (Installer.PIP, Installer.UV)
+    is_published = any("manylinux" in tag or tag.endswith("-any") for tag in distribution.tags)
+    return is_changed or distribution.is_built_here or (is_a_wheel and not is_published)
 
 
 def groups_to_check(
@@ -49,6 +51,8 @@ def groups_to_check(
 ) -> list[Group]:
     """Those of one group are checked in one process. `named` ones are checked in any case."""
     native = [each for each in assessments if each.loads]
+    if _total_size(survey, native) < _CHEAP_IN_ANY_CASE:
+        return [native] if native else []
     sharers: dict[Hashable, Group] = {}
     alone = set(named)
     tls = 0
@@ -76,6 +80,12 @@ def groups_to_check(
         frozenset(groups[each.metadata]) for each in native if each.metadata in groups
     )
     return [[each for each in native if each.metadata in group] for group in distinct]
+
+
+def _total_size(survey: EnvironmentSurvey, assessments: Group) -> int:
+    loads = (load for each in assessments for load in each.loads)
+    paths = {path for load in loads for path in (load.call.library, *load.libraries.values())}
+    return sum(len(file.data) for file in set(map(survey.files.try_open, paths)) if file)
 
 
 def _files_of(

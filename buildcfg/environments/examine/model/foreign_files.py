@@ -3,7 +3,7 @@
 import os
 import re
 
-from buildcfg.environments.examine.changed_files import module_stem
+from buildcfg.environments.examine.model.changed_files import module_stem
 from buildcfg.inspector.installed.python import Interpreter
 
 _TAGGED = re.compile(r"\w+\.(?:(?:cpython|pypy|graalpy)-?\d[^.]*\.so|(?:[\w-]+\.)?pyd)")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from buildcfg.base.errors import BuildcfgError
 from buildcfg.binaries.elf import ElfError
 from buildcfg.binaries.elf.constants import LIBRARY_NAME
-from buildcfg.environments.examine.changed_files import ChangedFiles
+from buildcfg.environments.examine.model.changed_files import ChangedFiles
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.inventory.environment import Environment
 from buildcfg.environments.inventory.requirements import requirements_of

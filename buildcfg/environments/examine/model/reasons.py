@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from buildcfg.environments.examine.changed_files import OwnedChange
-from buildcfg.environments.examine.processes import Opening
+from buildcfg.environments.examine.model.changed_files import OwnedChange
+from buildcfg.environments.examine.model.processes import LoadAttempt
 from buildcfg.inspector.inputs.source.runs import ModuleRun
 
 
 class LoadFails(NamedTuple):
-    attempt: Opening
+    attempt: LoadAttempt
 
 
 class FileDamaged(NamedTuple):

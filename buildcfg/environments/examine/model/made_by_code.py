@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import ElfFile
 from buildcfg.binaries.elf.strings import find_constant
-from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.inspector.inputs.source.outline import Mentions
 from buildcfg.inspector.inputs.source.runs import Edge, Function, ModuleRun
 

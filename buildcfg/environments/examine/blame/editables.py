@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from buildcfg.base.knowledge import knowledge
 from buildcfg.environments.diagnosis import Diagnosis
-from buildcfg.environments.examine.reach import Reach
+from buildcfg.environments.examine.model.reach import Reach
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.remedies import Reinstall
 from buildcfg.report import Fault, Severity, Wording

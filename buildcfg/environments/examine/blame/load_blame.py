@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterator
 
 from buildcfg.environments.diagnosis import Diagnosis
-from buildcfg.environments.examine.changed_files import OwnedChange
-from buildcfg.environments.examine.copies import leftover
-from buildcfg.environments.examine.damage import proven_damage
-from buildcfg.environments.examine.mismatches import mismatch
-from buildcfg.environments.examine.processes import Opening
-from buildcfg.environments.examine.survey import EnvironmentSurvey
-from buildcfg.environments.examine.unmet import unmet_by
+from buildcfg.environments.examine.blame.copies import leftover
+from buildcfg.environments.examine.blame.damage import proven_damage
+from buildcfg.environments.examine.blame.mismatches import mismatch
+from buildcfg.environments.examine.blame.unmet import unmet_by
+from buildcfg.environments.examine.model.changed_files import OwnedChange
+from buildcfg.environments.examine.model.processes import LoadAttempt
+from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution, normalised
 from buildcfg.environments.remedies import (
     MoveAside,
@@ -33,7 +33,7 @@ from buildcfg.report import Fault
 
 
 def blame_attempt(
-    survey: EnvironmentSurvey, attempt: Opening, faults: list[Fault], opener: Distribution
+    survey: EnvironmentSurvey, attempt: LoadAttempt, faults: list[Fault], opener: Distribution
 ) -> list[Diagnosis]:
     """`opener` made the call. Damage comes first, since it explains whatever else went wrong."""
     for fault in faults:
@@ -50,6 +50,8 @@ def blame_fault(
         return Diagnosis(fault, (user.metadata,), (Require(user.metadata, "numpy", "<2"),))
     if isinstance(fault.cause, NeedsNewerNumpy) and (numpy := survey.named("numpy")):
         return mismatch(survey, fault, user, [numpy])
+    if fault.code == "static-tls":
+        return Diagnosis(fault, (user.metadata,))  # its cures are a preload and an order
     if isinstance(fault.cause, NeedsNewerProcessor):
         return Diagnosis(fault, (user.metadata,), (OtherRelease(user.metadata, newer=False),))
     if isinstance(fault.cause, NotInstalled):
@@ -101,7 +103,7 @@ def _is_published(user: Distribution, library: LoadedObject) -> bool:
 
 
 def _damage_behind(
-    survey: EnvironmentSurvey, attempt: Opening, fault: Fault
+    survey: EnvironmentSurvey, attempt: LoadAttempt, fault: Fault
 ) -> Iterator[OwnedChange]:
     changed, load = survey.changed, attempt.load
     for lack in load.missing if fault.code == "missing-library" else ():

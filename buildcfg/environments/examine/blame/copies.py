@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from buildcfg.environments.diagnosis import Diagnosis
-from buildcfg.environments.examine.changed_files import module_stem
-from buildcfg.environments.examine.survey import EnvironmentSurvey
+from buildcfg.environments.examine.model.changed_files import module_stem
+from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution, normalised
 from buildcfg.environments.remedies import KeepOne, MoveAside, Reinstall, Remedy, Uninstall
 from buildcfg.inspector.inputs.modules import Module
@@ -43,6 +43,12 @@ class Hidden(NamedTuple):
     def amend(self, wording: Wording) -> Wording:
         own = self.wording()
         return own._replace(evidence=(*own.evidence, f"so: {wording.summary}", *wording.evidence))
+
+    @property
+    def culprits(self) -> tuple[str, ...]:
+        """None if a stray file hides the standard library."""
+        culprit = self.hider_owner or self.hidden
+        return (culprit.metadata,) if culprit else ()
 
     @property
     def remedies(self) -> tuple[Remedy, ...]:
@@ -100,9 +106,9 @@ def leftover(survey: EnvironmentSurvey, path: str) -> str | None:
     return path if any(survey.owner(each) and os.path.exists(each) for each in others) else None
 
 
-def hidden_diagnosis(hidden: Hidden, severity: Severity, culprit: Distribution) -> Diagnosis:
+def hidden_diagnosis(hidden: Hidden, severity: Severity) -> Diagnosis:
     fault = Fault("shadowed-package", severity, hidden, hidden.paths, keys=(hidden.module,))
-    return Diagnosis(fault, (culprit.metadata,), hidden.remedies)
+    return Diagnosis(fault, hidden.culprits, hidden.remedies)
 
 
 class TwoRecords(NamedTuple):

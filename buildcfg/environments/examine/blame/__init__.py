@@ -1,0 +1,1 @@
+"""Turns what the model found into diagnoses: who is at fault, and what would mend it."""
