@@ -12,7 +12,7 @@ import sys
 from buildcfg.inspector.inputs.roots import Root
 from buildcfg.inspector.inputs.source.importer import Importer
 from buildcfg.inspector.inputs.source.runs import Edge, walk
-from buildcfg.inspector.inputs.steps import Call, Likelihood
+from buildcfg.inspector.inputs.steps import AbsentModule, Likelihood
 from buildcfg.inspector.installed.libraries import package_folder
 from buildcfg.inspector.installed.python import Interpreter
 from buildcfg.inspector.loader.files import Files
@@ -97,7 +97,7 @@ def _follow_imports(package: str) -> dict[str, Likelihood]:
     start = Importer(python, Files(), {}).follow(top)
     reached: dict[str, Likelihood] = {}
     for _, action, likelihood in walk(start) if start else ():
-        if not isinstance(action, Call):
+        if isinstance(action, Edge | AbsentModule):
             name = action.target.name if isinstance(action, Edge) else action.name
             reached[name] = min(likelihood, reached.get(name, likelihood))
     return reached

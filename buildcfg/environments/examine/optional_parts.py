@@ -18,6 +18,7 @@ from buildcfg.environments.examine.model.trials import Trials
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.remedies import NewerLibrary, Reinstall, SystemLibraries
 from buildcfg.inspector.inputs.source.outline import Mentions
+from buildcfg.inspector.inputs.source.runs import Raises
 from buildcfg.inspector.inputs.steps import Call
 from buildcfg.report import Severity, Wording
 
@@ -65,6 +66,7 @@ class OptionalParts:
             yield from self._of_a_mismatch(attempt)
         yield from self._of_failed_imports()
         if not self._attempts:
+            yield from self._of_libraries_sought()
             yield from self._of_other_platforms()
 
     def _of_a_failed_load(self, attempt: LoadAttempt) -> Iterator[Diagnosis]:
@@ -126,6 +128,16 @@ class OptionalParts:
             if isinstance(root.reason, _MISFITS) and survey.owner_of_run(root.run) is distribution:
                 for found in blame_failure(survey, failure, distribution):
                     yield _in_part(found.with_severity(Severity.WARNING), module)
+
+    def _of_libraries_sought(self) -> Iterator[Diagnosis]:
+        """A binding that complains of a library that it cannot find is seldom of use without it."""
+        for module, failures in self._trials.doubted_modules.items():
+            for failure in (each for each in failures if isinstance(each.reason, Raises)):
+                reason = root_of(failure).reason
+                call = reason.attempt.call if isinstance(reason, reasons.LoadFails) else None
+                if isinstance(reason, reasons.NoSuchLibrary) or (call and ".so" in call.library):
+                    for found in blame_failure(self._survey, failure, self._distribution):
+                        yield found.with_severity(Severity.WARNING)._replace(imports=(module,))
 
     def _of_other_platforms(self) -> Iterator[Diagnosis]:
         """Only if none suits: beside those for this interpreter, others are there by design."""

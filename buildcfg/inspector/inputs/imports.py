@@ -101,10 +101,10 @@ class _ImportWalk:
             elif isinstance(action, Call):
                 is_own = run.top == self._top and "/" in action.library
                 self._add(action._replace(likelihood=likelihood, is_own=is_own))
-            elif action.for_other_pythons or (
-                likelihood is Likelihood.SURE and action.name.startswith(f"{self._top}.")
-            ):
-                self.absent[action.name] = action._replace(likelihood=likelihood)
+            elif isinstance(action, AbsentModule):
+                is_own = action.name.startswith(f"{self._top}.")
+                if action.for_other_pythons or (is_own and likelihood is Likelihood.SURE):
+                    self.absent[action.name] = action._replace(likelihood=likelihood)
         unread = (path for path in importer.unread if path in self.sources)
         self.unchecked = [f"the imports of {path}, which could not be parsed" for path in unread]
         self.mentions_loading = bool(self._topics & (Mentions.LOADING | Mentions.COMPUTED_IMPORT))

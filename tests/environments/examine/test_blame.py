@@ -178,6 +178,24 @@ def test_a_small_package_that_is_used_through_its_modules(patient):
     patient.finding("missing-library", "warning", "`import pkg.api` fails", "libabsent.so.2")
 
 
+@pytest.mark.parametrize(("library", "verdicts"), [("absent", {"pkg": "suspect"}), ("m", {})])
+def test_a_binding_that_loads_its_library_once(patient, library, verdicts):
+    source = f"""
+import ctypes.util
+path = None
+def load():
+    global path
+    if not path:
+        found = ctypes.util.find_library({library!r})
+        if not found: raise ImportError('no library')
+        path = found
+load()
+"""
+    patient.package("pkg", source)
+    assert patient.imports("pkg") == (not verdicts)
+    assert patient.verdicts() == verdicts
+
+
 def test_a_source_tree_hides_its_package_and_is_not_moved(patient):
     bundling(patient)
     (patient.here / "pkg").mkdir()

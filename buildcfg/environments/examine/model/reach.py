@@ -4,8 +4,8 @@ import sys
 
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution, normalised
-from buildcfg.inspector.inputs.source.runs import Edge, ImportFailure, ModuleRun, walk
-from buildcfg.inspector.inputs.steps import Call, Likelihood
+from buildcfg.inspector.inputs.source.runs import Edge, ImportFailure, MayFail, ModuleRun, walk
+from buildcfg.inspector.inputs.steps import AbsentModule, Call, Likelihood
 
 _USUALLY_CAUGHT = ("ImportError", "ModuleNotFoundError", "OSError")
 
@@ -20,6 +20,7 @@ class Reach:
         self.touches: dict[Distribution, None] = {}  # with those that it can do without
         self.strays: dict[ModuleRun, None] = {}  # named as the standard library's, and not its
         self.failures: dict[ImportFailure, None] = {}  # that may stop it, on some path
+        self.own_failures: list[ImportFailure] = []  # in its own code, on some path
         self._absent: set[str] = set()  # the modules that its own source imports in vain
         self._survey = survey
         self._distribution = distribution
@@ -31,8 +32,10 @@ class Reach:
                 first = self.calls.get(action.library, action._replace(likelihood=likelihood))
                 surest = min(likelihood, first.likelihood)
                 self.calls[action.library] = first._replace(likelihood=surest)
-            elif run in self.own_runs and not isinstance(action, Call):
+            elif run in self.own_runs and isinstance(action, AbsentModule):
                 self._absent.add(action.name)
+            elif run in self.own_runs and isinstance(action, MayFail):
+                self.own_failures += [action.failure] if likelihood < Likelihood.OPTIONAL else []
         if any(call.module for call in self.calls.values()):  # we cannot see all that they import
             keys = (normalised(each.name) for each in survey.requirements(distribution))
             self.uses |= dict.fromkeys(filter(None, map(survey.named, keys)))

@@ -28,6 +28,8 @@ class Trials:
         # By module: extensions that load and then fail, and modules of Python that fail.
         self.failed_extensions: dict[str, ImportFailure] = {}
         self.failed_modules: dict[str, ImportFailure] = {}
+        # Likewise, on a path that may not be taken, for a package that has loaded no library.
+        self.doubted_modules: dict[str, list[ImportFailure]] = {}
         self._outcomes = outcomes
         self._survey = outcomes.survey
         self._distribution = distribution
@@ -36,7 +38,10 @@ class Trials:
     def make(self) -> None:
         reach = self._reach
         self.loads = list(filter(None, map(self._try_extension, self._extensions())))
-        if reach.calls or self.loads:
+        if self.loads:
+            return
+        self._doubt(reach)
+        if reach.calls:
             return
         if reach.topics & Mentions.LOADING:
             self.loads = list(self._try_libraries())
@@ -98,8 +103,16 @@ class Trials:
         tops = tuple(f"{run.name}." for run in self._reach.own_runs)
         for name in names if len(names) <= _MOST_MODULES_TRIED else ():
             is_public = name.startswith(tops) and "._" not in name
-            if is_public and (run := self._outcomes.importer.follow(name)) and run.failure:
+            run = self._outcomes.importer.follow(name) if is_public else None
+            if run and run.failure:
                 self.failed_modules[name] = run.failure
+            elif run:
+                self._doubt(Reach(self._survey, self._distribution, [run]))
+
+    def _doubt(self, reach: Reach) -> None:
+        attempts = filter(None, map(self._outcomes.attempts.get, reach.calls))
+        if reach.own_failures and all(each.errors for each in attempts):
+            self.doubted_modules[next(iter(reach.own_runs)).name] = reach.own_failures
 
 
 def _may_be_a_module(path: str, file: ElfFile | None) -> bool:

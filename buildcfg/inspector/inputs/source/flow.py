@@ -14,7 +14,14 @@ from typing import Any, NamedTuple
 
 from buildcfg.inspector.inputs.source import outline as o
 from buildcfg.inspector.inputs.source.outline import Statement
-from buildcfg.inspector.inputs.source.runs import FATAL, Action, Edge, ImportFailure, ModuleRun
+from buildcfg.inspector.inputs.source.runs import (
+    FATAL,
+    Action,
+    Edge,
+    ImportFailure,
+    MayFail,
+    ModuleRun,
+)
 from buildcfg.inspector.inputs.source.values import UNKNOWN, truth_of
 from buildcfg.inspector.inputs.steps import Likelihood
 
@@ -151,6 +158,7 @@ class Flow(ABC):
             self.may_have_jumped.add(trace.ending.jump)
         elif trace.ending:
             self.run.survived.append(trace.ending)
+            self.actions.append(MayFail(trace.ending))
 
     def _maybe(self, follow: Callable[[], None]) -> None:
         trace = self._trace(follow)

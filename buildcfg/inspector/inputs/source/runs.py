@@ -80,7 +80,14 @@ class Edge(NamedTuple):
     likelihood: Likelihood = Likelihood.SURE
 
 
-Action = Edge | Call | AbsentModule
+class MayFail(NamedTuple):
+    """A failure on a path that may not be taken."""
+
+    failure: ImportFailure
+    likelihood: Likelihood = Likelihood.CONDITIONAL
+
+
+Action = Edge | Call | AbsentModule | MayFail
 
 
 class Function:
