@@ -78,7 +78,8 @@ def with_twins(
     diagnoses = list(diagnoses)
     for each in twins:
         folders = {owner.metadata for owner in each.owners}
-        failures = [d for d in diagnoses if rank(d) == 0 and folders.intersection(d.culprits)]
+        grave = (d for d in diagnoses if d.fault.severity is not Severity.NOTE and d.imports)
+        failures = [d for d in grave if folders.intersection(d.culprits)]
         if not failures:
             diagnoses.append(each.diagnosis())
         for failure in failures:
