@@ -73,7 +73,7 @@ def doctor(
     request = DoctorRequest(
         variables={**os.environ, **(env or {})},
         packages=_strings(packages),
-        python=os.fspath(python) if python else None,
+        python=None if python is None else os.fspath(python),
         online=online,
         confirm=confirm,
         timeout=timeout,

@@ -40,6 +40,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if not words or words[0] not in _COMMANDS:
             return _without_command(words)
+        if words[0] == "doctor":
+            _prefer_our_own_modules()
         module = _import_command(words[0])
         status: int = module.main(words[1:])
         sys.stdout.flush()
@@ -57,6 +59,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+
+
+def _prefer_our_own_modules() -> None:
+    """PYTHONPATH belongs to the sick environment, and may hold broken copies of what we import."""
+    theirs = {os.path.abspath(f) for f in os.environ.get("PYTHONPATH", "").split(os.pathsep) if f}
+    sys.path.sort(key=lambda folder: folder in theirs)
 
 
 def _import_command(name: str) -> ModuleType:

@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import gc
-import math
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -48,6 +47,10 @@ def _render(report: EnvironmentReport, options: argparse.Namespace) -> str:
 
         more = {name: getattr(report, name) for name in ("python", "python_version", "platform")}
         return json_format.render(report, {"packages": list(map(vars, report.packages)), **more})
+    if options.format == "junit":
+        from buildcfg.report import Severity, junit_format
+
+        return junit_format.render(report, Severity(options.fail_on), "doctor")
     return reporting.render(report, options)
 
 
@@ -75,13 +78,6 @@ def _start_bar(stack: contextlib.ExitStack) -> Callable[[int, int], None]:
     return lambda done, total: bar.update(task, completed=done, total=total, refresh=True)
 
 
-def _seconds(text: str) -> float:
-    with contextlib.suppress(ValueError):
-        if math.isfinite(seconds := float(text)) and 0 < seconds <= 86_400:
-            return seconds
-    raise argparse.ArgumentTypeError(f"expected seconds, up to a day's, not {text!r}")
-
-
 def _parser() -> argparse.ArgumentParser:
     parser = Parser(
         prog="buildcfg doctor",
@@ -98,10 +94,14 @@ def _parser() -> argparse.ArgumentParser:
         help="an interpreter or its environment (default: the active one)",
     )
     add("--online", action="store_true", help="ask your package index for releases that fit")
-    add("--confirm", action="store_true", help="really import each suspect, in a child process")
+    add(
+        "--confirm",
+        action="store_true",
+        help="really import those named or in doubt, each in a child process",
+    )
     add(
         "--timeout",
-        type=_seconds,
+        type=float,
         default=IMPORT_SECONDS,
         metavar="SECONDS",
         help="the limit for each such import (default: %(default)g)",

@@ -1,5 +1,6 @@
 """--confirm: really imports what the files leave in doubt, each in a process of its own."""
 
+import io
 import signal
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -10,11 +11,13 @@ from buildcfg.base.resources import usable_cpus
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.examination import Examination
 from buildcfg.environments.inventory.environment import Environment
-from buildcfg.report import Severity, Wording
+from buildcfg.report import Fault, Finding, Severity, Wording
+from buildcfg.report.wording import ASK_THE_DOCTOR
 
 Modules = tuple[str, ...]
 _IMPORTS = "import sys\nfor name in sys.argv[1:]: sys.argv[1:] = []; __import__(name)"
 _LONGEST_QUOTE = 300
+_LINES_SHOWN = 8
 
 
 class ReallyImported(NamedTuple):
@@ -36,22 +39,47 @@ def _last_words(result: CommandResult) -> str:
     return (errors or lines or [f"exit status {result.status}"])[-1].strip()[:_LONGEST_QUOTE]
 
 
-def confirm(environment: Environment, examination: Examination, timeout: float) -> dict[str, bool]:
-    """Settles the examination's warnings. Says of each distribution tried whether it imports."""
+class FailsUnforeseen(NamedTuple):
+    imported: ReallyImported
+    known: Finding | None  # what `explain` makes of the traceback
+
+    def wording(self) -> Wording:
+        modules, result = self.imported
+        lines = [line[:_LONGEST_QUOTE] for line in result.stderr.splitlines()[-_LINES_SHOWN:]]
+        fix = [line for line in self.known.fix if line != ASK_THE_DOCTOR] if self.known else []
+        summary = f"`import {', '.join(modules)}` fails: {_last_words(result)}"
+        return Wording(summary, [f"said: {line}" for line in lines], workarounds=fix)
+
+
+def confirm(
+    environment: Environment, examination: Examination, named: set[str], timeout: float
+) -> dict[str, bool]:
+    """Settles the errors and warnings. Says of each distribution tried whether it imports."""
     grave = [each for each in examination.diagnoses if each.fault.severity is not Severity.NOTE]
-    warnings = [each for each in grave if each.fault.severity is Severity.WARNING]
-    suspects = [m for each in warnings for m in each.culprits]
-    suspects += (metadata for each in grave for metadata in each.affected)
+    suspects = [*sorted(named), *(m for each in grave for m in (*each.culprits, *each.affected))]
     modules = {each: names for each in suspects if (names := examination.modules.get(each))}
-    wanted = dict.fromkeys(
-        [*modules.values(), *(each.imports for each in warnings if each.imports)]
-    )
+    wanted = dict.fromkeys([*modules.values(), *(each.imports for each in grave if each.imports)])
     results = _import_all(environment, list(wanted), timeout)
     for names in [names for names, result in results.items() if result.status is None]:
         examination.unchecked.append(f"`import {', '.join(names)}`: {results.pop(names).stderr}")
     settled = [_settled(each, modules, results) for each in examination.diagnoses]
+    imports = {each: results[names].ok for each, names in modules.items() if names in results}
+    errors = [each for each in settled if each.fault.severity is Severity.ERROR]
+    explained = {metadata for each in errors for metadata in (*each.culprits, *each.affected)}
+    for each in (each for each, works in imports.items() if not (works or each in explained)):
+        settled.append(_unforeseen(each, ReallyImported(modules[each], results[modules[each]])))
     examination.diagnoses = sorted(settled, key=lambda d: list(Severity).index(d.fault.severity))
-    return {each: results[names].ok for each, names in modules.items() if names in results}
+    return imports
+
+
+def _unforeseen(metadata: str, imported: ReallyImported) -> Diagnosis:
+    from buildcfg import logs
+
+    explained = logs.explain_stream(io.BytesIO(imported.result.stderr.encode()), "stderr")
+    known = next(iter(explained.errors), None)
+    code = known.code if known else "unrecognised-error"
+    fault = Fault(code, Severity.ERROR, FailsUnforeseen(imported, known), (metadata,))
+    return Diagnosis(fault, (metadata,), imports=imported.modules)
 
 
 def _import_all(
@@ -78,7 +106,7 @@ def _settled(
 
     fault = diagnosis.fault
     affected = tuple(each for each in diagnosis.affected if not works(modules.get(each)))
-    if fault.severity is not Severity.WARNING:
+    if fault.severity is Severity.NOTE:
         return diagnosis._replace(affected=affected)
     own = [diagnosis.imports] if diagnosis.imports else []
     tried = [*own, *(modules[each] for each in (*diagnosis.culprits, *affected) if each in modules)]
@@ -93,7 +121,9 @@ def _settled(
         )
         affected += tuple(each for each in left if each not in culprits)
         return diagnosis._replace(fault=fault, affected=affected, culprits=culprits)
-    if tried and all(map(works, tried)):
+    # What is left of a package that has lost its files may import, and be of no use.
+    is_gutted = fault.severity is Severity.ERROR and fault.code == "damaged-package"
+    if tried and all(map(works, tried)) and not is_gutted:
         fault = fault.with_severity(Severity.NOTE).with_remark(
             ReallyImported(tried[0], results[tried[0]])
         )

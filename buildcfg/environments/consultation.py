@@ -1,6 +1,5 @@
 """One consultation: inventory -> examination -> confirmation -> cures -> report."""
 
-import glob
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -8,6 +7,7 @@ from buildcfg.base.errors import BuildcfgError
 from buildcfg.base.spelling import LOOSE, spelling_advice
 from buildcfg.environments.cures.plan import Prescription, prescribe
 from buildcfg.environments.diagnosis import Diagnosis
+from buildcfg.environments.examine.blame.whole_environment import records_of_other_pythons
 from buildcfg.environments.examine.examination import Examination, examine
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.inventory.environment import Environment, take_inventory
@@ -51,7 +51,7 @@ def consult(
     if request.confirm:
         from buildcfg.environments.confirm import confirm
 
-        imports = confirm(environment, examination, request.timeout)
+        imports = confirm(environment, examination, wanted if named else set(), request.timeout)
     diagnoses = [
         each._replace(remedies=()) if each.fault.severity is Severity.NOTE else each
         for each in examination.diagnoses
@@ -61,6 +61,7 @@ def consult(
         *(f"{environment.at(m).name}: {why}" for m, why in examination.why_unchecked.items()),
         *(line for each in prescriptions for line in each.unchecked),
         *(f"what {path} runs as Python starts" for path in python.hooks.values()),
+        *(f"findings of the code {code}, which is ignored" for code in sorted(ignored)),
         *_BLIND_SPOTS,
         *([] if named else [_NOT_THOROUGH]),
         *examination.unchecked,
@@ -80,10 +81,8 @@ def consult(
 
 
 def _why_empty(python: Interpreter) -> str:
-    """When the system's Python is upgraded, a virtual environment's link leads to the new one."""
-    records = glob.glob("lib/python3*/site-packages/*.dist-info", root_dir=python.prefix)
-    if records and python.prefix != python.base_prefix:
-        earlier = records[0].split("/")[1]
+    if records := records_of_other_pythons(python):
+        earlier = records[0].split("/")[-3]
         return (
             f"the packages in {python.prefix} are for {earlier}, and its interpreter is now "
             f"Python {python.release}; create the environment again"
@@ -125,6 +124,7 @@ def _finding(environment: Environment, diagnosis: Diagnosis, cure: Prescription)
         **vars(finding),
         packages=(*names(diagnosis.culprits), *diagnosis.outsiders),
         commands=cure.commands,
+        is_guess=cure.is_guess,
         affected=tuple(sorted(names(diagnosis.affected), key=str.lower)),
         imports=diagnosis.imports,
     )

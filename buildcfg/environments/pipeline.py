@@ -10,6 +10,8 @@ from buildcfg.environments.stored_reports import StoredReport
 from buildcfg.inspector.installed.python import answer_of, interpreter_from
 from buildcfg.report.packages import EnvironmentReport, Health
 
+_LONGEST_IMPORT_SECONDS = 86_400
+
 
 def run_doctor(
     request: DoctorRequest,
@@ -18,6 +20,8 @@ def run_doctor(
     owns_process: bool = False,
 ) -> EnvironmentReport:
     """Only a caller that `owns_process` gets a stored report: base/tracing.py says why."""
+    if not 0 < request.timeout <= _LONGEST_IMPORT_SECONDS:
+        raise BuildcfgError(f"--timeout: expected seconds, up to a day's, not {request.timeout:g}")
     answer = answer_of(interpreter_for(request), request.variables)
 
     def examine_afresh() -> EnvironmentReport:

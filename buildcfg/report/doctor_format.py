@@ -21,13 +21,17 @@ def render(report: EnvironmentReport, *, colour: bool = False, verbose: bool = F
     blocks = [[printable(f"Python {report.python_version} at {report.python}"), census(report)]]
     for finding in shown:
         lines = _details(finding) if verbose else brief(finding)
-        heading = labelled(_LABELS[finding.severity], listing(finding.packages, most=6) or "Python")
+        heading = labelled(
+            _LABELS[finding.severity], listing(finding.packages, most=6) or "the environment"
+        )
         blocks.append([heading, *(f"  {printable(line)}" for line in lines)])
     if len(shown) < len(wanted):
         blocks.append([f"and {count(len(wanted) - len(shown), 'more finding')}"])
     unchecked = report.named(Health.UNCHECKED)
     listed = unchecked if verbose else unchecked[:_UNCHECKED_SHOWN]
     blocks.append([labelled("unchecked", f"{each.name}: {each.reason}") for each in listed])
+    if len(listed) < len(unchecked):
+        blocks[-1].append(f"and {len(unchecked) - len(listed)} more")
     if commands := commands_of(report):
         blocks.append(["To mend it, run:", *(f"  {printable(line)}" for line in commands)])
     if verbose:
@@ -41,7 +45,7 @@ def census(report: EnvironmentReport) -> str:
     total, sound = len(report.packages), len(report.named(Health.OK))
     others = (Health.BROKEN, Health.SUSPECT, Health.UNCHECKED)
     parts = [f"{len(named)} {health}" for health in others if (named := report.named(health))]
-    verb = "is" if sound == 1 else "are"
+    verb = "is" if 1 in (sound, total) else "are"
     return (
         f"{sound} of {count(total, 'package')} {verb} sound" + "; " * bool(parts) + ", ".join(parts)
     )
@@ -51,6 +55,8 @@ def brief(finding: PackageFinding) -> list[str]:
     lines = [finding.summary]
     if finding.affected:
         lines.append(f"packages that import it: {listing(finding.affected, most=8)}")
+    if finding.is_guess:
+        lines.append("its command is a guess; --online checks the releases on your index")
     # An order of imports is a cure that no command can be.
     if finding.fix and (len(finding.imports) > 1 or not finding.commands):
         lines.append(f"help: {finding.fix[0]}")
@@ -77,4 +83,4 @@ def _what_next(report: EnvironmentReport) -> str:
         )
     if any(finding.severity is not Severity.NOTE for finding in report.findings):
         return "-v shows the evidence, other cures, and what was not checked"
-    return "-v shows notes, and what was not checked"
+    return "if an import still fails, name its package and add --confirm; -v shows more"

@@ -7,8 +7,8 @@ from buildcfg.report.text_format import render_finding
 from buildcfg.report.wording import printable, shown_path
 
 
-def render(report: Report, fail_on: Severity = Severity.ERROR) -> str:
-    suite = Element("testsuite", name="buildcfg inspect")
+def render(report: Report, fail_on: Severity = Severity.ERROR, command: str = "inspect") -> str:
+    suite = Element("testsuite", name=f"buildcfg {command}")
 
     def case(path: str, name: str) -> Element:
         return SubElement(

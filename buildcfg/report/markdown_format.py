@@ -16,7 +16,7 @@ def render(report: EnvironmentReport) -> str:
     blocks = ["### buildcfg doctor", f"{_inline(about)}\n\n{census(report)}."]
     for finding in grave:
         label = "Broken" if finding.severity is Severity.ERROR else "Suspect"
-        names = ", ".join(map(_inline, finding.packages)) or "Python"
+        names = ", ".join(map(_inline, finding.packages)) or "the environment"
         blocks += [f"**{label}:** {names}", _fenced(brief(finding))]
     blocks += (
         f"**Unchecked:** {_inline(each.name)}: {_inline(each.reason or '')}"

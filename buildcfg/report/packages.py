@@ -29,6 +29,7 @@ class PackageFinding(Finding):
     commands: tuple[str, ...] = ()  # shell lines that cure it, in order
     affected: tuple[str, ...] = ()  # sound packages whose import it stops too, or may stop
     imports: tuple[str, ...] = ()  # the modules that show it, when imported in this order
+    is_guess: bool = False  # nothing shows that the release in the commands exists, or mends it
 
 
 @dataclass(frozen=True)

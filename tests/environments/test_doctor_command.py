@@ -155,6 +155,27 @@ def test_confirm_settles_each_suspect(patient):
     assert sorted(patient.prefix.rglob("*")) == before
 
 
+def test_confirm_imports_a_named_package_in_which_nothing_was_found(patient):
+    patient.package("pkg", "class Both(OSError, IOError): pass")
+    assert patient.verdicts(patient.examine(confirm=True)) == {}
+    report = patient.examine("pkg", confirm=True)
+    assert patient.verdicts(report) == {"pkg": "broken"}
+    assert "duplicate base class" in report.errors[0].summary
+
+
+def test_an_active_environment_that_has_gone_is_not_replaced_by_another(patient):
+    done = patient.command(VIRTUAL_ENV=str(patient.folder / "gone"))
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "the active environment" in done.stderr
+
+
+def test_a_guess_is_called_one(patient):
+    patient.package("base", "kept = 1")
+    patient.package("pkg", "from base import lost", "base")
+    assert "its command is a guess" in patient.command("--python", patient.python).stdout
+    assert patient.examine(online=True).errors[0].commands == ()
+
+
 def test_workers_find_what_one_process_does(sick):
     for name in ("large", "larger"):
         sick.package(name, "import user", files={f"{name}/{n}.txt": "" for n in range(3000)})

@@ -57,7 +57,9 @@ class Mover:
         if not change.is_guess:
             return Treatment(tuple(steps), (summary,))
         unchecked = f"whether {self._moves(change)} mends {change.user.name}"
-        return Treatment(tuple(steps), (f"{summary}; this is a guess",), (unchecked,))
+        return Treatment(
+            tuple(steps), (f"{summary}; this is a guess",), (unchecked,), is_guess=True
+        )
 
     def summary(self, change: ReleaseChange) -> str:
         held = [str(self._environment.named(key)) for key in change.held]

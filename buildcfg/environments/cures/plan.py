@@ -21,6 +21,7 @@ class Prescription(NamedTuple):
     commands: tuple[str, ...] = ()  # shell lines, in order
     advice: tuple[str, ...] = ()  # what they do, and what else could be done
     unchecked: tuple[str, ...] = ()  # each completes "not checked: ..."
+    is_guess: bool = False
 
 
 def prescribe(
@@ -80,5 +81,5 @@ def _shared(
         while more := {k for theirs in kinds if theirs & needed for k in theirs} - needed:
             needed |= more
         commands = tuple(str(step) for step in plan if step.kind in needed)
-        prescriptions.append(Prescription(commands, own.advice, own.unchecked))
+        prescriptions.append(Prescription(commands, own.advice, own.unchecked, own.is_guess))
     return prescriptions

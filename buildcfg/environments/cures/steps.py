@@ -50,6 +50,7 @@ class Treatment(NamedTuple):
     steps: tuple[CureStep, ...] = ()
     advice: tuple[str, ...] = ()
     unchecked: tuple[str, ...] = ()
+    is_guess: bool = False
 
 
 def combined(treatments: Iterable[Treatment]) -> Treatment:
@@ -58,6 +59,7 @@ def combined(treatments: Iterable[Treatment]) -> Treatment:
         tuple(step for part in parts for step in part.steps),
         tuple(dict.fromkeys(line for part in parts for line in part.advice)),
         tuple(dict.fromkeys(line for part in parts for line in part.unchecked)),
+        any(part.is_guess for part in parts),
     )
 
 

@@ -12,6 +12,7 @@ from buildcfg.environments.examine.assessment import Assessment
 from buildcfg.environments.examine.batches import batches_of
 from buildcfg.environments.examine.blame.copies import find_twins, stale_records
 from buildcfg.environments.examine.blame.damage import unproven_damage
+from buildcfg.environments.examine.blame.whole_environment import of_the_whole
 from buildcfg.environments.examine.model.outcomes import EnvironmentOutcomes
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.examine.package import assess
@@ -63,6 +64,7 @@ def examine(
         result.unchecked += unchecked
     found = merging.merged(found)
     found += _of_the_files(survey, examined, found, assessments)
+    found += () if keys else of_the_whole(survey)
     twins = [each for each in find_twins(survey) if not set(each.owners).isdisjoint(examined)]
     found = merging.with_twins(survey, found, twins)
     found = [merging.with_dependants(each, assessments) for each in found]

@@ -121,7 +121,8 @@ class OptionalParts:
 
     def _of_failed_imports(self) -> Iterator[Diagnosis]:
         survey, distribution, trials = self._survey, self._distribution, self._trials
-        for module, failure in trials.failed_extensions.items():
+        are_most = len(trials.failed_extensions) * 2 > len(trials.loads)
+        for module, failure in trials.failed_extensions.items() if are_most else ():
             yield from (_in_part(d, module) for d in blame_failure(survey, failure, distribution))
         for module, failure in trials.failed_modules.items():
             root = root_of(failure)

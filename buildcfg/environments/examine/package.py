@@ -7,7 +7,7 @@ from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.assessment import Assessment, OwnLoad, in_words
 from buildcfg.environments.examine.blame.damage import why_unreadable
 from buildcfg.environments.examine.blame.editables import stale_extensions
-from buildcfg.environments.examine.blame.import_blame import blame_failure, root_of
+from buildcfg.environments.examine.blame.import_blame import blame_failure, if_hidden, root_of
 from buildcfg.environments.examine.blame.unmet import unmet_by
 from buildcfg.environments.examine.entry_modules import entry_modules, is_for_an_extra
 from buildcfg.environments.examine.flaws import flaws_of
@@ -16,7 +16,8 @@ from buildcfg.environments.examine.model.outcomes import EnvironmentOutcomes
 from buildcfg.environments.examine.model.reach import Reach
 from buildcfg.environments.examine.model.trials import Trials
 from buildcfg.environments.examine.optional_parts import OptionalParts
-from buildcfg.environments.inventory.distributions import Distribution
+from buildcfg.environments.inventory.distributions import Distribution, normalised
+from buildcfg.environments.remedies import Require
 from buildcfg.inspector.inputs.modules import Module
 from buildcfg.inspector.inputs.source.runs import Halt, ImportFailure, ModuleRun
 from buildcfg.inspector.inputs.steps import AbsentModule, Likelihood
@@ -54,7 +55,8 @@ class _PackageCheck:
         trials = Trials(outcomes, distribution, reach)
         if result.modules and not self._fails:
             trials.make()
-            self._add(OptionalParts(outcomes, distribution, reach, trials).diagnoses())
+            parts = OptionalParts(outcomes, distribution, reach, trials).diagnoses()
+            self._add(if_hidden(self._survey, each, starts[:1]) for each in parts)
             self._add(flaws_of(outcomes, distribution, reach))
         self._add_unmet(reach)
         if distribution.is_editable:
@@ -80,7 +82,7 @@ class _PackageCheck:
         outcomes, distribution = self._outcomes, self._distribution
         run = outcomes.importer.follow(name)
         failure = run.failure if run else self._absence(name)
-        if failure is None:
+        if failure is None or outcomes.is_out_of_sight(name):
             return run
         reason = root_of(failure).reason
         is_main &= not is_for_an_extra(outcomes, distribution, self._result.modules, reason)
@@ -106,9 +108,10 @@ class _PackageCheck:
     def _add_unmet(self, reach: Reach) -> None:
         """Installing without dependencies is common, so an absent one counts only if it is used."""
         grave = (d for d in self._result.diagnoses if d.fault.severity is not Severity.NOTE)
-        cured = {remedy for each in grave for remedy in each.remedies}
+        wanted = (remedy for each in grave for remedy in each.remedies)
+        cured = {(each.user, normalised(each.name)) for each in wanted if isinstance(each, Require)}
         for unmet in unmet_by(self._survey, self._distribution):
-            if unmet.remedy not in cured:
+            if (unmet.user.metadata, normalised(unmet.name)) not in cured:
                 matters = unmet.installed or reach.may_want(unmet.name)
                 severity = Severity.WARNING if matters else Severity.NOTE
                 self._result.diagnoses.append(in_words(unmet.diagnosis(severity)))

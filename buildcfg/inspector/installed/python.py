@@ -49,6 +49,8 @@ print("\\nbuildcfg:" + ascii({
 }))
 """
 
+_LONGEST_QUOTE = 200
+
 
 class Interpreter(NamedTuple):
     executable: str
@@ -84,7 +86,9 @@ def answer_of(python: str, environment: Mapping[str, str]) -> str:
         inside = shutil.which("python", path=f"{python}/bin")
         advice = f"; did you mean {inside}?" if inside else ""
         if os.path.islink(python) and not os.path.exists(python):
-            advice = f": it is a link to {os.path.realpath(python)}, which has gone"
+            advice = (
+                f": it is a link to {os.path.realpath(python)}, which has gone or cannot be reached"
+            )
         raise BuildcfgError(f"--python {python}: no such program{advice}")
     # A preloaded library is among the things being inspected, so it must not run.
     quiet = {**environment, "PYTHONDONTWRITEBYTECODE": "1", "LD_PRELOAD": "", "LD_AUDIT": ""}
@@ -92,7 +96,7 @@ def answer_of(python: str, environment: Mapping[str, str]) -> str:
     result = commands.run([command, "-S", "-c", _QUESTION], env=quiet, timeout=30)
     answers = [line for line in result.stdout.splitlines() if line.startswith("buildcfg:{")]
     if result.status != 0 or not answers:
-        said = (result.stderr.strip().splitlines() or ["it gave no answer"])[-1]
+        said = (result.stderr.strip().splitlines() or ["it gave no answer"])[-1][:_LONGEST_QUOTE]
         advice = f"\nif it cannot start, `buildcfg inspect {command}` says why"
         raise BuildcfgError(
             f"--python {python} did not answer as a Python 3 interpreter: {said}"

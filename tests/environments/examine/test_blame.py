@@ -196,6 +196,25 @@ load()
     assert patient.verdicts() == verdicts
 
 
+def test_another_pythons_packages_on_pythonpath_are_left_as_they_are(patient):
+    bundling(patient)
+    patient.package("user", "import pkg")
+    theirs = {"pkg/__init__.py": LOADS_CORE, "pkg/_core.cpython-39-x86_64-linux-gnu.so": ""}
+    patient.install("pkg", "1.0", files=theirs, tag="cp39-cp39-any", site=patient.folder / "ros")
+    patient.variables["PYTHONPATH"] = str(patient.folder / "ros")
+    assert not patient.imports("user")
+    assert patient.finding("shadowed-package", "error").commands == ("unset PYTHONPATH",)
+
+
+def test_an_environment_that_was_moved_or_upgraded(patient):
+    patient.package("pkg", files={"../../../bin/tool": ""})
+    patient.install("lost", "1.0", site=patient.prefix / "lib/python3.9/site-packages")
+    os.remove(patient.site / "bin/tool")  # where unpacking has put it
+    (patient.prefix / "bin/tool").write_text("#!/no/such/env/bin/python\n")
+    found = [f.summary for f in patient.examine().findings if f.code == "broken-environment"]
+    assert [("lost" in summary, "/no/such/env" in summary) for summary in found] == [(1, 0), (0, 1)]
+
+
 def test_a_source_tree_hides_its_package_and_is_not_moved(patient):
     bundling(patient)
     (patient.here / "pkg").mkdir()

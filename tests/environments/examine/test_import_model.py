@@ -3,7 +3,14 @@
 import pytest
 
 START = "import contextlib, ctypes, ctypes.util, importlib, os, pathlib, sys, typing\n"
-OTHER = {"other/plain.py": "kept = 1\nif 0: rare = 2", "other/starry.py": "from .plain import *"}
+OTHER = {
+    "other/plain.py": "kept = 1\nif 0: rare = 2",
+    "other/starry.py": "from .plain import *\nfrom .listed import *",
+    "other/listed.py": "from os import sep\nshown = 1\n__all__ = ['shown']",
+    "other/narrow.py": "def __getattr__(n):\n  if n == 'old': return 1\n  raise AttributeError(n)",
+    "other/forwards.py": "import os\ndef __getattr__(n): return getattr(os, n)",
+}
+VERSIONS = "import other\ndef parse(text): return [int(n) for n in text.split('.')]\n"
 
 FAILING = [
     "import absent",
@@ -14,6 +21,11 @@ FAILING = [
     "import other.plain as p\nclass A(p.Lost): pass",
     "import other.plain as p\nclass A:\n  x = p.lost",
     "from collections import Mapping",
+    "from other.starry import sep",
+    "try: __A_SETUP__\nexcept NameError: __A_SETUP__ = False\nif not __A_SETUP__: import absent",
+    "from other.narrow import lost",
+    "import other.plain as p\nif p.__version_info__ > (1,): pass",
+    VERSIONS + "if parse(other.__version__) < parse('1.10'): import absent",
     "def start():\n  import absent\nstart()",
     "from .helper import start\nstart()",
     "try: import absent\nexcept ImportError: import absent_too",
@@ -58,7 +70,10 @@ WORKING = [
     "sys.path.append(os.path.dirname(__file__))\nimport helper",
     "import os.path",
     "from re import IGNORECASE",
-    "from other.starry import kept",
+    "from other.starry import kept, shown",
+    "from other.narrow import old",
+    "from other.forwards import getpid",
+    VERSIONS + "if parse(other.__version__) >= parse('1.10'): import absent",
     "import other.plain as p\np.added = 1\ny = p.added",
     "import other.plain as p\ny = p.lost if hasattr(p, 'lost') else 0",
     "if not ctypes.util.find_library('c'): raise OSError('no')",
@@ -70,7 +85,7 @@ WORKING = [
 @pytest.mark.parametrize("source", FAILING + WORKING)
 def test_a_package_is_broken_if_and_only_if_its_import_fails(patient, source):
     patient.without_pip()
-    patient.package("other", files=OTHER)
+    patient.package("other", "__version__ = '.'.join('19')", version="1.9", files=OTHER)
     text = source if source.startswith("\ufeff") else START + source
     patient.package("pkg", text, files={"pkg/helper.py": "def start():\n  import absent"})
     assert patient.imports("pkg") == (source in WORKING)

@@ -93,7 +93,8 @@ class ReleaseSearch:
         except (IndexFailure, OSError) as failure:
             return SearchResult(None, str(failure), tuple(rejected))
         why_not = f"{count(len(rejected), 'candidate')} did not mend it"
-        return SearchResult(None, why_not if rejected else "none suits", tuple(rejected))
+        # The index has answered, and it has nothing better for any of them.
+        return SearchResult(None, why_not if rejected else "none suits", tuple(options))
 
     def is_mended_by(
         self, diagnosis: Diagnosis, remedy: ReleaseRemedy, made: Sequence[ReleaseChange]

@@ -9,7 +9,14 @@ from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.model.changed_files import module_stem
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution, normalised
-from buildcfg.environments.remedies import KeepOne, MoveAside, Reinstall, Remedy, Uninstall
+from buildcfg.environments.remedies import (
+    KeepOne,
+    MoveAside,
+    Reinstall,
+    Remedy,
+    SetVariable,
+    Uninstall,
+)
 from buildcfg.inspector.inputs.modules import Module
 from buildcfg.report import Fault, Severity, Wording
 from buildcfg.report.wording import count, listing
@@ -25,14 +32,16 @@ class Hidden(NamedTuple):
     hidden: Distribution | None  # None: the standard library
     is_project: bool
     file: str
+    python_path: SetVariable | None = None  # without the folder that the hider lies in
 
     @property
     def paths(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys((self.hider, self.file)))
 
     def wording(self) -> Wording:
-        module, hider, owner, hidden, is_project, file = self
+        module, hider, owner, hidden, is_project, file, python_path = self
         whose = f"{owner} in {owner.site}" if owner else hider
+        whose += " (on PYTHONPATH)" if python_path else ""
         cure = "start Python in another folder, or build this one in place: pip install -e ."
         return Wording(
             f"`import {module}` finds {whose}, which hides {hidden or 'the standard library'}",
@@ -52,12 +61,24 @@ class Hidden(NamedTuple):
 
     @property
     def remedies(self) -> tuple[Remedy, ...]:
+        if self.python_path and self.hider_owner:  # it may be another Python's
+            return (self.python_path,)
         if self.hider_owner:
             return (Uninstall(self.hider_owner.metadata),)
         return () if self.is_project else (MoveAside(self.hider),)
 
 
-def hiding(survey: EnvironmentSurvey, module: Module) -> Hidden | None:
+def without_python_path(
+    survey: EnvironmentSurvey, owner: Distribution | None
+) -> SetVariable | None:
+    folders = survey.environment.variables.get("PYTHONPATH", "").split(":")
+    kept = [
+        each for each in folders if not (owner and each and os.path.abspath(each) == owner.site)
+    ]
+    return SetVariable("PYTHONPATH", ":".join(kept) or None) if kept != folders else None
+
+
+def hiding(survey: EnvironmentSurvey, module: Module, fails: bool = False) -> Hidden | None:
     """If `module` is not the file that the environment has installed under its name."""
     if module.file is None or _is_standard(survey, module.file):  # as with a backport
         return None
@@ -68,11 +89,19 @@ def hiding(survey: EnvironmentSurvey, module: Module) -> Hidden | None:
     for copy in survey.finder.find_all(module.name)[1:]:
         hidden = survey.owner(copy.file) if copy.file else None
         is_standard = _is_standard(survey, copy.file or "")
-        if (hidden or is_standard) and (owner is None or _intrudes(survey, owner, hidden)):
+        is_outsider = fails and hidden is not owner and without_python_path(survey, owner)
+        intrudes = owner is None or is_outsider or _intrudes(survey, owner, hidden)
+        if (hidden or is_standard) and intrudes:
             parent = os.path.dirname(hider)
             is_project = any(os.path.exists(f"{parent}/{name}") for name in _PROJECT_FILES)
             return Hidden(
-                module.name, hider, owner, hidden, is_project and bool(module.folders), module.file
+                module.name,
+                hider,
+                owner,
+                hidden,
+                is_project and bool(module.folders),
+                module.file,
+                without_python_path(survey, owner),
             )
     return None
 
@@ -83,11 +112,9 @@ def _is_standard(survey: EnvironmentSurvey, path: str) -> bool:
 
 def _intrudes(survey: EnvironmentSurvey, owner: Distribution, hidden: Distribution | None) -> bool:
     """A package of the environment's own is meant to hide the system's, or the user's."""
-    if (
-        hidden is None
-        or hidden is owner
-        or (owner.key, owner.version) == (hidden.key, hidden.version)
-    ):
+    if hidden is None:
+        return without_python_path(survey, owner) is not None  # as a backport such as enum34
+    if hidden is owner or (owner.key, owner.version) == (hidden.key, hidden.version):
         return False
     python = survey.python
     is_managed = python.prefix != python.base_prefix or survey.environment.conda_prefix is not None

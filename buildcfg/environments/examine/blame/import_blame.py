@@ -5,6 +5,7 @@ import re
 import sys
 from typing import NamedTuple
 
+from buildcfg.base.knowledge import knowledge
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.blame.copies import hiding
 from buildcfg.environments.examine.blame.damage import proven_damage
@@ -102,13 +103,22 @@ def blame_failure(
     user = survey.owner_of_run(root.run) or importer
     found = _blame(survey, root, user)
     involved = [getattr(root.reason, name, None) for name in ("provider", "parent")]
-    for run in (each for each in (*involved, root.run) if isinstance(each, ModuleRun)):
-        top = survey.finder.find(run.top)
-        if hidden := (top and hiding(survey, top)) or hiding(survey, run.module):
-            fault = found[0].fault.with_remark(hidden)
-            fault = fault._replace(code="shadowed-package", objects=(*hidden.paths, *fault.objects))
-            fault = fault._replace(keys=(hidden.module,))
-            return [Diagnosis(fault, hidden.culprits, hidden.remedies)]
+    runs = [each for each in (*involved, root.run) if isinstance(each, ModuleRun)]
+    first = if_hidden(survey, found[0], runs)
+    return found if first is found[0] else [first]
+
+
+def if_hidden(survey: EnvironmentSurvey, found: Diagnosis, runs: list[ModuleRun]) -> Diagnosis:
+    """A fault in a copy that hides the installed one is cured by getting it out of the way."""
+    culprits = map(survey.environment.at, found.culprits)
+    names = [*(run.top for run in runs), *(name for each in culprits for name in each.modules[:1])]
+    modules = [*filter(None, map(survey.finder.find, names)), *(run.module for run in runs)]
+    for module in modules if found.fault.severity is not Severity.NOTE else ():
+        if hidden := hiding(survey, module, fails=True):
+            fault = found.fault.with_remark(hidden)
+            objects, keys = (*hidden.paths, *fault.objects), (hidden.module,)
+            fault = fault._replace(code="shadowed-package", objects=objects, keys=keys)
+            return found._replace(fault=fault, culprits=hidden.culprits, remedies=hidden.remedies)
     return found
 
 
@@ -172,7 +182,8 @@ def _source_failure(
         case reasons.NoSuchName(provider, name, is_proven):
             owner = survey.owner_of_run(provider)
             where = "Python " + survey.python.release if provider.is_standard else owner
-            what = f"takes {name} from {provider.name}, which has no such name"
+            has = "has" if is_proven else "seems to have"
+            what = f"takes {name} from {provider.name}, which {has} no such name"
             what += f" in {where}" if where and owner is not user else ""
             is_stale = provider.module.is_extension and owner is user
             what += ": the extension is older than the source" if is_stale else ""
@@ -233,7 +244,10 @@ def _absent_module(
         return Diagnosis(fault, ())
     if parent and parent.module.file:
         return _between(survey, fault, user, parent)
-    if fault.code == "package-mismatch" and name != "distutils":
+    if (
+        fault.code == "package-mismatch"
+        and name not in knowledge("distributions")["modules"]["provided-by"]
+    ):
         return Diagnosis(fault, culprits, (OtherRelease(user.metadata, newer=True),))
     if claimant := survey.claimant(name):  # as an editable install whose project has moved
         return Diagnosis(fault, (claimant.metadata,), (Reinstall(claimant.metadata),))

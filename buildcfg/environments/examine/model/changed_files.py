@@ -60,6 +60,8 @@ class ChangedFiles:
 
     def closer_look(self, path: str) -> OwnedChange | None:
         """For a file that took part in a failure, which is worth hashing."""
+        if os.path.exists(path) and not os.access(path, os.R_OK):
+            return None
         for spelling in dict.fromkeys([os.path.normpath(path), os.path.realpath(path)]):
             if known := self.at(spelling):
                 return known

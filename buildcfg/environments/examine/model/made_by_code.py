@@ -1,4 +1,4 @@
-"""Whether code may supply a module, or a name in one, that no file or statement shows.
+"""Whether code may supply a module that has no file.
 
 A false error is worse than a miss, so any sign of it is enough.
 """
@@ -6,12 +6,9 @@ A false error is worse than a miss, so any sign of it is enough.
 import re
 from collections.abc import Mapping
 
-from buildcfg.base.knowledge import knowledge
-from buildcfg.binaries.elf import ElfFile
-from buildcfg.binaries.elf.strings import find_constant
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.inspector.inputs.source.outline import Mentions
-from buildcfg.inspector.inputs.source.runs import Edge, Function, ModuleRun
+from buildcfg.inspector.inputs.source.runs import Edge, ModuleRun
 
 RunsByTop = Mapping[str, list[ModuleRun]]
 _REPLACES_A_MODULE = re.compile(rb"modules\[__name__\] *=[^=]|meta_path")
@@ -32,7 +29,7 @@ def may_make_module(
     if parent and parent.module.file and parent.outline is None:
         return True
     above = (run for run in runs[parent.top] if name.startswith(f"{run.name}.")) if parent else ()
-    if any(map(_may_be_replaced, above)):
+    if any(map(may_be_replaced, above)):
         return True
     near = [run for top in {importer.top, (parent or importer).top} for run in runs[top]]
     editors = [run for run in near if run.topics & Mentions.EDITS_MODULES]
@@ -52,50 +49,7 @@ def may_make_module(
     return "." in name and any(_holds(survey, run, name) for run in extensions)
 
 
-def may_set_name(runs: RunsByTop, provider: ModuleRun, name: str) -> bool:
-    """Whether another module of its package may give `provider` that attribute."""
-    if _may_be_replaced(provider):
-        return True
-    quoted = (f'"{name}"'.encode(), f"'{name}'".encode())
-    for run in runs[provider.top]:
-        if run is not provider and run.outline:
-            text = run.outline.text
-            sets_by_name = run.topics & Mentions.EDITS_NAMES or b"setattr" in text
-            if f".{name} =".encode() in text or (sets_by_name and any(q in text for q in quoted)):
-                return True
-    return False
-
-
-def may_compute_name(
-    survey: EnvironmentSurvey, runs: RunsByTop, provider: ModuleRun, name: str
-) -> bool:
-    """For a module that can have any name: whether some file of its package spells this one."""
-    owner = survey.owner_of_run(provider)
-    if owner is None or name.startswith("__") or survey.finder.find(f"{provider.name}.{name}"):
-        return True
-    word = name.encode()
-    near = [
-        run for top in {provider.top, *(s.top for s in provider.stars if s)} for run in runs[top]
-    ]
-    if any(_has_word(run.outline.text, word) for run in near if run.outline):
-        return True
-    is_opaque = any(
-        run.module.file and not (run.outline or run.module.is_extension) for run in near
-    )
-    if is_opaque or not survey.changed.is_intact(owner) or _may_be_replaced(provider):
-        return True
-    if _delegates(provider) or any(
-        survey.owner_of_run(s) is not owner for s in provider.stars if s
-    ):
-        return True
-    libraries = filter(None, map(survey.files.try_open, survey.libraries(owner)))
-    if any(_may_define(file, word) for file in sorted(libraries, key=lambda file: len(file.data))):
-        return True
-    stubs = (path for path in owner.files if path.endswith("__init__.pyi"))
-    return any(_has_word(survey.files.read_bytes(path), word) for path in stubs)
-
-
-def _may_be_replaced(provider: ModuleRun) -> bool:
+def may_be_replaced(provider: ModuleRun) -> bool:
     """Whether its code, or that of a part that it imports, may put another module in its place."""
     parts = (each.target for each in provider.actions if isinstance(each, Edge))
     editors = (
@@ -104,29 +58,6 @@ def _may_be_replaced(provider: ModuleRun) -> bool:
         if run.outline and run.topics & Mentions.EDITS_MODULES
     )
     return any(map(_REPLACES_A_MODULE.search, editors))
-
-
-def _delegates(provider: ModuleRun) -> bool:
-    """Whether its `__getattr__` asks some other object."""
-    function = provider.names.get("__getattr__")
-    if not (isinstance(function, Function) and function.run.outline):
-        return function is not None
-    start, end, _ = function.statement.body
-    return b"getattr(" in function.run.outline.text[start:end]
-
-
-def _may_define(file: ElfFile, word: bytes) -> bool:
-    def has(signs: list[str]) -> bool:
-        return any(find_constant(file, sign.encode()) is not None for sign in signs)
-
-    strings = knowledge("imports")["hidden_strings"]
-    if find_constant(file, word) is None:
-        return has(strings["signs"])
-    return find_constant(file, word + b"\0") is not None or has(strings["unterminated"])
-
-
-def _has_word(text: bytes, word: bytes) -> bool:
-    return word in text and re.search(re.escape(word) + rb"\b", text) is not None
 
 
 def _holds(survey: EnvironmentSurvey, extension: ModuleRun, text: str) -> bool:

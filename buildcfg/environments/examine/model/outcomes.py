@@ -5,13 +5,13 @@ import os
 import sys
 from typing import Any
 
-from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import Defect
 from buildcfg.binaries.python_extensions import imports_modules
 from buildcfg.environments.examine.model import reasons
 from buildcfg.environments.examine.model.extension_imports import imports_of
 from buildcfg.environments.examine.model.foreign_files import for_other_platforms
-from buildcfg.environments.examine.model.made_by_code import may_make_module, may_set_name
+from buildcfg.environments.examine.model.made_by_code import may_make_module
+from buildcfg.environments.examine.model.module_names import ModuleNames
 from buildcfg.environments.examine.model.processes import LoadAttempt, PackageProcess
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.examine.model.uses_of_others import UsesOfOthers
@@ -29,10 +29,13 @@ class EnvironmentOutcomes(Outcomes):
         self.survey = survey
         self.importer = Importer(survey.python, survey.files, survey.environment.variables, self)
         self.importer.finder = survey.finder
-        self.uses_of_others = UsesOfOthers(survey, self.importer.by_top)
         self.attempts: dict[str, LoadAttempt] = {}  # by library
         # A library that loads only if another package was imported before, with that package.
         self.needs_first: dict[str, tuple[LoadAttempt, str]] = {}
+        names = ModuleNames(survey, self.importer.by_top, self.attempts)
+        self.uses_of_others = UsesOfOthers(survey, names)
+        self.importer.standard.version_of = self._version_of
+        self.found_a_library: set[str] = set()  # the packages for which find_library did
         self.unreadable: dict[Distribution, str] = {}
         self._processes: dict[object, PackageProcess] = {}
         self.process_of = functools.cache(self._process_of)
@@ -154,11 +157,19 @@ class EnvironmentOutcomes(Outcomes):
 
     def absent(self, run: ModuleRun, module: AbsentModule, parent: ModuleRun | None) -> Halt | None:
         reason = self.why_absent(module, parent)
+        if self.is_out_of_sight(module.name):
+            return None
         runs = self.importer.by_top
         is_plain = isinstance(reason, reasons.NoSuchModule)
         if is_plain and may_make_module(self.survey, runs, run, module.name, parent):
             return None
         return Halt("ModuleNotFoundError", reason)
+
+    def is_out_of_sight(self, module: str) -> bool:
+        """Whether it may lie in a folder that we may not read."""
+        claimant = self.survey.claimant(module)
+        changes = self.survey.changed.of(claimant) if claimant else ()
+        return any(change.kind is ChangeKind.UNREADABLE for change in changes)
 
     def why_absent(self, module: AbsentModule, parent: ModuleRun | None) -> object:
         survey, name = self.survey, module.name
@@ -191,27 +202,15 @@ class EnvironmentOutcomes(Outcomes):
             reason = self.why_absent(absent, provider)
             if not isinstance(reason, reasons.NoSuchModule):
                 return Halt("ImportError", reason)
-        if not is_own and provider.is_finished and not provider.module.is_extension:
-            lacking = self.uses_of_others.why_lacking(provider, name)
-            return Halt("ImportError", lacking) if lacking else None
-        if provider.module.is_extension:
-            if is_intact or provider.is_standard or self._extension_may_have(provider, name):
-                return None
-        elif not provider.is_finished or provider.may_have(name):
+        # A published extension may make its names in ways that its strings do not show.
+        if not provider.is_finished or (provider.module.is_extension and is_intact):
             return None
-        if may_set_name(self.importer.by_top, provider, name):
-            return None
-        return Halt("ImportError", reasons.NoSuchName(provider, name))
+        lacking = self.uses_of_others.why_lacking(provider, name)
+        return Halt("ImportError", lacking) if lacking else None
 
-    def _extension_may_have(self, provider: ModuleRun, name: str) -> bool:
-        """An extension holds the names that it defines as text, unless it hides its strings."""
-        path = provider.module.file or ""
-        owner, attempt = self.survey.owner(path), self.attempts.get(path)
-        if not (attempt and (self.survey.changed.at(path) or owner is None or owner.is_editable)):
-            return True
-        signs = [name, *knowledge("imports")["hidden_strings"]["signs"]]
-        members = (member for member in attempt.load.search_list if not member.from_system)
-        return any(m.file.data.find(sign.encode()) >= 0 for m in members for sign in signs)
+    def _version_of(self, run: ModuleRun) -> Any:
+        owner = self.survey.owner_of_run(run)
+        return owner.version if owner and run.name in owner.modules else UNKNOWN
 
     def find_library(self, run: ModuleRun, name: str) -> Any:
         """As ctypes does: the loader's cache, and then where the linker would look."""
@@ -219,6 +218,7 @@ class EnvironmentOutcomes(Outcomes):
         if soname := next(
             (each for each in survey.start.system.cache if each.startswith(start)), ""
         ):
+            self.found_a_library.add(run.top)
             return soname
         variables = survey.environment.variables
         folders = [
@@ -233,5 +233,6 @@ class EnvironmentOutcomes(Outcomes):
         ]
         for folder in filter(None, folders):
             if any(os.path.lexists(f"{folder}/{start}{suffix}") for suffix in ("so", "a")):
+                self.found_a_library.add(run.top)
                 return UNKNOWN
         return Halt("OSError", reasons.NoSuchLibrary(name))

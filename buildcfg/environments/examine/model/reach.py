@@ -49,7 +49,7 @@ class Reach:
         owner = self._survey.owner_of_run(run)
         if owner is self._distribution:
             self.own_runs[run] = None
-        elif owner:
+        elif owner and run.name not in sys.stdlib_module_names:
             self.touches[owner] = None
             self.uses |= {} if is_guarded else {owner: None}
         elif run.name in sys.stdlib_module_names:

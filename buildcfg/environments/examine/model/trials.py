@@ -111,7 +111,10 @@ class Trials:
 
     def _doubt(self, reach: Reach) -> None:
         attempts = filter(None, map(self._outcomes.attempts.get, reach.calls))
-        if reach.own_failures and all(each.errors for each in attempts):
+        has_one = self._survey.libraries(self._distribution) or any(
+            run.top in self._outcomes.found_a_library for run in reach.own_runs
+        )
+        if reach.own_failures and not has_one and all(each.errors for each in attempts):
             self.doubted_modules[next(iter(reach.own_runs)).name] = reach.own_failures
 
 

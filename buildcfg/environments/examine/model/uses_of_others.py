@@ -4,11 +4,7 @@ import functools
 import re
 
 from buildcfg.base.knowledge import knowledge
-from buildcfg.environments.examine.model.made_by_code import (
-    RunsByTop,
-    may_compute_name,
-    may_set_name,
-)
+from buildcfg.environments.examine.model.module_names import Lack, ModuleNames
 from buildcfg.environments.examine.model.reasons import NeedsOtherRelease, NoSuchName
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution
@@ -16,9 +12,9 @@ from buildcfg.inspector.inputs.source.runs import Halt, ModuleRun
 
 
 class UsesOfOthers:
-    def __init__(self, survey: EnvironmentSurvey, runs: RunsByTop) -> None:
+    def __init__(self, survey: EnvironmentSurvey, names: ModuleNames) -> None:
         self._survey = survey
-        self._runs = runs
+        self._names = names
         self.why_lacking = functools.cache(self._why_lacking)
 
     def first_failure(self, run: ModuleRun) -> tuple[Halt, int] | None:
@@ -35,7 +31,7 @@ class UsesOfOthers:
         return self._generated_for_another_release(run)
 
     def _why_lacking(self, provider: ModuleRun, name: str) -> NeedsOtherRelease | NoSuchName | None:
-        """For a name that no statement of `provider` has bound, in another package's use."""
+        """For a name that no statement of `provider` has bound, as far as we followed."""
         owner = self._survey.owner_of_run(provider)
         # A package still mentions such a name, in the message that says it is gone.
         for entry in knowledge("imports")["removed_names"].get(provider.name, ()):
@@ -48,15 +44,8 @@ class UsesOfOthers:
                 what = f"uses {provider.name}.{name}, which {owner} no longer has"
                 effect = f"`{name}` was removed in {owner.name} {since}"
                 return NeedsOtherRelease(owner.name, f"<{since}", what, effect)
-        if self._is_closed_to(provider, name):
-            return NoSuchName(provider, name)
-        is_possible = may_compute_name(self._survey, self._runs, provider, name)
-        return None if is_possible else NoSuchName(provider, name, is_proven=False)
-
-    def _is_closed_to(self, provider: ModuleRun, name: str) -> bool:
-        if provider.may_have(name) or self._survey.finder.find(f"{provider.name}.{name}"):
-            return False
-        return not may_set_name(self._runs, provider, name)
+        lack = self._names.lack_of(provider, name)
+        return None if lack is Lack.NONE else NoSuchName(provider, name, lack is Lack.PROVEN)
 
     def _generated_for_another_release(self, run: ModuleRun) -> tuple[Halt, int] | None:
         assert run.outline

@@ -13,9 +13,11 @@ from buildcfg.inspector.inputs.source.standard_library import KnownCalls, folder
 from buildcfg.inspector.inputs.source.values import (
     GAP,
     UNKNOWN,
+    ParsedVersion,
     StandardName,
     as_text,
     is_known,
+    last_name,
     standard_name,
     truth_of,
 )
@@ -33,6 +35,7 @@ _COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
     ast.NotIn: lambda item, items: item not in items,
 }
 _BUILTINS = {"str", "hasattr", "sorted", "list", "tuple", "len", "bool", "__import__"}
+_VERSION_PARSERS = {"Version", "parse", "parse_version", "LooseVersion", "NumpyVersion"}
 _LONGEST_VALUE = 4096
 _MOST_NAMES_FOLLOWED = 16
 
@@ -155,10 +158,14 @@ class Evaluator:
             return False
         if type(owner) is ModuleRun:
             if not owner.is_standard:
-                return self._global(owner, name)
+                value = self._global(owner, name)
+                is_computed = name == "__version__" and not is_known(value)
+                return self._standard.version_of(owner) if is_computed else value
             owner = standard_name(owner.name)
         if type(owner) is StandardName:
             return self._settled(standard_name(f"{owner.dotted}.{name}"))
+        if type(owner) is ParsedVersion:
+            return owner.attribute(name)
         if owner is self._standard.constants["sys.version_info"]:
             return self._standard.constants.get(f"sys.version_info.{name}", UNKNOWN)
         return folder_of(owner) if name == "parent" else UNKNOWN
@@ -194,6 +201,8 @@ class Evaluator:
             owner, name = self.value(node.func.value), node.func.attr
         function = self._attribute(owner, name) if name else self.value(node.func)
         arguments = list(map(self.value, node.args))
+        if len(arguments) == 1 and last_name(node.func) in _VERSION_PARSERS:
+            return ParsedVersion.of(arguments[0])
         if self._effects and (result := self._effects(node, function, arguments)) is not None:
             return result[0]
         if node.keywords or any(isinstance(argument, ast.Starred) for argument in node.args):
@@ -214,7 +223,8 @@ class Evaluator:
                 if other is standard_name("os.environ") and type(one) is str and is_known(one):
                     value = self._standard.variables.get(one)
                     other = UNKNOWN if value is UNKNOWN else () if value is None else (one,)
-                if is_known((one, other)):
+                is_mixed = (type(one) is ParsedVersion) != (type(other) is ParsedVersion)
+                if is_known((one, other)) and not is_mixed:
                     return _COMPARISONS[type(relation)](one, other)
         return UNKNOWN
 

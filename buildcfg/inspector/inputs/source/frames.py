@@ -34,6 +34,7 @@ from buildcfg.inspector.inputs.source.values import (
 _MOST_CALLS_FOLLOWED = 200  # for each module
 _DEEPEST_CALL = 12
 _HAS_EFFECTS = Mentions.LOADING | Mentions.COMPUTED_IMPORT
+_SET_BY_A_BUILD = re.compile(rb"__[A-Z_]+_SETUP__")
 _QUOTED_NAME = re.compile(rb"""["'](\w+)["']""")
 
 
@@ -159,12 +160,20 @@ class SourceFrame(Flow):
         _, _, start, end, topics, names, callee, _ = statement
         if topics & Mentions.YIELD and self._function:
             raise Leaves(Jump.RETURN)  # the body of the `with` runs here
+        if not (names or callee) and self._is_unbound(name := self.outline.text[start:end]):
+            self.fail(Halt("NameError", Raises(name.decode())))  # as in `try: __NUMPY_SETUP__`
         if topics & Mentions.EDITS_VARIABLES:
-            for name in _QUOTED_NAME.findall(self.outline.text, start, end):
-                self._system.standard.variables[name.decode()] = UNKNOWN
+            for key in _QUOTED_NAME.findall(self.outline.text, start, end):
+                self._system.standard.variables[key.decode()] = UNKNOWN
         if self._may_act(topics, callee):
             self._values.value(getattr(self.outline.parse(statement, b"%s"), "value", None))
         self.forget(names)
+
+    def _is_unbound(self, expression: bytes) -> bool:
+        """Whether it is one of the names that a build script leaves among the builtins."""
+        if not _SET_BY_A_BUILD.fullmatch(expression) or self.run.stars:
+            return False
+        return expression.decode() not in self.names | self.run.names
 
     def _raise(self, statement: Statement) -> None:
         text = self.outline.text_of(statement).decode(errors="replace")

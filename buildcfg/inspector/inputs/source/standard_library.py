@@ -31,6 +31,8 @@ def folder_of(path: object) -> Any:
 class KnownCalls:
     def __init__(self, python: Interpreter, variables: Mapping[str, str]) -> None:
         self.variables: dict[str, Any] = dict(variables)  # UNKNOWN once a module may have set it
+        # The release of a module's package, for one whose own __version__ is computed.
+        self.version_of: Callable[[Any], Any] = lambda run: UNKNOWN
         self.constants: dict[str, Any] = {
             "sys.platform": "linux",
             "os.name": "posix",

@@ -2,10 +2,12 @@
 
 import ast
 import functools
+import re
 from typing import Any
 
 UNKNOWN: Any = object()
 GAP = "\0"  # stands for the unknown part of a text
+_RELEASE = re.compile(r"(\d{1,9}(?:\.\d{1,9}){1,3})(\+[\w.]+)?")
 
 
 class StandardName:
@@ -15,6 +17,23 @@ class StandardName:
 
     def __init__(self, dotted: str) -> None:
         self.dotted = dotted
+
+
+class ParsedVersion(tuple[int, ...]):
+    """A release without letters in it. It compares as packaging's Version does."""
+
+    @staticmethod
+    def of(text: object) -> Any:
+        parts = _RELEASE.fullmatch(text) if isinstance(text, str) else None
+        if parts is None:
+            return UNKNOWN
+        numbers = [*map(int, parts[1].split(".")), 0, 0]
+        return ParsedVersion((*numbers[:4], int(bool(parts[2]))))
+
+    def attribute(self, name: str) -> Any:
+        base = ".".join(map(str, self[:4]))
+        parts = {"major": self[0], "minor": self[1], "micro": self[2], "base_version": base}
+        return parts.get(name, UNKNOWN)
 
 
 standard_name = functools.cache(StandardName)

@@ -244,6 +244,7 @@ class Outliner {
       const Cursor last = first + line_.tokens.size();
       const int kind = kind_of(first[first->is("async") && last - first > 1 ? 1 : 0]);
       if (depth == 0 && (kind == kOther || kind == kClass)) note_attributes(first, last);
+      if (depth == 0 && kind == kIf) note_attributes(first + 1, find_outermost(first, last, ":"));
       const bool has_body = kind == kDef || kind == kClass || (kind >= kIf && kind <= kWhile);
       if (has_body || last[-1].is(":")) {
         const Parts parts = compound(has_body ? kind : kBlock, depth);
