@@ -8,6 +8,7 @@ OTHER = {
     "other/starry.py": "from .plain import *\nfrom .listed import *",
     "other/listed.py": "from os import sep\nshown = 1\n__all__ = ['shown']",
     "other/narrow.py": "def __getattr__(n):\n  if n == 'old': return 1\n  raise AttributeError(n)",
+    "other/generated.py": "globals()[b'\\x07Message'[1:].decode()] = 1",
     "other/forwards.py": "import os\ndef __getattr__(n): return getattr(os, n)",
 }
 VERSIONS = "import other\ndef parse(text): return [int(n) for n in text.split('.')]\n"
@@ -72,6 +73,7 @@ WORKING = [
     "from re import IGNORECASE",
     "from other.starry import kept, shown",
     "from other.narrow import old",
+    "from other.generated import Message",
     "from other.forwards import getpid",
     VERSIONS + "if parse(other.__version__) >= parse('1.10'): import absent",
     "import other.plain as p\np.added = 1\ny = p.added",

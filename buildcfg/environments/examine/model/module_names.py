@@ -46,13 +46,21 @@ class ModuleNames:
     def lack_of(self, provider: ModuleRun, name: str) -> Lack:
         if name in _OF_EVERY_MODULE or self._survey.finder.find(f"{provider.name}.{name}"):
             return Lack.NONE
+        if self._is_published_extension(provider):
+            return Lack.NONE
         sources = list(_sources_of(provider, name))
         if any(self._may_bind(run, name) for run in sources) or self._may_be_given(provider, name):
             return Lack.NONE
         dynamic = [run for run in sources if run and _has_computed_names(run)]
-        if not dynamic:
-            return Lack.PROVEN
-        return Lack.NONE if any(self._may_compute(run, name) for run in dynamic) else Lack.LIKELY
+        if any(self._may_compute(run, name) for run in dynamic):
+            return Lack.NONE
+        has_extensions = any(run and self._is_published_extension(run) for run in sources)
+        return Lack.LIKELY if dynamic or has_extensions else Lack.PROVEN
+
+    def _is_published_extension(self, run: ModuleRun) -> bool:
+        """Such a one may make its names in ways that its strings do not show."""
+        owner = self._survey.owner_of_run(run) if run.module.is_extension else None
+        return owner is not None and self._survey.changed.is_intact(owner)
 
     def _may_bind(self, run: ModuleRun | None, name: str) -> bool:
         if run is None or name in run.names:
@@ -88,6 +96,8 @@ class ModuleNames:
         """For a module that can have any name: whether some file of its package has this one."""
         survey, owner = self._survey, self._survey.owner_of_run(run)
         if owner is None or not survey.changed.is_intact(owner) or not run.outline:
+            return True
+        if name.encode() in run.outline.text:  # as in the descriptor of a generated module
             return True
         # One that never refuses a name hands the question on, maybe to another package.
         if "__getattr__" in run.names and b"raise AttributeError" not in run.outline.text:

@@ -202,8 +202,7 @@ class EnvironmentOutcomes(Outcomes):
             reason = self.why_absent(absent, provider)
             if not isinstance(reason, reasons.NoSuchModule):
                 return Halt("ImportError", reason)
-        # A published extension may make its names in ways that its strings do not show.
-        if not provider.is_finished or (provider.module.is_extension and is_intact):
+        if not provider.is_finished:
             return None
         lacking = self.uses_of_others.why_lacking(provider, name)
         return Halt("ImportError", lacking) if lacking else None
