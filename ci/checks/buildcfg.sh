@@ -62,7 +62,8 @@ check_fuzz_buildcfg() (
     pytest hypothesis -r tests/inspector/startup/requirements.txt \
     -Csetup-args=-Db_sanitize=address,undefined -Csetup-args=-Db_lundef=false
   export PYTHONMALLOC=malloc BUILDCFG_TEST_EXAMPLES=${BUILDCFG_TEST_EXAMPLES:-5000}
-  tests=("$sanitized/bin/pytest" -q --capture=sys tests/binaries tests/inspector/startup)
+  tests=("$sanitized/bin/pytest" -q --capture=sys tests/binaries tests/inspector/startup
+    tests/inspector/inputs/test_outlines.py)
   BUILDCFG_TEST_EVERYTHING=1 under_asan g++ "${tests[@]}" -m fuzz
   under_asan g++ "${tests[@]}" -m random_instructions
 )

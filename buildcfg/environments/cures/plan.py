@@ -69,6 +69,7 @@ def _shared(
 ) -> list[Prescription]:
     """Each gets the commands for its packages and its kind of fault, and what those rely on."""
     plan = merged(step for treatment in treatments for step in treatment.steps)
+    lines = {step.kind: str(step) for step in plan}
     kinds = [{step.kind for step in treatment.steps} for treatment in treatments]
     names = [{environment.at(m).key for m in (*each.culprits, *each.affected)} for each in group]
     prescriptions = []
@@ -80,6 +81,6 @@ def _shared(
                 needed |= theirs
         while more := {k for theirs in kinds if theirs & needed for k in theirs} - needed:
             needed |= more
-        commands = tuple(str(step) for step in plan if step.kind in needed)
+        commands = tuple(line for kind, line in lines.items() if kind in needed)
         prescriptions.append(Prescription(commands, own.advice, own.unchecked, own.is_guess))
     return prescriptions

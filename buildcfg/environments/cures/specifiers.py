@@ -1,5 +1,6 @@
 """Arithmetic on version specifiers, which `packaging` can test but not reason about."""
 
+import functools
 from collections.abc import Iterator
 
 from packaging.specifiers import Specifier, SpecifierSet
@@ -67,6 +68,12 @@ def only_series(specifiers: SpecifierSet) -> Version | None:
 
 def simplified(specifiers: SpecifierSet) -> str:
     """Without the bounds that the others imply, and with the lower ones first."""
+    return _simplified(frozenset(map(str, specifiers)))
+
+
+@functools.lru_cache(maxsize=1024)  # many packages ask the same of NumPy
+def _simplified(bounds: frozenset[str]) -> str:
+    specifiers = SpecifierSet(",".join(sorted(bounds)))
     landmarks = list(_landmarks(specifiers))
     kept = sorted(specifiers, key=lambda s: (not s.operator.startswith(">"), str(s)))
     admitted = [admits(specifiers, version) for version in landmarks]

@@ -1,5 +1,9 @@
 """What the doctor makes of a package's source, beside what Python makes of it."""
 
+import os
+import random
+import re
+
 import pytest
 
 START = "import contextlib, ctypes, ctypes.util, importlib, os, pathlib, sys, typing\n"
@@ -92,6 +96,37 @@ def test_a_package_is_broken_if_and_only_if_its_import_fails(patient, source):
     patient.package("pkg", text, files={"pkg/helper.py": "def start():\n  import absent"})
     assert patient.imports("pkg") == (source in WORKING)
     assert patient.verdicts() == ({} if source in WORKING else {"pkg": "broken"})
+
+
+def test_any_jumble_of_such_source_gets_a_verdict(patient):
+    chance = random.Random(16)
+    words = re.findall(r"\w+|\s+|.", "\n".join(FAILING + WORKING))
+    count = int(os.environ.get("BUILDCFG_TEST_EXAMPLES", 300))
+    patient.package("other", files=OTHER)
+    for number in range(count):
+        source = re.findall(r"\w+|\s+|.", "\n".join(chance.sample(FAILING + WORKING, 3)))
+        for _ in range(chance.randrange(1, 6)):
+            source[chance.randrange(len(source))] = chance.choice(["", *chance.sample(words, 2)])
+        patient.package(f"pkg{number}", START + "".join(source))
+    verdicts = list(patient.verdicts().values())
+    assert count / 10 < verdicts.count("broken") < count
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "x = 0\n" + "".join(f"if os.getpid() == {n}: x = 1\nel" for n in range(3000)) + "se: pass",
+        "def f():\n" + "  if os.getpid(): return\n" * 9000 + "  import os\nf()",
+        "a = 'ab'\n" + "a = a + a\n" * 200 + "ctypes.CDLL(None)",
+        "".join(" " * n + f"for i{n} in (1, 2, 3, 4, 5, 6):\n" for n in range(18))
+        + " " * 18
+        + "import os",
+    ],
+    ids=["branches", "returns", "doubling", "loops"],
+)
+def test_source_that_is_costly_to_follow(patient, source):
+    patient.package("pkg", START + source)
+    assert patient.verdicts() == {}
 
 
 def test_no_code_of_a_package_is_run(patient):

@@ -25,7 +25,8 @@ from buildcfg.inspector.inputs.source.runs import (
 from buildcfg.inspector.inputs.source.values import UNKNOWN, truth_of
 from buildcfg.inspector.inputs.steps import Likelihood
 
-_MOST_ITERATIONS = 32
+_MOST_ITERATIONS = 256  # in one module or call, of loops that are followed item by item
+_DEEPEST_DOUBT = 150  # each `elif`, and each early return, is one level
 _UNBOUND = object()
 _WORD = re.compile(rb"[\w.]+")
 
@@ -60,6 +61,8 @@ class Flow(ABC):
         self.handling: ImportFailure | None = None
         self.may_have_jumped: set[Jump] = set()
         self.line = 0
+        self._depth = 0
+        self._iterations_left = _MOST_ITERATIONS
         self._before: dict[str, Any] | None = None
 
     @abstractmethod
@@ -136,10 +139,14 @@ class Flow(ABC):
         outer = self.actions, self._before
         self.actions, self._before = [], {}
         ending = None
+        self._depth += 1
         try:
+            if self._depth > _DEEPEST_DOUBT:
+                raise Leaves(Jump.RETURN)  # so that nothing after it is taken for sure
             follow()
         except (ImportFailure, Leaves) as left:
             ending = left
+        self._depth -= 1
         trace = _Trace(self.actions, self._before, ending)
         self.actions, self._before = outer
         if self._before is not None:
@@ -166,18 +173,17 @@ class Flow(ABC):
         self._doubt(trace)
 
     def _branches(self, clauses: Sequence[Statement]) -> None:
-        if not clauses:
-            return
-        first, rest = clauses[0], clauses[1:]
-        self.line = first.line
-        truth = first.kind == o.ELSE or truth_of(self.value_of(first))
-        self.forget(first.names)
-        if truth is None:
-            self._either(lambda: self.block(first.body), lambda: self._branches(rest))
-        elif truth:
-            self.block(first.body)
-        else:
-            self._branches(rest)
+        for done, clause in enumerate(clauses, 1):
+            self.line = clause.line
+            truth = clause.kind == o.ELSE or truth_of(self.value_of(clause))
+            self.forget(clause.names)
+            if truth is None:
+                rest = partial(self._branches, clauses[done:])
+                self._either(partial(self.block, clause.body), rest)
+            elif truth:
+                self.block(clause.body)
+            if truth is not False:
+                return
 
     def _either(self, first: Callable[[], None], second: Callable[[], None]) -> None:
         # A change of flags under a test that we cannot decide is usually a switch for debugging.
@@ -200,7 +206,8 @@ class Flow(ABC):
     def _loop(self, clauses: Sequence[Statement]) -> None:
         loop = clauses[0]
         items = self.value_of(loop) if loop.topics or self.run.topics & o.Mentions.LOADING else None
-        if type(items) is tuple and len(items) <= _MOST_ITERATIONS and len(loop.names) == 1:
+        if type(items) is tuple and len(items) <= self._iterations_left and len(loop.names) == 1:
+            self._iterations_left -= len(items)
             self._iterate(clauses, items)
             self.may_have_jumped.discard(Jump.BREAK)
         else:

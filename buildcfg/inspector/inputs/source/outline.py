@@ -57,7 +57,7 @@ _WORDS = {
         ),
         Mentions.EDITS_NAMES: (
             *("globals", "locals", "vars", "exec", "__dict__", "f_globals", "f_locals"),
-            *("global_enum", "_convert_"),
+            *("global_enum", "_convert_", "_convert"),
         ),
         Mentions.EDITS_VARIABLES: ("environ",),
     }.items()
