@@ -1,6 +1,7 @@
 """--confirm: really imports what the files leave in doubt, each in a process of its own."""
 
 import io
+import os
 import signal
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -121,8 +122,9 @@ def _settled(
         )
         affected += tuple(each for each in left if each not in culprits)
         return diagnosis._replace(fault=fault, affected=affected, culprits=culprits)
-    # What is left of a package that has lost its files may import, and be of no use.
-    is_gutted = fault.severity is Severity.ERROR and fault.code == "damaged-package"
+    # A package that has lost its files, or has a wrong library, may import and be of no use.
+    is_native = any(".so" in os.path.basename(path) for path in fault.objects)
+    is_gutted = fault.code == "damaged-package" and (is_native or fault.severity is Severity.ERROR)
     if tried and all(map(works, tried)) and not is_gutted:
         fault = fault.with_severity(Severity.NOTE).with_remark(
             ReallyImported(tried[0], results[tried[0]])

@@ -39,7 +39,7 @@ def consult(
     if not environment.distributions:
         raise BuildcfgError(f"nothing to check: {_why_empty(python)}")
     named = [each for name in request.packages for each in _meant_by(name, environment)]
-    examination = examine(environment, named, progress, thorough=bool(named))
+    examination = examine(environment, named, progress, request.packages)
     wanted = {each.metadata for each in examination.distributions}
     examination.diagnoses = [
         each
@@ -117,8 +117,10 @@ def _finding(environment: Environment, diagnosis: Diagnosis, cure: Prescription)
     # The planned commands know the other packages, which the inspector's workarounds do not.
     if len(diagnosis.imports) > 1:
         fix = (*workarounds[:1], *cure.advice, *for_maintainers)
+    elif cure.commands or not (workarounds or for_maintainers):
+        fix = (*cure.advice, *for_maintainers)
     else:
-        fix = (*cure.advice, *(() if cure.commands else workarounds), *for_maintainers)
+        fix = (*workarounds, *for_maintainers, *cure.advice)
     finding = replace(diagnosis.fault.finding(), summary=summary, fix=fix)
     return PackageFinding(
         **vars(finding),

@@ -163,6 +163,19 @@ def test_confirm_imports_a_named_package_in_which_nothing_was_found(patient):
     assert "duplicate base class" in report.errors[0].summary
 
 
+def test_a_named_submodule_is_followed(patient):
+    patient.package("pkg", files={"pkg/config.py": "import absent"})
+    assert patient.verdicts(patient.examine("pkg")) == {}
+    assert patient.verdicts(patient.examine("pkg.config")) == {"pkg": "broken"}
+
+
+def test_confirm_imports_an_extension_of_a_package_that_loads_none(patient):
+    patient.package("base", version="2.0")
+    refuses = patient.extension("pkg.core", "int probe(void) { return 1; }")
+    patient.package("pkg", "", "base<2", files=refuses)
+    assert patient.verdicts(patient.examine(confirm=True)) == {"pkg": "broken"}
+
+
 def test_an_active_environment_that_has_gone_is_not_replaced_by_another(patient):
     done = patient.command(VIRTUAL_ENV=str(patient.folder / "gone"))
     assert (done.returncode, done.stdout) == (2, "")

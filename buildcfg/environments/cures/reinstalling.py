@@ -130,7 +130,8 @@ class Reinstaller:
                 search = f'PATH={quoted(programs)}:"$PATH" '
         if compiler_flag:  # setuptools would take CXXFLAGS in place of its own flags
             variable = "CXXFLAGS" if project.runs_build_tools else "CPPFLAGS"
-            search += f'{variable}="${variable} {compiler_flag}" '
+            variable = "LDFLAGS" if compiler_flag.startswith("-Wl,") else variable
+            search += f'{variable}="${variable} "{quoted(compiler_flag)} '
         if each.is_editable:
             flags.append("-e")
         build = CureStep(Turn.BUILD, search + installer.reinstall(*flags, _as_argument(folder)))

@@ -159,6 +159,8 @@ class CurePlanner:
         options = [option for each in possible if (option := each.beside(made))]
         if not options:
             advice = f"no release suits the others: give {user.name} an environment of its own"
+            if user.origin:
+                advice = f"{user.name} is from no index, so no other release of it is known"
             return _Choice(None, remarks=only_advice(advice))
         remarks = Treatment()
         if any(each and each.conda for each in map(environment.named, options[0].moves)):

@@ -10,6 +10,8 @@ from buildcfg.inspector.checks.package_cures import PackageCure
 from buildcfg.inspector.inputs.steps import Call
 from buildcfg.report import InspectedObject, Wording
 
+_EXTENSIONS_CONFIRMED = 3
+
 
 class Worded(NamedTuple):
     """A cause whose record has been put into words, since it holds open files."""
@@ -38,6 +40,15 @@ class Assessment:
     touches: list[str] = field(default_factory=list)  # with those that it can do without
     preloads: list[Call] = field(default_factory=list)  # what those load for it
     loads: list[OwnLoad] = field(default_factory=list)  # its own that succeed
+
+    def to_confirm(self) -> tuple[str, ...]:
+        """Importing a front such as PyQt5 shows nothing, so its simplest extensions are added."""
+        is_a_front = all(load.call.trial for load in self.loads)
+        public = (
+            load for load in self.loads if is_a_front and "._" not in (load.call.module or "._")
+        )
+        simplest = sorted(public, key=lambda load: len(load.libraries))[:_EXTENSIONS_CONFIRMED]
+        return (*self.modules, *(load.call.module for load in simplest if load.call.module))
 
 
 def in_words(diagnosis: Diagnosis) -> Diagnosis:

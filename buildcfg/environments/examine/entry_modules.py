@@ -16,7 +16,8 @@ def entry_modules(
     modules = [name for name in distribution.modules if not _is_plain_library(survey, name)]
     public = [name for name in modules if not name.rpartition(".")[2].startswith("_")]
     named = [name for name in public if normalised(name) == distribution.key]
-    main = tuple(named or public or modules)
+    asked = (name for name in survey.asked if survey.claimant(name) is distribution)
+    main = tuple(dict.fromkeys([*(named or public or modules), *filter(survey.finder.find, asked)]))
     return main, [name for name in modules if name not in main]
 
 
@@ -38,6 +39,8 @@ def is_for_an_extra(
     if not isinstance(reason, reasons.NoSuchModule) or survey.claimant(reason.module):
         return False
     if any(each.installed is None for each in unmet_by(survey, distribution)):
+        return False
+    if any("." in name and name in survey.asked for name in main):
         return False
     others_work = any(run and not run.failure for run in map(outcomes.importer.follow, main))
     return others_work or _is_an_idle_plugin(survey, distribution, normalised(reason.module))

@@ -42,10 +42,10 @@ def examine(
     environment: Environment,
     distributions: Sequence[Distribution] = (),
     progress: Progress = lambda done, total: None,
-    thorough: bool = False,
+    asked: Sequence[str] = (),
 ) -> Examination:
-    """Without `distributions`, all are examined. `thorough` runs every check on those given."""
-    survey = EnvironmentSurvey(environment)
+    """Without `distributions`, all are examined. Those `asked` for by name get every check."""
+    survey = EnvironmentSurvey(environment, asked)
     keys = {each.key for each in distributions}
     chosen = [each for each in survey.visible if each.key in keys or not keys]
     assessments = _assess_all(survey, chosen, progress)
@@ -58,7 +58,7 @@ def examine(
     result = Examination(chosen, f"{survey.python.markers['platform_machine']}, glibc {glibc}")
     found = [diagnosis for each in assessments for diagnosis in each.diagnoses]
     found += conflicts_over_names(survey, assessments)
-    named = {each.metadata for each in chosen if thorough}
+    named = {each.metadata for each in chosen if asked}
     for diagnoses, unchecked in _check_groups(survey, groups_to_check(survey, assessments, named)):
         found += diagnoses
         result.unchecked += unchecked
@@ -72,7 +72,7 @@ def examine(
     for each in assessments:
         if each.why_unchecked:
             result.why_unchecked[each.metadata] = each.why_unchecked
-        result.modules[each.metadata] = each.modules
+        result.modules[each.metadata] = each.to_confirm()
         result.unchecked += each.unchecked
         result.objects += each.objects
     return result

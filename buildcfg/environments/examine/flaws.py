@@ -1,5 +1,6 @@
 """What is wrong with an import that gets through."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -36,7 +37,8 @@ def _of_loads(
 ) -> Iterator[Diagnosis]:
     for library, call in reach.calls.items():
         attempt = outcomes.attempts.get(library)
-        if attempt is None or attempt.errors:
+        # A package that asks for lazy binding knows that some of its calls are open.
+        if attempt is None or attempt.errors or attempt.load.lazy:
             continue
         for fault in (each for each in attempt.faults if each.severity is Severity.WARNING):
             from buildcfg.environments.examine.blame.load_blame import blame_fault
@@ -44,6 +46,8 @@ def _of_loads(
             yield blame_fault(outcomes.survey, fault, attempt.load, distribution)
         if library in outcomes.needs_first and call.likelihood is Likelihood.SURE:
             failed, first = outcomes.needs_first[library]
+            if any(first in re.findall(r"\w+", line) for line in outcomes.survey.python.hooks):
+                continue  # a .pth file imports it
             remark = ImportFirst(first, next(iter(reach.own_runs)).name)
             fault = failed.faults[0].with_severity(Severity.WARNING).with_remark(remark)
             yield Diagnosis(fault, (distribution.metadata,))

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from buildcfg.inspector.inputs.request import Dlopen, Import
 from buildcfg.inspector.loader import Load, Process
 
+_BINDING = os.RTLD_LAZY | os.RTLD_NOW
+
 
 class Likelihood(IntEnum):
     """Whether an import makes a call, and fails if that does. The surest comes first."""
@@ -20,7 +22,7 @@ class Likelihood(IntEnum):
 
 class Call(NamedTuple):
     library: str
-    flags: int = 0  # of these, RTLD_GLOBAL and RTLD_DEEPBIND count
+    flags: int = 0
     likelihood: Likelihood = Likelihood.SURE
     module: str | None = None  # the extension module that it is imported as
     is_own: bool = False  # it lies in the package that was named
@@ -31,7 +33,9 @@ class Call(NamedTuple):
 
     def make(self, process: Process) -> Load:
         is_global, is_deep = (bool(self.flags & f) for f in (os.RTLD_GLOBAL, os.RTLD_DEEPBIND))
-        return process.dlopen(self.library, global_scope=is_global, deep_bind=is_deep)
+        # ctypes adds RTLD_NOW to whatever it is given.
+        is_lazy = self.module is not None and self.flags & _BINDING == os.RTLD_LAZY
+        return process.dlopen(self.library, global_scope=is_global, lazy=is_lazy, deep_bind=is_deep)
 
 
 class AbsentModule(NamedTuple):

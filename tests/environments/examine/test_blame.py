@@ -215,6 +215,29 @@ def test_an_environment_that_was_moved_or_upgraded(patient):
     assert [("lost" in summary, "/no/such/env" in summary) for summary in found] == [(1, 0), (0, 1)]
 
 
+def test_lazy_binding_lets_a_call_stay_open(patient):
+    files = patient.extension(
+        "pkg._core", "int lost(void); int later() { lost(); } int probe() { return 0; }"
+    )
+    patient.package(
+        "pkg", f"import os, sys\nsys.setdlopenflags(os.RTLD_LAZY)\n{LOADS_CORE}", files=files
+    )
+    assert patient.imports("pkg")
+    assert patient.verdicts() == {}
+
+
+def test_a_soname_that_spells_the_release_names_the_one_to_install(patient):
+    files = patient.library("base/libbase.so.1400", HELPER)
+    patient.publish("base", "14.0.2", files={"base/__init__.py": "", **files})
+    patient.publish("base", "16.0.0")
+    flags = "-l:libbase.so.1400 -Wl,-rpath,'$ORIGIN/../base'"
+    patient.package(
+        "pkg", LOADS_CORE, "base", files=patient.extension("pkg._core", USES_HELP, flags)
+    )
+    patient.package("base", version="17.0.0", files=patient.library("base/libbase.so.1700", HELPER))
+    mends(patient, patient.finding("missing-library", "error", "base==14.0.*"), "pkg")
+
+
 def test_a_source_tree_hides_its_package_and_is_not_moved(patient):
     bundling(patient)
     (patient.here / "pkg").mkdir()

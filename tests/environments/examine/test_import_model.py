@@ -47,6 +47,7 @@ FAILING = [
     "if not ctypes.util.find_library('absent'): raise OSError('no')",
     "for n in ['libabsent.so', 'absent.dll']:\n  try: ctypes.CDLL(n); break\n"
     "  except OSError: pass\nelse: raise ImportError('none')",
+    "m = ctypes.CDLL('libm.so.6')\nm.no_such.restype = None",
     "x = (1,",
     "\ufeffimport os\r\nif os.name == 'posix':\r\n\timport absent\r\n",
 ]
@@ -74,6 +75,7 @@ WORKING = [
     "sys.modules['made'] = os\nimport made",
     "sys.path.append(os.path.dirname(__file__))\nimport helper",
     "import os.path",
+    "m = ctypes.CDLL('libm.so.6')\nm.cos.restype = m.malloc.restype = None\nm.mine = 1\nx = m.mine",
     "from re import IGNORECASE",
     "from other.starry import kept, shown",
     "from other.narrow import old",

@@ -15,7 +15,13 @@ from buildcfg.environments.examine.model import reasons
 from buildcfg.environments.examine.model.foreign_files import built_for
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution
-from buildcfg.environments.remedies import OtherRelease, Reinstall, Require, SystemLibraries
+from buildcfg.environments.remedies import (
+    NewerLibrary,
+    OtherRelease,
+    Reinstall,
+    Require,
+    SystemLibraries,
+)
 from buildcfg.inspector.inputs.source.runs import ImportFailure, ModuleRun, Raises
 from buildcfg.inspector.installed.python import Interpreter
 from buildcfg.report import Fault, Severity, Wording
@@ -27,6 +33,7 @@ _BY_WEIGHT = (
     reasons.OnlyForOtherPlatforms,
     reasons.NoSuchLibrary,
     reasons.LoadFails,
+    reasons.NoSuchFunction,
     reasons.DoesNotParse,
     reasons.CannotRebuild,
     reasons.NeedsOtherRelease,
@@ -137,7 +144,8 @@ def _blame(
             found = [_with_alternatives(each, failure) for each in found]
             return list(map(_of_python_itself, found)) if failure.run.is_standard else found
     runs = [failure.run, getattr(failure.reason, "provider", None)]
-    for path in (run.module.file for run in runs if run and run.module.file):
+    paths = [getattr(failure.reason, "library", None), *(run.module.file for run in runs if run)]
+    for path in filter(None, paths):
         if changed := survey.changed.closer_look(path):
             effect = _source_failure(survey, failure, user).fault
             return [proven_damage(survey, changed, user, effect)]
@@ -197,6 +205,16 @@ def _source_failure(
         case reasons.NeedsOtherRelease(provider_name, specifier, what, effect):
             found = fault("package-mismatch", what, effect, provider_name)
             return Diagnosis(found, culprits, (Require(user.metadata, provider_name, specifier),))
+        case reasons.NoSuchFunction(library, name):
+            what = f"calls {name} through ctypes, and {library} has no such function"
+            effect = f"AttributeError: undefined symbol: {name}"
+            found = fault("undefined-symbol", what, effect, name, library)._replace(symbols=(name,))
+            if (owner := survey.owner(library)) and owner is not user:
+                return mismatch(survey, found, user, [owner])
+            remedy = (
+                Reinstall(user.metadata) if owner else NewerLibrary(user.metadata, library, (name,))
+            )
+            return Diagnosis(found, culprits, (remedy,))
         case reasons.CannotRebuild(path):
             what = f"is rebuilt whenever it is imported, and that needs {path}, which is gone"
             found = fault(

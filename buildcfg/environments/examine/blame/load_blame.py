@@ -1,13 +1,14 @@
 """Which distribution is at fault when a library does not load, and what would mend it."""
 
 import os
+import re
 from collections.abc import Iterator
 
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.blame.copies import leftover
 from buildcfg.environments.examine.blame.damage import proven_damage
 from buildcfg.environments.examine.blame.mismatches import mismatch
-from buildcfg.environments.examine.blame.unmet import unmet_by
+from buildcfg.environments.examine.blame.unmet import LeadsWith, unmet_by
 from buildcfg.environments.examine.model.changed_files import OwnedChange
 from buildcfg.environments.examine.model.processes import LoadAttempt
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
@@ -48,16 +49,20 @@ def blame_fault(
     user = (survey.owner(fault.objects[0]) if fault.objects else None) or opener
     if isinstance(fault.cause, BuiltForNumpy1):
         return Diagnosis(fault, (user.metadata,), (Require(user.metadata, "numpy", "<2"),))
-    if isinstance(fault.cause, NeedsNewerNumpy) and (numpy := survey.named("numpy")):
-        return mismatch(survey, fault, user, [numpy])
+    if isinstance(fault.cause, NeedsNewerNumpy):
+        newer = Require(user.metadata, "numpy", fault.cause.specifier)
+        return Diagnosis(fault, (user.metadata,), (newer,))
     if fault.code == "static-tls":
         return Diagnosis(fault, (user.metadata,))  # its cures are a preload and an order
     if isinstance(fault.cause, NeedsNewerProcessor):
         return Diagnosis(fault, (user.metadata,), (OtherRelease(user.metadata, newer=False),))
     if isinstance(fault.cause, NotInstalled):
-        return _not_installed(survey, fault, fault.cause, user)
+        found = _not_installed(survey, fault, fault.cause, user)
+        # It is the package that people import which needs the system's library.
+        is_the_systems = any(isinstance(each, SystemLibraries) for each in found.remedies)
+        return found._replace(culprits=(opener.metadata,)) if is_the_systems else found
     if isinstance(fault.cause, OffThePath):
-        unreached = Diagnosis(fault, (user.metadata,), (_to_reach(survey, fault.cause, user),))
+        unreached = _out_of_reach(survey, fault, fault.cause, user)
         return _from_absent_wheel(survey, fault, fault.cause, user) or unreached
     if stray := next(filter(None, (leftover(survey, path) for path in fault.objects)), None):
         return Diagnosis(fault, (user.metadata,), (MoveAside(stray),))
@@ -80,7 +85,18 @@ def blame_fault(
             wanted = fault.keys if fault.code == "missing-version" else fault.symbols
             remedy = NewerLibrary(user.metadata, outside[0].path, wanted)
             return Diagnosis(fault, (user.metadata,), (remedy,))
-    return Diagnosis(fault, (user.metadata,), (Reinstall(user.metadata),))
+    return _installing_again(survey, fault, user)
+
+
+def _installing_again(
+    survey: EnvironmentSurvey, fault: Fault, user: Distribution, flag: str = ""
+) -> Diagnosis:
+    """The same wheel again mends nothing, if it was built here and is as it was."""
+    is_a_file = user.origin is not None and user.origin.location.endswith(".whl")
+    is_the_same = is_a_file and survey.changed.is_intact(user) and user.is_built_here
+    return Diagnosis(
+        fault, (user.metadata,), () if is_the_same else (Reinstall(user.metadata, flag),)
+    )
 
 
 def _for_a_local_build(
@@ -90,7 +106,7 @@ def _for_a_local_build(
     files = filter(None, map(survey.files.try_open, others))
     abis = {abi.strings for file in files for abi in abis_of(file)}
     if fault.code == "cxx11-abi-mismatch" and len(abis) == 1 and (wanted := abis.pop()):
-        return Diagnosis(fault, (user.metadata,), (Reinstall(user.metadata, wanted.flag),))
+        return _installing_again(survey, fault, user, wanted.flag)
     shadowing = getattr(fault.cause, "shadowing", None)
     is_its_own = shadowing is not None and survey.owner(shadowing.good_path) is user
     needs_a_change = is_its_own or fault.code.startswith("duplicate-")
@@ -119,14 +135,16 @@ def _not_installed(
 ) -> Diagnosis:
     culprits = (user.metadata,)
     if cause.was_bundled or (cause.known and cause.known.key == "musl"):
-        return Diagnosis(fault, culprits, (Reinstall(user.metadata),))
+        return _installing_again(survey, fault, user)
     if providers := providers_of(survey, cause, user):
+        if wanted := _release_named_by(cause, providers[0]):
+            return Diagnosis(fault, culprits, (Require(user.metadata, providers[0].name, wanted),))
         return mismatch(survey, fault, user, providers)
     if found := _from_absent_wheel(survey, fault, cause, user):
         return found
     names = [absence.missing.name for absence in cause.absences]
     if any("/" in name for name in names):
-        return Diagnosis(fault, culprits, (Reinstall(user.metadata),))
+        return _installing_again(survey, fault, user)
     return Diagnosis(fault, culprits, (SystemLibraries(user.metadata, tuple(names)),))
 
 
@@ -139,9 +157,21 @@ def _from_absent_wheel(
     is_from_wheel = any(f.startswith(f"{user.site}/") and not os.path.isdir(f) for f in folders)
     if not (absent and is_from_wheel):
         return None
-    for each in absent:
-        fault = fault.with_remark(each)
+    fault = fault.with_remark(LeadsWith(absent[0]))
     return Diagnosis(fault, (user.metadata,), tuple(each.remedy for each in absent))
+
+
+def _release_named_by(cause: NotInstalled, provider: Distribution) -> str | None:
+    """If the provider's sonames spell its release, as libarrow.so.1700 does, this one does too."""
+    major, minor, *_ = [*re.findall(r"\d+", provider.version), "0", "0"]
+    absence = cause.absences[0]
+    installed = {name.partition(".so.")[2] for name in absence.other_releases}
+    spellings = {f"{major}{minor:0>2}": r"(\d+)(\d\d)", f"{major}.{minor}": r"(\d+)\.(\d+)"}
+    for spelling, pattern in spellings.items():
+        found = re.fullmatch(pattern, absence.missing.name.partition(".so.")[2])
+        if found and spelling in installed:
+            return f"=={int(found[1])}.{int(found[2])}.*"
+    return None
 
 
 def providers_of(
@@ -156,12 +186,16 @@ def providers_of(
     return [each for each in found if each and each is not user]
 
 
-def _to_reach(survey: EnvironmentSurvey, cause: OffThePath, user: Distribution) -> Remedy:
+def _out_of_reach(
+    survey: EnvironmentSurvey, fault: Fault, cause: OffThePath, user: Distribution
+) -> Diagnosis:
     """Another wheel's private copy of a library is no cure."""
-    owner = survey.owner(cause.copies[0])
+    owner, folder = survey.owner(cause.copies[0]), os.path.dirname(cause.copies[0])
     if owner is user or (owner is None and user.is_built_here):
-        return Reinstall(user.metadata)
-    return SystemLibraries(user.metadata, tuple(each.missing.name for each in cause.absences))
+        is_elsewhere = cause.copies[0] not in user.files and "," not in folder
+        return _installing_again(survey, fault, user, f"-Wl,-rpath,{folder}" * is_elsewhere)
+    names = tuple(each.missing.name for each in cause.absences)
+    return Diagnosis(fault, (user.metadata,), (SystemLibraries(user.metadata, names),))
 
 
 def _if_on_library_path(survey: EnvironmentSurvey, member: LoadedObject) -> Remedy | None:

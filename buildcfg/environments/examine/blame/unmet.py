@@ -41,6 +41,16 @@ class Unmet(NamedTuple):
         return Diagnosis(fault, paths[:1], (self.remedy,))
 
 
+class LeadsWith(NamedTuple):
+    """The requirement is the cause, and the fault only its effect."""
+
+    unmet: Unmet
+
+    def amend(self, wording: Wording) -> Wording:
+        evidence = (f"so: {wording.summary}", *wording.evidence)
+        return wording._replace(summary=str(self.unmet), evidence=evidence)
+
+
 def unmet_by(survey: EnvironmentSurvey, user: Distribution) -> Iterator[Unmet]:
     for wanted in survey.requirements(user):
         installed = survey.named(normalised(wanted.name))

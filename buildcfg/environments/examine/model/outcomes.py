@@ -33,7 +33,7 @@ class EnvironmentOutcomes(Outcomes):
         # A library that loads only if another package was imported before, with that package.
         self.needs_first: dict[str, tuple[LoadAttempt, str]] = {}
         names = ModuleNames(survey, self.importer.by_top, self.attempts)
-        self.uses_of_others = UsesOfOthers(survey, names)
+        self.uses_of_others = UsesOfOthers(survey, names, self.attempts)
         self.importer.standard.version_of = self._version_of
         self.found_a_library: set[str] = set()  # the packages for which find_library did
         self.unreadable: dict[Distribution, str] = {}

@@ -14,7 +14,7 @@ from buildcfg.inspector.checks.imports import check_entry_point
 from buildcfg.inspector.checks.selection import check_load
 from buildcfg.inspector.inputs.source.runs import Edge, ModuleRun
 from buildcfg.inspector.inputs.steps import Call
-from buildcfg.inspector.loader import Load, LoadedObject
+from buildcfg.inspector.loader import Load
 from buildcfg.report import Fault, Severity
 
 _STAGES = (Stage.LOADING, Stage.FILES)
@@ -56,6 +56,7 @@ class PackageProcess:
         self.made: list[Call] = []  # every call that succeeded, those of other packages too
         self.assumed: list[str] = []  # the libraries that it is taken to preload
         self.imports: dict[ModuleRun, None] = {}  # the modules of other packages
+        self._survey = survey
         self._attempts = attempts  # of all packages, by library
         self._replayed: set[ModuleRun] = set()
 
@@ -63,12 +64,21 @@ class PackageProcess:
         self._catch_up()
         load = call.make(self.context.process)
         faults = [*check_load(self.context, load, _STAGES), *check_entry_point(call, load)]
-        attempt = LoadAttempt(call, load, faults)
+        attempt = LoadAttempt(call, load, list(map(self._proven_if_needed, faults)))
         if not load.failed:
             self.made.append(call)
         if call.library not in self._attempts or self._attempts[call.library].load.failed:
             self._attempts[call.library] = attempt
         return attempt
+
+    def _proven_if_needed(self, fault: Fault) -> Fault:
+        """Only a package that can do without NumPy fetches its C API late, or survives that."""
+        if fault.keys != ("numpy",) or getattr(fault.cause, "still_imports", False):
+            return fault
+        owner = self._survey.owner(fault.objects[0])
+        required = self._survey.requirements(owner) if owner else ()
+        is_needed = any(each.name.lower() == "numpy" for each in required)
+        return fault.with_severity(Severity.ERROR) if is_needed else fault
 
     def attempt_after_preloads(self, failed: LoadAttempt) -> LoadAttempt:
         """For a package that opens libraries in a way that we could not follow."""
@@ -116,6 +126,3 @@ class PackageProcess:
                     break
             else:
                 pending.pop()
-
-    def members(self) -> list[LoadedObject]:
-        return self.context.process.objects

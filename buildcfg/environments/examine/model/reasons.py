@@ -49,3 +49,8 @@ class NeedsOtherRelease(NamedTuple):
     specifier: str
     what: str  # completes "the package ..."
     effect: str
+
+
+class NoSuchFunction(NamedTuple):
+    library: str  # its path
+    name: str

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from buildcfg.base.errors import BuildcfgError
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
 
 
 class EnvironmentSurvey:
-    def __init__(self, environment: Environment) -> None:
+    def __init__(self, environment: Environment, asked: Sequence[str] = ()) -> None:
+        self.asked = asked  # the names that the user gave, of which some may be submodules
         self.environment = environment
         self.python = environment.python
         self.changed = ChangedFiles(environment)

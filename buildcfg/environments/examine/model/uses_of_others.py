@@ -1,26 +1,38 @@
-"""What a module reads from other packages as it is imported, which their releases may lack."""
+"""What a module reads from other packages and libraries, which their releases may lack."""
 
 import functools
 import re
+from collections.abc import Mapping
 
 from buildcfg.base.knowledge import knowledge
 from buildcfg.environments.examine.model.module_names import Lack, ModuleNames
-from buildcfg.environments.examine.model.reasons import NeedsOtherRelease, NoSuchName
+from buildcfg.environments.examine.model.processes import LoadAttempt
+from buildcfg.environments.examine.model.reasons import (
+    NeedsOtherRelease,
+    NoSuchFunction,
+    NoSuchName,
+)
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution
-from buildcfg.inspector.inputs.source.runs import Halt, ModuleRun
+from buildcfg.inspector.inputs.source.outline import names_bound_in
+from buildcfg.inspector.inputs.source.runs import Halt, ModuleRun, OpenedLibrary
 
 
 class UsesOfOthers:
-    def __init__(self, survey: EnvironmentSurvey, names: ModuleNames) -> None:
+    def __init__(
+        self, survey: EnvironmentSurvey, names: ModuleNames, attempts: Mapping[str, LoadAttempt]
+    ) -> None:
         self._survey = survey
         self._names = names
+        self._attempts = attempts
         self.why_lacking = functools.cache(self._why_lacking)
 
     def first_failure(self, run: ModuleRun) -> tuple[Halt, int] | None:
         assert run.outline
         for owner, name, line in run.outline.attributes:
             provider = run.names.get(owner)
+            if type(provider) is OpenedLibrary and (lacking := self._function(run, owner, name)):
+                return Halt("AttributeError", lacking), line
             if type(provider) is not ModuleRun or name in provider.names:
                 continue
             if provider.top == run.top or not provider.is_finished or provider.failure:
@@ -29,6 +41,19 @@ class UsesOfOthers:
             if reason and run.rebound_at.get(owner, 0) < line and not _sets_it(run, owner, name):
                 return Halt("AttributeError", reason), line
         return self._generated_for_another_release(run)
+
+    def _function(self, run: ModuleRun, owner: str, name: str) -> NoSuchFunction | None:
+        """ctypes looks it up with dlsym, in the library and in all that it needs."""
+        attempt = self._attempts.get(run.names[owner].library)
+        if not attempt or not attempt.load.root or attempt.load.failed or name.startswith("_"):
+            return None
+        if any(member.file.find(name) for member in attempt.load.search_list):
+            return None
+        assert run.outline
+        is_the_same = list(names_bound_in(run.outline.statements)).count(owner) == 1
+        is_set = _sets_it(run, owner, name) or f".{name} =".encode() in run.outline.text
+        is_fixed = is_the_same and not is_set and owner not in run.outline.set_by_functions
+        return NoSuchFunction(attempt.load.root.path, name) if is_fixed else None
 
     def _why_lacking(self, provider: ModuleRun, name: str) -> NeedsOtherRelease | NoSuchName | None:
         """For a name that no statement of `provider` has bound, as far as we followed."""

@@ -53,10 +53,11 @@ def module_of(assessment: Assessment, call: Call) -> str:
 def for_a_pair(
     survey: EnvironmentSurvey, victim: Assessment, first: Assessment
 ) -> tuple[Remedy, ...]:
-    """Another release may do. A local project has none, and building it again changes nothing."""
-    origin = survey.environment.at(victim.metadata).origin
-    is_a_project = origin is not None and os.path.isdir(origin.location)
-    return () if is_a_project else (Realign(victim.metadata, first.metadata),)
+    """Another release may do. What is from no index has none, and conda's are not searched."""
+    ours, theirs = (survey.environment.at(each.metadata) for each in (victim, first))
+    is_a_project = ours.origin is not None and os.path.isdir(ours.origin.location)
+    is_stuck = is_a_project or (theirs.origin and (ours.conda or ours.origin))
+    return () if is_stuck else (Realign(victim.metadata, first.metadata),)
 
 
 def conflicts_over_names(
@@ -133,7 +134,7 @@ def _diagnosis(
     remark = FailTogether(*modules, other_order_works=_failure(survey, second, first) is None)
     taken, victim = first.loads[0].libraries[name], second.assessment.metadata
     remedies = for_a_pair(survey, second.assessment, first.assessment)
-    if survey.owner(taken) is None:
+    if survey.owner(taken) is None and survey.environment.at(victim).origin is None:
         remedies = (NewerLibrary(victim, taken, fault.keys or fault.symbols),)
     fault = fault.with_severity(Severity.WARNING).with_remark(remark)
     found = Diagnosis(

@@ -33,9 +33,10 @@ class BuiltForNumpy1(NamedTuple):
     extension: LoadedObject
     installed: str
     effect: str
+    still_imports: bool
 
     def wording(self) -> Wording:
-        name, extension, installed, effect = self
+        name, extension, installed, effect, _ = self
         return Wording(
             f"{name} was built for NumPy 1, and numpy {installed} is installed",
             [route_to(extension), f"effect: {effect}"],
@@ -47,16 +48,16 @@ class BuiltForNumpy1(NamedTuple):
 class NeedsNewerNumpy(NamedTuple):
     extension: LoadedObject
     installed: str
-    wanted: int  # versions of the C API
-    offered: int
+    specifier: str  # of the releases that would do
+    effect: str
 
     def wording(self) -> Wording:
-        extension, installed, wanted, offered = self
+        extension, installed, specifier, effect = self
         return Wording(
             f"{extension.name} was built for a later NumPy than the installed numpy {installed}",
-            [f"effect: module compiled against API version {wanted:#x}, and this is {offered:#x}"],
+            [f"effect: {effect}"],
             ["or rebuild it with the headers of this NumPy"],
-            ["upgrade NumPy within its major release: pip install --upgrade 'numpy<2'"],
+            [f"upgrade NumPy: pip install --upgrade 'numpy{specifier}'"],
         )
 
 
@@ -65,18 +66,31 @@ def check_numpy(context: Context, extension: LoadedObject) -> Iterator[Fault]:
     if found is None or extension.path.startswith(found[0]):
         return
     folder, installed = found
+    if (target := _stated_target(extension.file)) and _numbers(installed) < _numbers(target):
+        effect = f"module was compiled against the C-API of NumPy {target}"
+        newer = NeedsNewerNumpy(extension, installed, f">={target}", effect)
+        yield _fault(context, newer, extension, folder)
+        return
     if installed.startswith("1."):
         header = context.process.machine.files.read_bytes(f"{folder}{_NUMPY['header_of_1']}")
         stated = _API_VERSION.search(header)
         if stated and (wanted := _api_version_needed(extension.file)) > int(stated[1], 16):
-            newer = NeedsNewerNumpy(extension, installed, wanted, int(stated[1], 16))
+            offered = int(stated[1], 16)
+            oldest = _NUMPY["first_release"].get(f"{wanted:#x}")
+            effect = f"module compiled against API version {wanted:#x}, and this is {offered:#x}"
+            specifier = f">={oldest},<2" if oldest else f">{installed}"
+            newer = NeedsNewerNumpy(extension, installed, specifier, effect)
             yield _fault(context, newer, extension, folder)
         return
     if not (use := _use_of_numpy_1(extension.file)):
         return
     package = context.surroundings.packages.owner(extension.path)
     cause = BuiltForNumpy1(
-        package.name if package else extension.name, extension, installed, use["effect"]
+        package.name if package else extension.name,
+        extension,
+        installed,
+        use["effect"],
+        use.get("still_imports", False),
     )
     fault = _fault(context, cause, extension, folder)
     yield fault.with_severity(Severity.ERROR) if use.get("at_import") else fault
@@ -107,6 +121,18 @@ def _first_numpy(parents: tuple[str, ...]) -> tuple[str, str] | None:
             releases = [name.removeprefix("numpy-").removesuffix(".dist-info") for name in records]
             return (folder, releases[0]) if len(releases) == 1 else None
     return None
+
+
+def _stated_target(file: ElfFile) -> str | None:
+    """NumPy 2's headers put the oldest release that will do into their message."""
+    start = _NUMPY["states_target"].encode()
+    address = find_constant(file, start)
+    found = re.match(rb"\d+\.\d+", file.read(address + len(start), 16)) if address else None
+    return found[0].decode() if found else None
+
+
+def _numbers(release: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d{1,9}", release)[:2]]
 
 
 def _api_version_needed(file: ElfFile) -> int:

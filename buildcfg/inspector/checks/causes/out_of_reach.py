@@ -9,7 +9,8 @@ from buildcfg.binaries.elf import ElfFile
 from buildcfg.binaries.elf.constants import STB_LOCAL
 from buildcfg.inspector.checks.causes.unbound import Explained, SymbolDiagnosis, UnboundSymbols
 from buildcfg.inspector.checks.common.copies import Shadowing, find_shadowing
-from buildcfg.inspector.installed.libraries import family
+from buildcfg.inspector.checks.common.renamed import is_renamed
+from buildcfg.inspector.installed.libraries import family, package_folder
 from buildcfg.inspector.loader import LoadedObject
 from buildcfg.report import Wording
 from buildcfg.report.wording import listing
@@ -161,6 +162,11 @@ def not_linked(unbound: UnboundSymbols) -> Iterator[Explained]:
     process = context.process
     loaded = {family(member.name): member for member in user.scope.objects}
     libraries = context.surroundings.libraries.everything(process, user)
+    # A wheel's private copy is no cure for another environment.
+    at_home = (None, package_folder(user.path))
+    libraries = [
+        p for p in libraries if package_folder(p) in at_home or not is_renamed(os.path.basename(p))
+    ]
     for path, file in _best_providers(unbound, libraries[:_MOST_LIBRARIES_OPENED]):
         soname = file.soname or os.path.basename(path)
         sibling = loaded.get(family(soname))

@@ -18,6 +18,7 @@ from buildcfg.inspector.inputs.source.runs import (
     Halt,
     ImportFailure,
     ModuleRun,
+    OpenedLibrary,
     Outcomes,
     Raises,
 )
@@ -34,6 +35,7 @@ from buildcfg.inspector.inputs.source.values import (
 _MOST_CALLS_FOLLOWED = 200  # for each module
 _DEEPEST_CALL = 12
 _HAS_EFFECTS = Mentions.LOADING | Mentions.COMPUTED_IMPORT
+_OF_CTYPES = ("CDLL", "PyDLL", "LoadLibrary")
 _SET_BY_A_BUILD = re.compile(rb"__[A-Z_]+_SETUP__")
 _QUOTED_NAME = re.compile(rb"""["'](\w+)["']""")
 
@@ -47,7 +49,7 @@ class ImportSystem(Protocol):
 
     def import_name(self, provider: ModuleRun, name: str, frame: SourceFrame) -> Any: ...
 
-    def open(self, library: str, flags: int, frame: SourceFrame) -> bool: ...
+    def open(self, library: str, flags: int, frame: SourceFrame) -> str | None: ...
 
 
 class SourceFrame(Flow):
@@ -217,8 +219,9 @@ class SourceFrame(Flow):
         # ctypes takes the name as it is. Other loaders may add a prefix, a suffix or a folder.
         elif name in o.OPENERS and ("/" in first or _takes_as_it_is(name, first)):
             flags = _flags_in([*arguments[1:], *self._keywords(node).values()])
-            if self._system.open(first, flags, self):
+            if library := self._system.open(first, flags, self):
                 self.run.followed_lines.add(line)
+                return (OpenedLibrary(library) if name in _OF_CTYPES else UNKNOWN,)
         else:
             return None
         return (UNKNOWN,)

@@ -94,14 +94,14 @@ class Importer:
                 frame.fail(self.outcomes.lacks(frame.run, provider, name))
         return UNKNOWN
 
-    def open(self, library: str, flags: int, frame: SourceFrame) -> bool:
-        """Whether it is clear which library that is."""
+    def open(self, library: str, flags: int, frame: SourceFrame) -> str | None:
+        """Returns the library, if it is clear which that is."""
         path = self._library_named(library, frame.run.top)
         if path:
             call = Call(path, flags)
             frame.actions.append(call)
             frame.fail(self.outcomes.open(frame.importing, call))
-        return path is not None
+        return path
 
     def _note_absence(self, name: str, frame: SourceFrame) -> None:
         """Of the first part of the name that is not there."""

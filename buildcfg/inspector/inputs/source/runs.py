@@ -109,6 +109,15 @@ class Deferred:
         self.settled: tuple[Any] | None = None
 
 
+class OpenedLibrary:
+    """What ctypes returns. Its attributes are the library's symbols."""
+
+    __slots__ = ("library",)
+
+    def __init__(self, library: str) -> None:
+        self.library = library
+
+
 class Halt(NamedTuple):
     error: str  # the exception's class; FATAL if the process dies
     reason: object  # a record of whoever decided it

@@ -224,11 +224,13 @@ class Outliner {
               t.is("async") || t.is("type") || t.is("assert") || t.is("case") || t.is("del"));
     };
     last = std::find_if(first, last, may_skip) == last ? last : first;
-    // Targets are not read, and annotations may not be.
+    // The last name of a target is not read, and annotations may not be.
     const Cursor equals = last_assignment(first, last);
     if (equals == first && last - first > 1 && first[1].is(":")) return;
-    for (Cursor at = equals; last - at >= 3; ++at) {
-      if (at->is_name() && at[1].is(".") && at[2].is_name() && (at == first || !at[-1].is("."))) {
+    for (Cursor at = first; last - at >= 3; ++at) {
+      const bool is_read = at >= equals || (last - at > 3 && at[3].is("."));
+      const bool is_pair = at->is_name() && at[1].is(".") && at[2].is_name();
+      if (is_read && is_pair && (at == first || !at[-1].is("."))) {
         attributes_.add(
             Py_BuildValue("OOi", name_of(at->text).get(), name_of(at[2].text).get(), line_.number));
       }
