@@ -37,13 +37,15 @@ def _of_loads(
 ) -> Iterator[Diagnosis]:
     for library, call in reach.calls.items():
         attempt = outcomes.attempts.get(library)
-        # A package that asks for lazy binding knows that some of its calls are open.
-        if attempt is None or attempt.errors or attempt.load.lazy:
+        if attempt is None or attempt.errors:
             continue
         for fault in (each for each in attempt.faults if each.severity is Severity.WARNING):
             from buildcfg.environments.examine.blame.load_blame import blame_fault
 
-            yield blame_fault(outcomes.survey, fault, attempt.load, distribution)
+            found = blame_fault(outcomes.survey, fault, attempt.load, distribution)
+            # A package that asks for lazy binding knows that some of its calls are open.
+            is_meant = attempt.load.lazy and len(fault.objects) == 1
+            yield found.with_severity(Severity.NOTE) if is_meant else found
         if library in outcomes.needs_first and call.likelihood is Likelihood.SURE:
             failed, first = outcomes.needs_first[library]
             if any(first in re.findall(r"\w+", line) for line in outcomes.survey.python.hooks):

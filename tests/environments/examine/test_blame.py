@@ -215,15 +215,13 @@ def test_an_environment_that_was_moved_or_upgraded(patient):
     assert [("lost" in summary, "/no/such/env" in summary) for summary in found] == [(1, 0), (0, 1)]
 
 
-def test_lazy_binding_lets_a_call_stay_open(patient):
-    files = patient.extension(
-        "pkg._core", "int lost(void); int later() { lost(); } int probe() { return 0; }"
-    )
-    patient.package(
-        "pkg", f"import os, sys\nsys.setdlopenflags(os.RTLD_LAZY)\n{LOADS_CORE}", files=files
-    )
-    assert patient.imports("pkg")
-    assert patient.verdicts() == {}
+@pytest.mark.parametrize("test", ["True", "os.getpid() < 0"])
+def test_lazy_binding_lets_a_call_stay_open_unless_it_is_a_switch(patient, test):
+    source = "int lost(void); int later() { lost(); } int probe() { return 0; }"
+    start = f"import os, sys\nif {test}: sys.setdlopenflags(os.RTLD_LAZY); {LOADS_CORE}\n"
+    patient.package("pkg", start + LOADS_CORE, files=patient.extension("pkg._core", source))
+    assert patient.imports("pkg") == (test == "True")
+    assert patient.verdicts() == ({} if test == "True" else {"pkg": "broken"})
 
 
 def test_a_soname_that_spells_the_release_names_the_one_to_install(patient):

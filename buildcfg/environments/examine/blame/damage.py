@@ -102,7 +102,7 @@ def _that_matter(survey: EnvironmentSurvey, owner: Owner) -> list[Change]:
     """Libraries first, then modules, then data."""
     changes = survey.changed.of(owner)
     if isinstance(owner, Distribution):
-        changes = [c for c in changes if _is_needed(owner, c.path) and not _is_edited_data(c)]
+        changes = [c for c in changes if _is_needed(owner, c.path) and not _is_harmless(c)]
     libraries = {change for change in changes if ".so" in os.path.basename(change.path)}
     if libraries:
         stripped = _stripped(survey)
@@ -122,8 +122,10 @@ def _is_needed(owner: Distribution, path: str) -> bool:
     )
 
 
-def _is_edited_data(change: Change) -> bool:
-    """As when a company adds its certificates to a bundle."""
+def _is_harmless(change: Change) -> bool:
+    """An empty __init__.py that a neighbour took with it, or data that was added to."""
+    if change.kind is ChangeKind.MISSING and change.path.endswith("/__init__.py"):
+        return change.recorded_size == 0
     is_code = change.path.endswith(".py") or ".so" in os.path.basename(change.path)
     has_grown = (change.size or 0) > (change.recorded_size or 0)
     return change.kind is ChangeKind.DIFFERS and has_grown and not is_code

@@ -40,7 +40,19 @@ def blame_attempt(
     for fault in faults:
         if damage := next(_damage_behind(survey, attempt, fault), None):
             return [proven_damage(survey, damage, opener, fault)]
-    return [blame_fault(survey, fault, attempt.load, opener) for fault in faults]
+    found = [blame_fault(survey, fault, attempt.load, opener) for fault in faults]
+    return [
+        each._replace(culprits=(opener.metadata,)) if _is_a_sound_carrier(survey, each) else each
+        for each in found
+    ]
+
+
+def _is_a_sound_carrier(survey: EnvironmentSurvey, found: Diagnosis) -> bool:
+    """Whether its culprit only carries libraries for the package that people import."""
+    if found.fault.code == "unloadable-library" or len(found.culprits) != 1:
+        return False
+    names = map(os.path.basename, survey.libraries(survey.environment.at(found.culprits[0])))
+    return not any(".cpython-" in n or ".abi3." in n for n in names)
 
 
 def blame_fault(
@@ -57,10 +69,7 @@ def blame_fault(
     if isinstance(fault.cause, NeedsNewerProcessor):
         return Diagnosis(fault, (user.metadata,), (OtherRelease(user.metadata, newer=False),))
     if isinstance(fault.cause, NotInstalled):
-        found = _not_installed(survey, fault, fault.cause, user)
-        # It is the package that people import which needs the system's library.
-        is_the_systems = any(isinstance(each, SystemLibraries) for each in found.remedies)
-        return found._replace(culprits=(opener.metadata,)) if is_the_systems else found
+        return _not_installed(survey, fault, fault.cause, user)
     if isinstance(fault.cause, OffThePath):
         unreached = _out_of_reach(survey, fault, fault.cause, user)
         return _from_absent_wheel(survey, fault, fault.cause, user) or unreached
@@ -157,7 +166,15 @@ def _from_absent_wheel(
     is_from_wheel = any(f.startswith(f"{user.site}/") and not os.path.isdir(f) for f in folders)
     if not (absent and is_from_wheel):
         return None
-    fault = fault.with_remark(LeadsWith(absent[0]))
+    # nvidia-cudnn-cu12 has libcudnn.so.9, and PyQt6-Qt6 has libQt6Core.so.6.
+    names = " ".join(each.missing.name.lower() for each in cause.absences)
+    likely = [
+        each
+        for each in absent
+        if any(f"lib{word}" in names for word in normalised(each.name).split("-"))
+    ]
+    absent = likely or absent
+    fault = fault.with_remark(LeadsWith(absent[0]) if likely else absent[0])
     return Diagnosis(fault, (user.metadata,), tuple(each.remedy for each in absent))
 
 

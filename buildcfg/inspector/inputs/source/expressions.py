@@ -135,9 +135,12 @@ class Evaluator:
             value.settled = (UNKNOWN,)  # until then, so that a cycle ends
             value.settled = (later.assigned(value.statement),)
         result, is_foreign = value.settled[0], value.run is not self._run
-        # Other modules may set a module's switch before they read it.
-        is_switch = isinstance(outline.expression(value.statement), ast.Constant)
-        return UNKNOWN if is_foreign and is_switch and not isinstance(result, str) else result
+        if value.statement.names in outline.set_by_functions:
+            return UNKNOWN
+        # Other modules may set a module's switch before they read it, though not a CONSTANT.
+        is_literal = isinstance(outline.expression(value.statement), ast.Constant)
+        is_switch = is_literal and not (isinstance(result, str) or value.statement.names.isupper())
+        return UNKNOWN if is_foreign and is_switch else result
 
     def assigned(self, statement: Statement) -> Any:
         """The value that an assignment gives its name. A list is known only if nothing edits it."""

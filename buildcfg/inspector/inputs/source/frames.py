@@ -69,6 +69,7 @@ class SourceFrame(Flow):
         self._calls_left = _MOST_CALLS_FOLLOWED
         self._function: Function | None = None
         self._enters_managers = False
+        self._keeps_flags: bool = bool(caller and caller._keeps_flags)
         # Where libraries are opened, any assignment or function may compute a path.
         opens = _opens_libraries(run) and not run.is_standard
         self._is_thorough: bool = opens or bool(caller and caller._is_thorough)
@@ -133,11 +134,11 @@ class SourceFrame(Flow):
         return not (is_standard or first == "open")
 
     def keeping_flags(self, follow: Callable[[], None]) -> None:
-        flags = self._system.flags
+        outer, self._keeps_flags = self._keeps_flags, True
         try:
             follow()
         finally:
-            self._system.flags = flags
+            self._keeps_flags = outer
 
     def _import(self, pairs: list[tuple[str, str | None]]) -> None:
         for name, alias in pairs:
@@ -208,7 +209,7 @@ class SourceFrame(Flow):
         if self.run.is_standard:
             return None
         if name == o.SETS_FLAGS:
-            self._system.flags = _flags_in([first])
+            self._system.flags = self._system.flags if self._keeps_flags else _flags_in([first])
             self.run.followed_lines.add(line)
         elif type(first) is not str or first == GAP:
             return None
