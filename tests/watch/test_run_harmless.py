@@ -356,7 +356,7 @@ os._exit(0)"""
 
 @interprets
 @pytest.mark.parametrize("variable", ["LD_LIBRARY_PATH", "DEVICE"])
-def test_initialisers_are_judged_with_the_variables_of_the_moment(lab, variable):
+def test_initialisers_are_judged_with_the_variables_of_the_moment(lab, variable, fact_cache):
     source = f"""
         #include <stdlib.h>
         void add_device(const char*);
@@ -368,7 +368,7 @@ def test_initialisers_are_judged_with_the_variables_of_the_moment(lab, variable)
         gcc -fPIC -shared $S/devices.c -o libdevices.so
         gcc -fPIC -shared named.c -L. -Wl,-rpath,$PWD -ldevices -o libfirst.so
         cp libfirst.so libsecond.so""")
-    env = {"PATH": os.environ["PATH"]}
+    env = {"PATH": os.environ["PATH"], "BUILDCFG_FACT_CACHE": str(fact_cache)}
 
     def loads(between):
         return python(f"ctypes.CDLL('./libfirst.so'); {between}; ctypes.CDLL('./libsecond.so')")
@@ -379,6 +379,8 @@ def test_initialisers_are_judged_with_the_variables_of_the_moment(lab, variable)
     broken, env = loads(f"os.putenv('{variable}', '/disk')"), env | {variable: "/disk"}
     assert subprocess.run(broken, cwd=lab.folder, env=env, capture_output=True).returncode == 5
     assert watch(lab, *broken, env=env).findings == [("error", "duplicate-registration")]
+    # The first load is known from the cache now, and must be caught up with as it was then.
+    assert alike(lab, *loads(f"os.putenv('{variable}', '/new')"), env=env) == (0, "", "")
 
 
 def test_setenv_does_not_change_where_the_loader_searches(lab):

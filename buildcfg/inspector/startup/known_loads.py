@@ -18,7 +18,7 @@ class KnownLoads:
         self._store = open_store()
         model, _, *features = real_cpuid(1, 0)  # the second word tells which core we run on
         processor = (model, features, real_cpuid(7, 0))
-        self._history = digest_of((processor, sorted(process.variables.items())))
+        self._history = digest_of(processor)
 
     def next(self, load: Load) -> tuple[Opened, list[str]] | None:
         """The process goes on to `load`. Returns what `keep` was given for it in an earlier run."""
@@ -34,6 +34,7 @@ class KnownLoads:
         )
         self._history = digest_of((
             self._history,
+            sorted(self._process.variables.items()),  # a live process may change them
             [(each.path, each.name, each.file.identity) for each in load.objects],
             (load.is_startup, load.hostless, load.root and load.root.path),
             [[each.path for each in members] for members in lists],

@@ -1,6 +1,7 @@
 """Takes an x86-64 process through its loads, interpreting the initialisers of each."""
 
 from collections import Counter, deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -56,8 +57,8 @@ class Timeline:
         self._inquests: Counter[Image] = Counter()
         self._steps_left = 0
         self._known = KnownLoads(process)
-        # Loads that an earlier run found uneventful, each with the global scope of its time.
-        self._put_off: deque[tuple[Load, list[LoadedObject]]] = deque()
+        # Loads that an earlier run found uneventful, each with the scope and variables of its time.
+        self._put_off: deque[tuple[Load, list[LoadedObject], Mapping[str, str]]] = deque()
 
     @property
     def tally(self) -> dict[str, int]:
@@ -91,7 +92,7 @@ class Timeline:
         global_scope = list(self.layout.process.global_scope)
         if known := self._known.next(load):
             result.opened, result.unchecked = known
-            self._put_off.append((load, global_scope))
+            self._put_off.append((load, global_scope, self.layout.process.variables))
             return
         self._catch_up()
         self._advance(load, global_scope, result)
@@ -99,8 +100,12 @@ class Timeline:
             self._known.keep(load, result.opened, result.unchecked)
 
     def _catch_up(self) -> None:
+        process = self.layout.process
+        present = process.variables
         while self._put_off:
-            self._advance(*self._put_off.popleft(), StartupResult())
+            load, global_scope, process.variables = self._put_off.popleft()
+            self._advance(load, global_scope, StartupResult())
+        process.variables = present
 
     def _advance(self, load: Load, global_scope: list[LoadedObject], result: StartupResult) -> None:
         self._load, self.layout.global_scope = load, global_scope
