@@ -183,9 +183,10 @@ def _channel_of(package: CondaPackage) -> str | None:
     channel = re.sub(r"/(noarch|linux-\w+)/?$", "", package.channel)
     # A report gets pasted, and the installer's settings have the secrets anyway.
     channel = re.sub(r"(?<=://)[^/]*@|/t/[^/]+(?=/)", "", channel)
-    channel = channel.removeprefix("https://conda.anaconda.org/")
-    if channel in ("pkgs/main", "https://repo.anaconda.com/pkgs/main"):
-        return "defaults"
+    # By name, so that the user's own mirror of these is used.
+    for ending, name in (("/conda-forge", "conda-forge"), ("/pkgs/main", "defaults")):
+        if f"/{channel}".endswith(ending):
+            return name
     return channel if re.match(r"[\w/]", channel) else None  # a lone file's is "<unknown>"
 
 
