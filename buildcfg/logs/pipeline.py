@@ -31,7 +31,7 @@ def explain_stream(stream: IO[bytes], name: str) -> Report:
     faults = [_first_error(unknown, found.classified)] if unknown else []
     if cause:
         files = NamedFiles(cause, os.path.dirname(os.path.abspath(name)))
-        for hit, fault in _explain(cause.hits, files):
+        for hit, fault in _explain(cause, files):
             fault = fault.with_remark(Logged(hit, is_fatal))
             faults.append(fault if is_fatal else fault.with_severity(Severity.WARNING))
     later = f"later errors, which may follow from this one: {listing(sorted(found.other_codes))}"
@@ -59,8 +59,17 @@ def _first_error(line: Quote, classified: KnownError | None) -> Fault:
     return fault.with_remark(Logged(hit, is_fatal=True))
 
 
-def _explain(hits: list[Hit], files: NamedFiles) -> Iterator[tuple[Hit, Fault]]:
-    first = hits[0]
+def _explain(error: KnownError, files: NamedFiles) -> Iterator[tuple[Hit, Fault]]:
+    hits, first = error.hits, error.hits[0]
+    if first.rule.reasoning == "windows link":
+        from buildcfg.logs.windows_linking import explain_unresolved
+
+        yield from explain_unresolved(error)
+        return
+    if first.rule.reasoning == "windows load":
+        from buildcfg.logs.windows_loading import with_file
+
+        hits = [with_file(error)]
     if first.rule.reasoning == "link":
         from buildcfg.logs.linking import explain_references
 

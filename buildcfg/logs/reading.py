@@ -1,10 +1,12 @@
 """Reading a log of any size in pieces, and picking out the lines worth a look."""
 
+import codecs
 import re
 from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
 
 from buildcfg.base.errors import BuildcfgError
+from buildcfg.logs.console import unwrap
 from buildcfg.logs.phrases import possibly_in
 
 _PIECE = 1 << 20
@@ -38,11 +40,13 @@ _PREFIX = re.compile(
       | \[pipenv\.exceptions\.\w+\]:
       | \(\w+\ pid=\d+[^)]{0,40}\)                          # Ray and vLLM
       | \#\#\[error\] | npm\ (?:ERR!|error)\  | (?:warning:\ \S+@\S+:\ |cargo:warning=)
+      | \d{1,4}(?::\d{1,4})?>                                # MSBuild's node
       | [>|]\ | E\ {3}                                      # a quotation, BitBake, pytest
       | [A-Z][a-z]{2}\ [\ \d]\d\ [\d:]{8}\ \S+\ \S+\]:      # syslog
     ){0,8}""",
     re.VERBOSE,
 )
+_PROJECT = re.compile(r" \[[^\[\]]{1,400}proj\]$")  # which MSBuild puts after each message
 
 
 class Line(NamedTuple):
@@ -100,7 +104,8 @@ class Piece(NamedTuple):
 
 
 def _bare(line: str) -> str:
-    return _PREFIX.sub("", line, count=1).rstrip()
+    line = _PREFIX.sub("", line, count=1).rstrip()
+    return _PROJECT.sub("", line) if line.endswith("proj]") else line
 
 
 def pieces(stream: IO[bytes], name: str) -> Iterator[Piece]:
@@ -113,11 +118,9 @@ def pieces(stream: IO[bytes], name: str) -> Iterator[Piece]:
 
 
 def _texts(stream: IO[bytes], name: str) -> Iterator[str]:
-    is_first = True
-    while data := stream.read(_PIECE) + stream.readline(_PIECE):
-        if is_first and _is_binary(data[:_SAMPLE]):
+    for number, data in enumerate(_in_utf8(stream)):
+        if number == 0 and _is_binary(data[:_SAMPLE]):
             raise BuildcfgError(f"{name} is not a UTF-8 text log; convert or decompress it first")
-        is_first = False
         for colours in _COLOURS:
             data = colours.sub(b"", data)
         text = data.decode("utf-8-sig", errors="replace")
@@ -126,7 +129,30 @@ def _texts(stream: IO[bytes], name: str) -> Iterator[str]:
             text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
         for character, plain in _PLAIN_CHARACTERS.items():
             text = text.replace(character, plain)
-        yield text
+        yield unwrap(text)
+
+
+def _in_utf8(stream: IO[bytes]) -> Iterator[bytes]:
+    """Whole lines, about a piece at a time. Windows PowerShell redirects output as UTF-16."""
+    data = stream.read(_PIECE)
+    if not (encoding := _utf16_of(data)):
+        while data := data + stream.readline(_PIECE):
+            yield data
+            data = stream.read(_PIECE)
+        return
+    decoder, rest = codecs.getincrementaldecoder(encoding)(errors="replace"), ""
+    while data:
+        text, data = rest + decoder.decode(data), stream.read(_PIECE)
+        end = (text.rfind("\n") + 1 if data else 0) or len(text)
+        yield text[:end].encode()
+        rest = text[end:]
+
+
+def _utf16_of(start: bytes) -> str | None:
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b" \0" in start:
+        return "utf-16"
+    is_unmarked = len(start) >= 16 and all(start[:16:2]) and not any(start[1:16:2])
+    return "utf-16-le" if is_unmarked else None
 
 
 def _is_binary(start: bytes) -> bool:

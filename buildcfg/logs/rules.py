@@ -16,6 +16,7 @@ from buildcfg.logs.reading import Line
 
 # The first rule that applies wins, so the more particular subjects come first.
 SUBJECTS = (
+    *("windows-linking", "windows-loading"),
     *("resources", "downloads", "gpu-drivers", "torch", "nvcc", "cuda", "models"),
     *("toolchains", "headers", "library-changes", "portability", "source", "library-names"),
     *("languages", "link-setup", "loader", "runtimes", "mpi", "conda", "linking", "loading"),
@@ -43,6 +44,7 @@ class LogRule:
     hints: str = ""
     needs_hint: bool = False
     reasoning: str = ""
+    explains: str = ""  # the code of errors that are only its effects, even if they come first
     weak: bool = False
     suspicion: bool = False  # the line does not prove this cause
     general: bool = False  # it names only the class of a compiler's error

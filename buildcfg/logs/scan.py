@@ -138,11 +138,13 @@ class LogScan:
     def _note(self, line: Line, hit: Hit) -> None:
         if self.specific and not self.cause and _is_text_of(self.specific, line):
             self.specific = None
-        if self.cause:
+        if self.cause and hit.rule.explains == self.cause.hits[0].rule.code:
+            self.cause = KnownError.at(hit, line)
+        elif self.cause:
             first = self.cause.hits[0].rule
             if _are_alike(hit.rule, first) and len(self.cause.hits) < _MOST_HITS:
                 self.cause.hits.append(hit)
-            elif hit.rule.code != first.code and not _is_warning(line, hit):
+            elif hit.rule.code not in (first.code, first.explains) and not _is_warning(line, hit):
                 self.other_codes.add(hit.rule.code)
         elif _is_probe(line):
             if not self.specific:
@@ -154,6 +156,8 @@ class LogScan:
         elif hit.rule.weak:
             if self._is_better_weak_cause(hit) and not self.unknown_comes_first:
                 self.weak_cause = KnownError.at(hit, line)
+        elif self.warning and self.warning.hits[0].rule.explains == hit.rule.code:
+            self.cause = self.warning
         else:
             self.cause = KnownError.at(hit, line)
 
@@ -213,6 +217,8 @@ def _is_quotation(line: Line) -> bool:
 def _is_warning(line: Line, hit: Hit) -> bool:
     """Whether the program called it one, before the text that the rule matched."""
     if "".join(line.before(1)).endswith("Warning:"):  # Python's, whose text starts a line later
+        return True
+    if ": warning LNK" in hit.line:  # the match starts before this, at the file's name
         return True
     return bool(_WARNING.search(hit.line[: hit.start + 1])) or ": ignored." in hit.line
 

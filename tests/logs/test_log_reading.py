@@ -125,7 +125,7 @@ def test_an_empty_log_is_not_called_healthy():
     assert "2>&1" in explain("").unchecked[0]
 
 
-@pytest.mark.parametrize("how", ["iconv -t utf-16 text", "gzip -c text", "cat text | gzip"])
+@pytest.mark.parametrize("how", ["iconv -t utf-32 text", "gzip -c text", "cat text | gzip"])
 def test_a_log_that_is_not_utf8(shop, how):
     shop.write("text", ISNAN)
     shop.sh(f"{how} >log")
@@ -152,6 +152,7 @@ def test_every_rule_fills_its_text_from_its_own_patterns():
         patterns = (rule.pattern, rule.before, rule.after, rule.earlier)
         groups = {name.rstrip("23456789") for p in patterns for name in re.compile(p).groupindex}
         derived = {"hint", "name", "release", *(["key"] if "within" in groups else [])}
+        derived |= {"file"} if rule.reasoning == "windows load" else set()
         used = re.findall(r"\{(\w+)\}", " ".join([rule.summary, *rule.fix]))
         assert set(used) <= groups | derived, rule.summary
 
