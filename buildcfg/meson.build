@@ -1,3 +1,14 @@
+on_windows = host_machine.system() == 'windows'
+if meson.get_compiler('cpp').get_define('__GNUC__') == ''
+  error(
+    'buildcfg needs 128-bit integers and the Itanium demangler, which MSVC lacks: install a',
+    'wheel, or put MinGW-w64\'s g++ on PATH and set CXX=g++',
+  )
+endif
+# Python does not look on PATH for an extension's DLLs, so MinGW's own are linked in.
+static_runtimes = on_windows ? ['-static'] : []
+add_project_link_arguments(static_runtimes, language: 'cpp')
+
 python = import('python').find_installation(pure: false)
 package_folder = python.get_install_dir() / 'buildcfg'
 native_folders = [
@@ -6,14 +17,14 @@ native_folders = [
   'binaries/names/native',
   'inspector/inputs/source/native',
   'inspector/startup/native',
-  'watch/native',
 ]
+linux_folders = ['watch/native']
 
 install_subdir(
   '.',
   install_dir: package_folder,
   install_tag: 'python-runtime',
-  exclude_directories: ['__pycache__', native_folders],
+  exclude_directories: ['__pycache__', native_folders, linux_folders],
 )
 install_subdir(
   '../toolchains',
@@ -22,6 +33,6 @@ install_subdir(
   exclude_files: ['one-bit-sgd.toml'],  # dlcore's own
 )
 
-foreach folder : native_folders
+foreach folder : native_folders + (on_windows ? [] : linux_folders)
   subdir(folder)
 endforeach

@@ -10,3 +10,6 @@ def untouched_sizes(paths: list[str], written: int, changed: int, /) -> list[int
 
     The ctime of a file with several names is ignored.
     """
+
+def change_time(path: str, /) -> int:
+    """The ctime in nanoseconds, in POSIX's sense on every system. 0 if the file is absent."""

@@ -10,12 +10,13 @@ import select
 import shlex
 import signal
 import subprocess
-import termios
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, TextIO
+
+from buildcfg.base.host import ON_WINDOWS
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -104,7 +105,7 @@ class CommandRunner:
                     command,
                     env=env,
                     cwd=cwd,
-                    process_group=0,
+                    process_group=None if ON_WINDOWS else 0,
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,
@@ -129,7 +130,7 @@ class CommandRunner:
 
 def _kill_group(process: subprocess.Popen[str]) -> None:
     with contextlib.suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
+        process.kill() if ON_WINDOWS else os.killpg(process.pid, signal.SIGKILL)
 
 
 def run(
@@ -196,6 +197,8 @@ def _channel(output: TextIO) -> tuple[int, int]:
     """A pipe, or a pseudo-terminal if `output` is a terminal, so that colours still work."""
     if not output.isatty():
         return os.pipe()
+    import termios  # Windows has none
+
     reading, writing = os.openpty()
     termios.tcsetwinsize(writing, termios.tcgetwinsize(output))
     return reading, writing

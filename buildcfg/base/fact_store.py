@@ -13,7 +13,7 @@ import zlib
 from _blake2 import blake2b  # hashlib would load OpenSSL, which takes longer than most facts
 from typing import Any
 
-from buildcfg.base import _stamps, atomic
+from buildcfg.base import _stamps, atomic, host
 from buildcfg.base.errors import BuildcfgError
 from buildcfg.base.user_cache import cache_folder, is_private, trim
 
@@ -34,7 +34,7 @@ class FactStore:
         """Raises KeyError."""
         path, digest = self._place(key)
         with contextlib.suppress(OSError, ValueError, EOFError, TypeError, zlib.error):
-            with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            with open(os.open(path, host.READING), "rb") as file:
                 # zlib's checksum catches a damaged or truncated file.
                 data = zlib.decompress(file.read(_LARGEST_ENTRY))
             if data.startswith(digest):

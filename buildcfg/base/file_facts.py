@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from buildcfg.base.host import change_time
 from buildcfg.base.user_cache import is_settled
 
 Fact = TypeVar("Fact")
@@ -23,9 +24,10 @@ def identity_at(path: str) -> FileIdentity | None:
         status = os.stat(path)
     except OSError:
         return None
-    if not is_settled(status.st_ctime_ns, time.time_ns()):
+    changed = change_time(path, status)
+    if not is_settled(changed, time.time_ns()):
         return None
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, changed
 
 
 def file_fact(

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from buildcfg.base.host import ON_WINDOWS
+
 # For each version of cgroups: the files with limits, and the one with the usage.
 _MEMORY_FILES = (
     (("memory.max", "memory.high"), "memory.current", ""),
@@ -42,6 +44,8 @@ def free_memory() -> FreeMemory:
 
 
 def usable_cpus() -> int:
+    if ON_WINDOWS:
+        return os.cpu_count() or 1
     counts = [len(os.sched_getaffinity(0))]
     for folder in _groups("cpu"):
         old = f"{_read(folder / 'cpu.cfs_quota_us')} {_read(folder / 'cpu.cfs_period_us')}"

@@ -3,18 +3,23 @@
 import contextlib
 import os
 
+from buildcfg.base.host import ON_WINDOWS
+
 _SECOND = 10**9
 
 
 def cache_folder(name: str) -> str:
     """XDG's specification says to ignore a path that is relative."""
     top = os.environ.get("XDG_CACHE_HOME", "")
-    top = top if os.path.isabs(top) else os.path.expanduser("~/.cache")
+    if not os.path.isabs(top):
+        top = (ON_WINDOWS and os.environ.get("LOCALAPPDATA")) or os.path.expanduser("~/.cache")
     return os.path.join(top, "buildcfg", name)
 
 
 def is_private(folder: str) -> bool:
     """We trust what is in it, so nobody else may write there. It need not exist yet."""
+    if ON_WINDOWS:  # the user's profile is private, and we read no access lists
+        return True
     path, user = os.path.normpath(folder), os.geteuid()
     with contextlib.suppress(OSError):
         status = os.stat(path)

@@ -10,6 +10,8 @@ import os
 import struct
 from collections.abc import Callable, Iterator
 
+from buildcfg.base import host
+
 _Bytes = mmap.mmap | bytes
 
 _MAGIC, _THIN_MAGIC = b"!<arch>\n", b"!<thin>\n"
@@ -32,7 +34,7 @@ def symbol_index(data: _Bytes) -> list[str]:
     # The index holds a count, that many offsets, and then the names.
     index, word = data[start : start + size], _INDEX_WORD_SIZES[name]
     count = int.from_bytes(index[:word], "big")
-    return [name for name in os.fsdecode(index[word * (count + 1) :]).split("\0") if name]
+    return [name for name in host.as_text(index[word * (count + 1) :]).split("\0") if name]
 
 
 def members(path: str, data: _Bytes, read_file: Callable[[str], _Bytes]) -> Iterator[_Bytes]:
@@ -49,7 +51,7 @@ def members(path: str, data: _Bytes, read_file: Callable[[str], _Bytes]) -> Iter
         elif is_thin:
             at = start
             member = long_names[int(name[1:].rstrip(b" /")) :].partition(b"/\n")[0]
-            yield read_file(os.path.join(os.path.dirname(path), os.fsdecode(member)))
+            yield read_file(os.path.join(os.path.dirname(path), host.as_text(member)))
         else:
             yield data[start : start + size]
 

@@ -5,12 +5,12 @@ import gc
 import importlib
 import io
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from types import ModuleType
 
 from buildcfg.base.errors import BuildcfgError
+from buildcfg.base.host import ON_WINDOWS
 from buildcfg.base.spelling import LOOSE, spelling_advice
 from buildcfg.report.wording import printable
 
@@ -29,6 +29,8 @@ _COMMANDS: dict[str, str | None] = {
     "completion": "print a script for Tab completion in bash or zsh",
     "explain": "find the cause in a failed log, or say what a finding's code means",
 }
+_PORTABLE = ("doctor", "inspect", "explain", "completion")
+_BY_SIGINT, _BY_SIGPIPE = 130, 141  # as a shell reports them
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -37,9 +39,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+        if ON_WINDOWS:  # a redirected report would be in the local code page
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     try:
         if not words or words[0] not in _COMMANDS:
             return _without_command(words)
+        if ON_WINDOWS and words[0] not in _PORTABLE:
+            raise BuildcfgError(
+                f"`buildcfg {words[0]}` runs only on Linux; here, use doctor, inspect or explain"
+            )
         if words[0] == "doctor":
             _prefer_our_own_modules()
         module = _import_command(words[0])
@@ -49,7 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # Python flushes again as it exits, and would complain a second time.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+        return _BY_SIGPIPE
     except (BuildcfgError, OSError) as problem:
         text = str(problem)
         if isinstance(problem, OSError) and problem.filename and problem.strerror:
@@ -58,7 +66,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"buildcfg: error: {lines}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+        return _BY_SIGINT
 
 
 def _prefer_our_own_modules() -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from buildcfg.base.errors import BuildcfgError
 from buildcfg.base.fact_store import open_store
+from buildcfg.base.host import ON_WINDOWS
 from buildcfg.environments.choice import interpreter_for
 from buildcfg.environments.request import DoctorRequest
 from buildcfg.environments.stored_reports import StoredReport
@@ -29,7 +30,9 @@ def run_doctor(
 
         return consult(request, interpreter_from(answer, request.variables), progress)
 
-    store = open_store() if owns_process and not (request.online or request.confirm) else None
+    # On Windows, os.path asks the system by ways that cannot be traced.
+    may_store = owns_process and not (request.online or request.confirm or ON_WINDOWS)
+    store = open_store() if may_store else None
     if store is None:
         return examine_afresh()
     stored = StoredReport(store, request, answer)

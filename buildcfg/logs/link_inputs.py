@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Collection
 
+from buildcfg.base import host
 from buildcfg.binaries.elf import ElfError, ElfFile
 from buildcfg.binaries.elf import constants as c
 from buildcfg.binaries.elf.linkables import DefinedNames, defined_names
@@ -33,7 +34,7 @@ def names_in(path: str, keywords: Collection[str]) -> DefinedNames:
 def _lto_definitions(file: ObjectFile) -> list[str]:
     tables = (s for name, s in file.sections.items() if name.startswith(".gnu.lto_.symtab"))
     symbols = (s for at, size in tables for s in _LTO_SYMBOL.findall(file.data[at : at + size]))
-    return [os.fsdecode(name) for name, kind in symbols if kind in _LTO_DEFINITIONS]
+    return [host.as_text(name) for name, kind in symbols if kind in _LTO_DEFINITIONS]
 
 
 def dependencies(paths: Collection[str], folders: Collection[str]) -> list[str]:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 
+from buildcfg.base import host
 from buildcfg.logs.scan import KnownError
 
 _FOLDER = re.compile(
@@ -19,7 +20,7 @@ _CMAKE_SCRIPT = re.compile(r"(?<![^\s\[])([^\s\[]*?)(CMakeFiles/[^/\s]+\.dir/)bu
 _RESPONSE_FILE = re.compile(r"(?<![^\s,])@(\S+)")
 _SYSTEM_FOLDERS = (
     "/usr/local/lib",
-    f"/usr/lib/{os.uname().machine}-linux-gnu",
+    f"/usr/lib/{host.MACHINE}-linux-gnu",
     "/usr/lib64",
     "/usr/lib",
 )
@@ -98,5 +99,5 @@ class NamedFiles:
     def _read(self, name: str) -> str:
         if path := self.find(name):
             with contextlib.suppress(OSError), open(path, "rb") as file:
-                return os.fsdecode(file.read(_LONGEST_COMMAND))
+                return host.as_text(file.read(_LONGEST_COMMAND))
         return ""

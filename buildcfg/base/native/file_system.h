@@ -7,6 +7,12 @@
 
 namespace buildcfg {
 
+#ifdef _WIN32
+constexpr const char* kSeparators = "/\\";
+#else
+constexpr const char* kSeparators = "/";
+#endif
+
 struct Status {
   enum class Kind : std::uint8_t { kAbsent, kFile, kFolder, kOther };
 
@@ -32,7 +38,11 @@ class Folder {
   std::vector<std::string> names() const;
 
  private:
+#ifdef _WIN32
+  std::string path_;
+#else
   int descriptor_;
+#endif
 };
 
 }  // namespace buildcfg

@@ -1,4 +1,7 @@
-python.extension_module('_stamps', [ 'stamps.cc', 'file_system.cc' ], limited_api
-                        : '3.11', install
-                        : true, subdir
-                        : 'buildcfg/base', )
+python.extension_module(
+  '_stamps',
+  ['stamps.cc', on_windows ? 'file_system_windows.cc' : 'file_system_posix.cc'],
+  limited_api: '3.11',
+  install: true,
+  subdir: 'buildcfg/base',
+)

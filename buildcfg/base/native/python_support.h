@@ -34,9 +34,15 @@ inline std::string_view bytes_of(PyObject* object) {
   return {data, static_cast<size_t>(size)};
 }
 
+// As `as_text` in host.py.
 inline PyObject* text(std::string_view bytes) {
-  return PyUnicode_DecodeFSDefaultAndSize(bytes.empty() ? "" : bytes.data(),
-                                          static_cast<Py_ssize_t>(bytes.size()));
+  const char* start = bytes.empty() ? "" : bytes.data();
+  const auto size = static_cast<Py_ssize_t>(bytes.size());
+#ifdef _WIN32
+  return PyUnicode_DecodeUTF8(start, size, "surrogateescape");
+#else
+  return PyUnicode_DecodeFSDefaultAndSize(start, size);
+#endif
 }
 
 class List {

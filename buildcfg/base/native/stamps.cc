@@ -89,10 +89,17 @@ class Stamp {
   std::set<std::pair<std::uint64_t, std::uint64_t>> walked_;
 };
 
+std::string path_in(PyObject* text) {
+  if (text == nullptr) throw PythonError{};
+  return std::string(bytes_of(own(PyUnicode_EncodeFSDefault(text)).get()));
+}
+
 std::string path_at(PyObject* list, Py_ssize_t index) {
-  PyObject* item = PyList_GetItem(list, index);
-  if (item == nullptr) throw PythonError{};
-  return std::string(bytes_of(own(PyUnicode_EncodeFSDefault(item)).get()));
+  return path_in(PyList_GetItem(list, index));
+}
+
+PyObject* change_time(PyObject* arguments) {
+  return PyLong_FromLongLong(status_of(path_in(PyTuple_GetItem(arguments, 0))).changed);
 }
 
 PyObject* stamp(PyObject* arguments) {
@@ -114,7 +121,7 @@ PyObject* untouched_sizes(PyObject* arguments) {
   std::optional<Folder> folder;
   for (Py_ssize_t i = 0; i < PyList_Size(paths); ++i) {
     const std::string path = path_at(paths, i);
-    const size_t start = path.rfind('/') + 1;
+    const size_t start = path.find_last_of(kSeparators) + 1;
     if (!folder || path.compare(0, start, parent) != 0) {
       parent = path.substr(0, start);
       folder.emplace(parent);
@@ -130,6 +137,7 @@ PyObject* untouched_sizes(PyObject* arguments) {
 }
 
 PyMethodDef methods[] = {{"stamp", guarded<stamp>, METH_VARARGS, nullptr},
+                         {"change_time", guarded<change_time>, METH_VARARGS, nullptr},
                          {"untouched_sizes", guarded<untouched_sizes>, METH_VARARGS, nullptr},
                          {nullptr, nullptr, 0, nullptr}};
 

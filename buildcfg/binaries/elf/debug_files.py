@@ -4,6 +4,7 @@ import os
 import struct
 import zlib
 
+from buildcfg.base import host
 from buildcfg.binaries.elf.file import ElfFile
 from buildcfg.binaries.elf.header import map_file
 
@@ -20,7 +21,7 @@ def debug_file(file: ElfFile, debug_folders: list[str]) -> str | None:
             return path
 
     link = file.section_data(".gnu_debuglink", _LONGEST_RECORD)
-    name = os.fsdecode(link.partition(b"\0")[0])
+    name = host.as_text(link.partition(b"\0")[0])
     home = os.path.dirname(os.path.realpath(file.path)) if name else ""
     folders = [home, f"{home}/.debug", *debug_folders, *(top + home for top in debug_folders)]
     for folder in folders if name else ():

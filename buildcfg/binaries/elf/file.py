@@ -1,9 +1,9 @@
 """What one program or shared library says about itself."""
 
-import os
 import struct
 from functools import cached_property
 
+from buildcfg.base import host
 from buildcfg.base.file_facts import identity_at
 from buildcfg.binaries.elf import _native
 from buildcfg.binaries.elf import constants as c
@@ -90,7 +90,7 @@ class ElfFile:
             raise ValueError("it has no dynamic symbol table")
         versions = [(b"", False)] * (max(self.versions, default=-1) + 1)
         for number, version in self.versions.items():
-            versions[number] = (os.fsencode(version.name), version.exact)
+            versions[number] = (host.as_bytes(version.name), version.exact)
         # The leading relocations are relative ones, which name no symbol.
         size = self.dynamic.get(c.DT_RELASZ, 0)
         relative = min(self.dynamic.get(c.DT_RELACOUNT, 0) * _RELOCATION_SIZE, size)
@@ -125,7 +125,7 @@ class ElfFile:
         end = self.data.find(b"\0", start, start + _LONGEST_STRING)
         if offset >= size or end < 0:
             raise ValueError("a name lies outside its string table")
-        return os.fsdecode(self.data[start:end])
+        return host.as_text(self.data[start:end])
 
     def _optional_string(self, tag: int) -> str | None:
         return self._string(self.dynamic[tag]) if tag in self.dynamic else None
@@ -190,7 +190,7 @@ class ElfFile:
         if segment is None:
             return None
         path = self.data[segment.offset : segment.offset + min(segment.file_size, c.PAGE_SIZE)]
-        return os.fsdecode(path.partition(b"\0")[0])
+        return host.as_text(path.partition(b"\0")[0])
 
     @property
     def is_program(self) -> bool:

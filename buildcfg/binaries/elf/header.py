@@ -7,6 +7,7 @@ import struct
 from enum import Enum, auto
 from typing import NamedTuple, Self
 
+from buildcfg.base import host
 from buildcfg.base.errors import BuildcfgError
 from buildcfg.binaries.elf import _native
 from buildcfg.binaries.elf import constants as c
@@ -112,11 +113,13 @@ def map_file(path: str) -> Data:
     if not stat.S_ISREG(mode):
         kind = "a folder" if stat.S_ISDIR(mode) else "a FIFO, socket or device"
         raise NotElf(path, f"is {kind}, not an ELF file")
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    descriptor = os.open(path, host.READING)
     try:
         size = os.fstat(descriptor).st_size
         if size == 0:
             return b""
+        if host.ON_WINDOWS:  # which has handles to spare, and lets nobody truncate a mapped file
+            return mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
         # mmap.mmap would hold a descriptor for each file, and a scan opens thousands.
         mapping = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE, prot=mmap.PROT_READ)
         _native.map_over(mapping, descriptor)
@@ -127,7 +130,8 @@ def map_file(path: str) -> Data:
 
 def survive_truncation() -> None:
     """From now on, what is cut from a mapped file reads as zeros. Takes this process's SIGBUS."""
-    _native.survive_truncation()
+    if not host.ON_WINDOWS:
+        _native.survive_truncation()
 
 
 def read_header(path: str, data: Data) -> Header:

@@ -1,9 +1,9 @@
 """Section headers. The loader never reads them, so damage here is never an error."""
 
-import os
 import struct
 from typing import NamedTuple
 
+from buildcfg.base import host
 from buildcfg.binaries.elf import constants as c
 from buildcfg.binaries.elf.header import Data, Header
 
@@ -30,5 +30,5 @@ def read_sections(data: Data, header: Header) -> dict[str, Section]:
     for name_offset, kind, offset, size, _ in entries:
         if kind != c.SHT_NOBITS and size and offset + size <= len(data):
             name = data[names + name_offset : names + name_offset + _LONGEST_NAME]
-            sections[os.fsdecode(name.partition(b"\0")[0])] = Section(offset, size)
+            sections[host.as_text(name.partition(b"\0")[0])] = Section(offset, size)
     return sections

@@ -1,9 +1,9 @@
 """Symbol tables, and lookups through a list of them. The extension does the walking."""
 
-import os
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypedDict, Unpack
 
+from buildcfg.base import host
 from buildcfg.binaries.elf import _native
 from buildcfg.binaries.elf import constants as c
 from buildcfg.binaries.elf.header import Data
@@ -82,7 +82,7 @@ class SymbolTable:
 
     def named(self, name: str) -> list[Symbol]:
         """The definitions of `name`, one for each version. Needs a hash table."""
-        symbols = (self[index] for index in _native.find(self.handle, os.fsencode(name)))
+        symbols = (self[index] for index in _native.find(self.handle, host.as_bytes(name)))
         return [symbol for symbol in symbols if symbol.defined]
 
     def indices(self, **wanted: Unpack[SymbolFilter]) -> list[int]:
@@ -91,8 +91,8 @@ class SymbolTable:
             wanted.get("defined", True),
             sum(1 << kind for kind in wanted.get("types", range(16))),
             sum(1 << binding for binding in wanted.get("bindings", range(16))),
-            os.fsencode(wanted.get("prefix", "")),
-            os.fsencode(wanted.get("containing", "")),
+            host.as_bytes(wanted.get("prefix", "")),
+            host.as_bytes(wanted.get("containing", "")),
             wanted.get("between", (0, _HIGHEST_ADDRESS)),
         )
 
@@ -101,7 +101,7 @@ class SymbolTable:
 
     def mentioning(self, words: Iterable[str]) -> list[Symbol]:
         """Definitions named one of `words`, or with one as an identifier in a mangled name."""
-        found = _native.mentioning(self.handle, [os.fsencode(word) for word in words])
+        found = _native.mentioning(self.handle, [host.as_bytes(word) for word in words])
         return [self[index] for index in found]
 
 

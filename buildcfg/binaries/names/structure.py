@@ -1,10 +1,10 @@
 """A symbol's name, taken apart."""
 
 import functools
-import os
 import re
 from dataclasses import dataclass
 
+from buildcfg.base import host
 from buildcfg.binaries.names import _demangle
 
 _SPECIAL = re.compile(
@@ -60,7 +60,7 @@ def demangle(mangled: str) -> str:
     """The readable form of a C++ name. Any other name comes back as it is."""
     if not mangled.startswith("_Z"):
         return mangled
-    return _demangle.demangle(os.fsencode(mangled)) or mangled
+    return _demangle.demangle(host.as_bytes(mangled)) or mangled
 
 
 @functools.lru_cache(maxsize=1 << 17)

@@ -1,12 +1,12 @@
 """The libraries that a --dlopen, or importing a module, would open."""
 
 import contextlib
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from buildcfg.base.errors import BuildcfgError
+from buildcfg.binaries.elf.constants import RTLD_GLOBAL
 from buildcfg.inspector.inputs.modules import Module
 from buildcfg.inspector.inputs.request import Dlopen, Import
 from buildcfg.inspector.inputs.source.importer import Importer
@@ -27,7 +27,7 @@ class Planner:
 
     def step(self, source: Dlopen | Import) -> Step:
         if isinstance(source, Dlopen):
-            return Step(source, (Call(source.library, os.RTLD_GLOBAL * source.global_scope),))
+            return Step(source, (Call(source.library, RTLD_GLOBAL * source.global_scope),))
         assert self._importer, "a request to import names an interpreter"
         return _import_step(self._importer, source)
 
@@ -121,6 +121,6 @@ class _ImportWalk:
         first = self.calls.get(call.library, call)
         self.calls[call.library] = first._replace(
             likelihood=min(first.likelihood, call.likelihood),
-            flags=first.flags | (0 if call.module else call.flags & os.RTLD_GLOBAL),
+            flags=first.flags | (0 if call.module else call.flags & RTLD_GLOBAL),
             module=first.module or call.module,
         )

@@ -1,14 +1,14 @@
 """The dlopen calls that each --dlopen or --import stands for."""
 
-import os
 from collections.abc import Mapping, Set
 from enum import IntEnum, auto
 from typing import NamedTuple
 
+from buildcfg.binaries.elf.constants import RTLD_DEEPBIND, RTLD_GLOBAL, RTLD_LAZY, RTLD_NOW
 from buildcfg.inspector.inputs.request import Dlopen, Import
 from buildcfg.inspector.loader import Load, Process
 
-_BINDING = os.RTLD_LAZY | os.RTLD_NOW
+_BINDING = RTLD_LAZY | RTLD_NOW
 
 
 class Likelihood(IntEnum):
@@ -32,9 +32,9 @@ class Call(NamedTuple):
         return self.likelihood is Likelihood.TRIAL
 
     def make(self, process: Process) -> Load:
-        is_global, is_deep = (bool(self.flags & f) for f in (os.RTLD_GLOBAL, os.RTLD_DEEPBIND))
+        is_global, is_deep = (bool(self.flags & f) for f in (RTLD_GLOBAL, RTLD_DEEPBIND))
         # ctypes adds RTLD_NOW to whatever it is given.
-        is_lazy = self.module is not None and self.flags & _BINDING == os.RTLD_LAZY
+        is_lazy = self.module is not None and self.flags & _BINDING == RTLD_LAZY
         return process.dlopen(self.library, global_scope=is_global, lazy=is_lazy, deep_bind=is_deep)
 
 

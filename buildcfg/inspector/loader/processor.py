@@ -6,11 +6,11 @@ some older names, such as tls/haswell/x86_64.
 
 import functools
 import itertools
-import os
 
+from buildcfg.base import host
 from buildcfg.binaries.elf.constants import EM_AARCH64, EM_X86_64
 
-HOST_MACHINE = {"x86_64": EM_X86_64, "aarch64": EM_AARCH64}.get(os.uname().machine)
+HOST_MACHINE = {"x86_64": EM_X86_64, "aarch64": EM_AARCH64}.get(host.MACHINE)
 # Every subfolder that the loader might try starts with one of these.
 FIRST_COMPONENTS = ("glibc-hwcaps", "tls", "haswell", "avx512_1", "x86_64", "aarch64")
 

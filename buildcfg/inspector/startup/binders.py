@@ -5,13 +5,13 @@ code cannot be interpreted. Instead we find the function that registers a type b
 that it holds. At each call of it, the last type_info that the caller mentioned is the bound class.
 """
 
-import os
 import re
 import struct
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from buildcfg.base import host
 from buildcfg.base.file_facts import file_fact
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import ElfFile
@@ -71,7 +71,7 @@ class BindingModule:
         """The classes of which it has its own type_info, as a use of a bound class gives it."""
         texts = _TYPE_NAMES.findall(constants_of(self.loaded.file))
         return {
-            name for name in map(os.fsdecode, texts) if not re.match(self.binder.local_types, name)
+            name for name in map(host.as_text, texts) if not re.match(self.binder.local_types, name)
         }
 
     def _types(self, complaint: str, as_argument: bool) -> set[str]:

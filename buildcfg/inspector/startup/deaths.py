@@ -5,7 +5,6 @@ it used no made-up answer and no data that the real process might have filled in
 a control run shows its cause.
 """
 
-import os
 import re
 from collections import Counter
 from collections.abc import Sequence, Set
@@ -13,6 +12,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from buildcfg.binaries.elf import VARIABLES, Lookup, Symbol
+from buildcfg.binaries.elf.constants import RTLD_LAZY, RTLD_NOLOAD
 from buildcfg.inspector.loader import Load, Process
 from buildcfg.inspector.startup import processor
 from buildcfg.inspector.startup.control import replay
@@ -233,9 +233,9 @@ class Inquest:
             # Its search starts from the file that makes the call, which may be either of these.
             for caller in filter(None, (self._image, self._consulted)):
                 process = self._layout.process.fork()
-                lazy = bool(question.flags & os.RTLD_LAZY)
+                lazy = bool(question.flags & RTLD_LAZY)
                 load = process.dlopen(question.name, caller=caller.loaded, lazy=lazy)
-                if not load.failed or question.flags & os.RTLD_NOLOAD:
+                if not load.failed or question.flags & RTLD_NOLOAD:
                     return None
                 failures.append(OpenFailed(process, load))
         found = next((failure for failure in failures if failure.load.root), failures[0])

@@ -1,11 +1,11 @@
 """The emulated process: its memory, its files, its one thread and its model of libc."""
 
-import os
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from buildcfg.base import host
 from buildcfg.binaries.elf import constants as c
 from buildcfg.inspector.startup import libc, processor
 from buildcfg.inspector.startup._interpreter import (
@@ -201,7 +201,7 @@ class Guest:
     def _describe(self, stop: Stop, steps: int) -> Outcome:
         reason, address = Reason(stop.args[0]), self.machine.stopped_at()
         matches = tuple(
-            Match(os.fsdecode(text), self._owners(left, right), step)
+            Match(host.as_text(text), self._owners(left, right), step)
             for text, left, right, step in (self.machine.matches() if reason in FATAL else ())
         )
         questions, strings = tuple(self.state.questions), tuple(self.machine.strings())

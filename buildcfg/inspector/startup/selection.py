@@ -7,7 +7,6 @@ key. To learn those keys, we run each initialiser of the other files a second ti
 fails has registered something, and one that succeeds has not.
 """
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,6 +14,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from buildcfg.base import host
 from buildcfg.binaries.elf import ElfFile
 from buildcfg.inspector.startup.guest import Guest, Initialiser
 from buildcfg.inspector.startup.keys import printed_match
@@ -123,9 +123,9 @@ class InitialiserSelection:
             self._guest.survey(initialiser.address, initialiser.image, _KEY_SURVEY_DEPTH)[1]
         )
         if key := printed_match(again, own_image=None):
-            registered.keys.add(os.fsencode(key.text))
+            registered.keys.add(host.as_bytes(key.text))
         if key := key or next(iter(again.matches), None):
-            registered.candidates.add(os.fsencode(key.text))
+            registered.candidates.add(host.as_bytes(key.text))
 
     def _survey(self) -> None:
         for initialiser in self._unsurveyed:

@@ -1,8 +1,10 @@
 // buildcfg.binaries.elf._native: the table walks that are too slow in Python. See _native.pyi.
 #include "../../../base/native/python_support.h"
 // Python.h must come first.
+#ifndef _WIN32
 #include <sys/mman.h>
 #include <unistd.h>
+#endif
 
 #include <csignal>
 #include <string>
@@ -31,6 +33,8 @@ struct ScopeHandle {
 
 const SymbolTable& table_of(PyObject* capsule) { return unwrap<TableHandle>(capsule).table; }
 Scope& scope_of(PyObject* capsule) { return unwrap<ScopeHandle>(capsule).scope; }
+
+#ifndef _WIN32
 
 PyObject* map_over(PyObject* arguments) {
   PyObject* mapping = nullptr;
@@ -62,14 +66,16 @@ PyObject* survive_truncation(PyObject* /*arguments*/) {
   Py_RETURN_NONE;
 }
 
+#endif
+
 PyObject* open_table(PyObject* arguments) {
   PyObject* data = nullptr;
   PyObject* versions = nullptr;
   int symbolic = 0;
   Layout at;
-  static_assert(sizeof(uint64_t) == sizeof(unsigned long));
+  static_assert(sizeof(uint64_t) == sizeof(unsigned long long));
   succeed(PyArg_ParseTuple(
-      arguments, "OHp(kk)(kk)kkk(kk)(kk)O!", &data, &at.machine, &symbolic, &at.symbols.offset,
+      arguments, "OHp(KK)(KK)KKK(KK)(KK)O!", &data, &at.machine, &symbolic, &at.symbols.offset,
       &at.symbols.size, &at.strings.offset, &at.strings.size, &at.gnu_hash, &at.sysv_hash,
       &at.version_indices, &at.relocations.offset, &at.relocations.size,
       &at.call_relocations.offset, &at.call_relocations.size, &PyList_Type, &versions));
@@ -110,7 +116,7 @@ PyObject* symbol(PyObject* arguments) {
   succeed(PyArg_ParseTuple(arguments, "OI", &capsule, &index));
   const SymbolTable& table = table_of(capsule);
   const Elf64_Sym entry = table.symbol(index);
-  return Py_BuildValue("Nkkiiiii", text(table.name(entry)), entry.st_value, entry.st_size,
+  return Py_BuildValue("NKKiiiii", text(table.name(entry)), entry.st_value, entry.st_size,
                        ELF64_ST_BIND(entry.st_info), ELF64_ST_TYPE(entry.st_info),
                        ELF64_ST_VISIBILITY(entry.st_other), entry.st_shndx,
                        table.version_index(index));
@@ -145,7 +151,7 @@ PyObject* select_symbols(PyObject* arguments) {
   unsigned bindings = 0;
   uint64_t lowest = 0;
   uint64_t highest = 0;
-  succeed(PyArg_ParseTuple(arguments, "OpIISS(kk)", &capsule, &defined, &types, &bindings,
+  succeed(PyArg_ParseTuple(arguments, "OpIISS(KK)", &capsule, &defined, &types, &bindings,
                            &prefix_bytes, &part_bytes, &lowest, &highest));
   const SymbolTable& table = table_of(capsule);
   const std::string_view prefix = bytes_of(prefix_bytes);
@@ -252,8 +258,10 @@ PyObject* bind(PyObject* arguments) {
 }
 
 PyMethodDef methods[] = {
+#ifndef _WIN32
     {"map_over", guarded<map_over>, METH_VARARGS, nullptr},
     {"survive_truncation", guarded<survive_truncation>, METH_NOARGS, nullptr},
+#endif
     {"open_table", guarded<open_table>, METH_VARARGS, nullptr},
     {"open_scope", guarded<open_scope>, METH_VARARGS, nullptr},
     {"relocation_use", guarded<relocation_use>, METH_VARARGS, nullptr},

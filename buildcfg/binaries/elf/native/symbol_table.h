@@ -4,14 +4,14 @@
 // an empty name outside the file, and every walk has a bound.
 #pragma once
 
-#include <elf.h>
-
 #include <cstdint>
 #include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "elf_format.h"
 
 namespace buildcfg {
 

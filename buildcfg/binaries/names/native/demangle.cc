@@ -1,7 +1,7 @@
 // buildcfg.binaries.names._demangle: the C++ runtime's demangler, with a bound on its output.
 //
 // A mangled name may refer back to its own parts, so 300 characters can stand for terabytes.
-#include <Python.h>
+#include "../../../base/native/python_support.h"
 // Python.h must come first.
 #include <cxxabi.h>
 
@@ -38,7 +38,7 @@ PyObject* readable(const char* mangled) {
   output.size = 0;
   if (setjmp(output.too_long) != 0) Py_RETURN_NONE;
   if (__gcclibcxx_demangle_callback(mangled, append, &output) != 0) Py_RETURN_NONE;
-  return PyUnicode_DecodeFSDefaultAndSize(output.text, static_cast<Py_ssize_t>(output.size));
+  return buildcfg::text({output.text, output.size});
 }
 
 #else
@@ -53,7 +53,7 @@ PyObject* readable(const char* mangled) {
   if (references > kMostBackReferences) Py_RETURN_NONE;
   char* text = abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr);
   if (text == nullptr) Py_RETURN_NONE;
-  PyObject* result = PyUnicode_DecodeFSDefault(text);
+  PyObject* result = buildcfg::text(text);
   std::free(text);
   return result;
 }

@@ -3,10 +3,10 @@
 So a package is judged alone, whichever other package happened to import it first.
 """
 
-import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from buildcfg.binaries.elf.constants import RTLD_GLOBAL
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.inspector.checks import Context, Stage
 from buildcfg.inspector.checks.common.interposition import is_runtime
@@ -93,7 +93,7 @@ class PackageProcess:
         return failed
 
     def _preload(self, path: str, depth: int = 0) -> bool:
-        attempt = self.attempt(Call(path, os.RTLD_GLOBAL))
+        attempt = self.attempt(Call(path, RTLD_GLOBAL))
         needed = attempt.off_the_path() if depth < _MOST_PRELOADS_ASSUMED // 4 else []
         if needed and all(self._preload(each, depth + 1) for each in needed):
             attempt = self.attempt(attempt.call)

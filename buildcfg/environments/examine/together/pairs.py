@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from buildcfg.binaries.elf.constants import RTLD_GLOBAL
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.assessment import Assessment, OwnLoad, in_words
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
@@ -123,7 +124,7 @@ def _before(user: _User) -> Iterator[Call]:
     for load in user.assessment.loads:
         if load is user.loads[0] or load.call.trial:
             return
-        if load.call.module is None or load.call.flags & os.RTLD_GLOBAL:
+        if load.call.module is None or load.call.flags & RTLD_GLOBAL:
             yield load.call
 
 

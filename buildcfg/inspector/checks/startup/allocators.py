@@ -1,12 +1,12 @@
 """Memory that one allocator hands out reaches another's free."""
 
-import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from buildcfg.base.file_facts import file_fact
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import ElfFile, Use
+from buildcfg.binaries.elf.constants import RTLD_DEEPBIND
 from buildcfg.binaries.names import readable
 from buildcfg.inspector.checks import Check, Context, Platform, Stage
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to
@@ -95,7 +95,7 @@ def find(context: Context, load: Load) -> Iterator[Fault]:
 def _deep_binding(context: Context, load: Load) -> Iterator[Fault]:
     """RTLD_DEEPBIND makes a file pass over an allocator that serves the rest of the process."""
     opened = context.state(timeline).result_of(load).opened
-    deep = [(caller, call.name) for caller, call in opened if call.flags & os.RTLD_DEEPBIND]
+    deep = [(caller, call.name) for caller, call in opened if call.flags & RTLD_DEEPBIND]
     if not (deep or load.deep_bind):
         return
     process = context.process

@@ -5,10 +5,11 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from buildcfg.binaries.elf import constants
 from buildcfg.inspector.inputs.source.values import GAP, UNKNOWN, as_text, is_known
 from buildcfg.inspector.installed.python import Interpreter
 
-_FLAGS = {name: getattr(os, name) for name in dir(os) if name.startswith("RTLD_")}
+_FLAGS = {name: flag for name, flag in vars(constants).items() if name.startswith("RTLD_")}
 # These change only how a path is spelt or held.
 _SAME_PATH = {"str", "fspath", "abspath", "realpath", "normpath", "resolve", "absolute", "as_posix"}
 _ON_TEXT = {

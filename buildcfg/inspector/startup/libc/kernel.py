@@ -1,7 +1,5 @@
 """A kernel with no files, network or other threads, on a plain x86-64-v2 processor."""
 
-import errno
-import signal
 import struct
 from collections.abc import Callable
 
@@ -16,7 +14,11 @@ _EPOCH = 1_700_000_000
 _MAP_FIXED, _MAP_ANONYMOUS = 0x10, 0x20
 _FUTEX_WAITS = (0, 6, 9, 11)
 _MOST_BUFFERS = 1024
-_FAULT_SIGNALS = (signal.SIGILL, signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGTRAP)
+# Linux's numbers, whatever system we run on.
+_SIGILL, _SIGTRAP, _SIGABRT, _SIGBUS, _SIGFPE, _SIGKILL = range(4, 10)
+_SIGSEGV, _SIGTERM = 11, 15
+_ENOENT, _EBADF, _EAGAIN, _ENOMEM, _ENOSYS = 2, 9, 11, 12, 38
+_FAULT_SIGNALS = (_SIGILL, _SIGSEGV, _SIGBUS, _SIGFPE, _SIGTRAP)
 # These files affect only the format of a message, so a request for one is not recorded.
 _LOCALES = "/usr/lib/locale/"
 _FOR_WORDING = ("/etc/localtime", "/usr/share/zoneinfo/", "/usr/share/locale/", _LOCALES)
@@ -25,7 +27,7 @@ _FOR_WORDING = ("/etc/localtime", "/usr/share/zoneinfo/", "/usr/share/locale/", 
 def _write(state: GuestState, arguments: Arguments) -> int:
     descriptor, buffer, size = arguments[:3]
     if descriptor & 0xFFFFFFFF not in (1, 2):
-        return -errno.EBADF
+        return -_EBADF
     state.may_be_dying()
     state.output += state.machine.read(buffer, min(size, LONGEST_OUTPUT - len(state.output)))
     return size
@@ -40,10 +42,10 @@ def _write_many(state: GuestState, arguments: Arguments) -> int:
 def _map(state: GuestState, arguments: Arguments) -> int:
     address, size, _, flags = arguments[:4]
     if not flags & _MAP_ANONYMOUS:
-        return -errno.EBADF
+        return -_EBADF
     if flags & _MAP_FIXED:
         return address
-    return state.machine.allocate(size, 4096) or -errno.ENOMEM
+    return state.machine.allocate(size, 4096) or -_ENOMEM
 
 
 def _clock(state: GuestState, arguments: Arguments) -> int:
@@ -109,7 +111,7 @@ def _identity(state: GuestState, arguments: Arguments) -> int:
 
 def _signal(position: int) -> Callable[[GuestState, Arguments], int]:
     def send(state: GuestState, arguments: Arguments) -> int:
-        deadly = (signal.SIGABRT, signal.SIGKILL, signal.SIGSEGV, signal.SIGTRAP, signal.SIGTERM)
+        deadly = (_SIGABRT, _SIGKILL, _SIGSEGV, _SIGTRAP, _SIGTERM)
         if arguments[position] & 0xFF in deadly:
             raise Stop(Reason.ABORT, 0)
         return 0
@@ -125,7 +127,7 @@ def _look_for_file(position: int) -> Callable[[GuestState, Arguments], int]:
             state.ask(Topic.FILE, name)
         elif name.startswith(_LOCALES):
             state.guess()  # code may insist on the user's locale
-        return -errno.ENOENT
+        return -_ENOENT
 
     return look
 
@@ -155,7 +157,7 @@ _ANSWERS = {
     # close, memory protection and advice, signal masks and stacks, sleeps
     **dict.fromkeys((3, 10, 11, 28, 14, 131, 35, 230), 0),
     **dict.fromkeys((39, 186), PROCESS_ID),
-    **dict.fromkeys((5, 8, 16, 72), -errno.EBADF),  # fstat, lseek, ioctl, fcntl
+    **dict.fromkeys((5, 8, 16, 72), -_EBADF),  # fstat, lseek, ioctl, fcntl
 }
 
 
@@ -164,7 +166,7 @@ def system_call(state: GuestState, number: int, arguments: Arguments) -> int:
         return _CALLS[number](state, arguments)
     if number not in _ANSWERS:
         state.ask(Topic.SYSTEM_CALL, str(number))
-    return _ANSWERS.get(number, -errno.ENOSYS)
+    return _ANSWERS.get(number, -_ENOSYS)
 
 
 def cpuid(leaf: int) -> tuple[int, int, int, int]:

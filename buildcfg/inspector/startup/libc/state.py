@@ -1,9 +1,9 @@
 """The state behind the modelled libc and kernel. Interpreted code never reaches the real ones."""
 
-import os
 import struct
 from typing import Any, NamedTuple
 
+from buildcfg.base import host
 from buildcfg.inspector.startup._interpreter import Emulator
 from buildcfg.inspector.startup.layout import AddressSpace, Image
 from buildcfg.inspector.startup.outcome import Question, Topic
@@ -70,7 +70,7 @@ class GuestState:
         self.machine.write(address, struct.pack(form, *values))
 
     def string(self, address: int) -> str:
-        return os.fsdecode(self.machine.read_string(address, _LONGEST_NAME)) if address else ""
+        return host.as_text(self.machine.read_string(address, _LONGEST_NAME)) if address else ""
 
     def add(self, data: bytes) -> int:
         address = self.machine.allocate(len(data), 16)
@@ -78,4 +78,4 @@ class GuestState:
         return address
 
     def add_string(self, text: str) -> int:
-        return self.add(os.fsencode(text) + b"\0")
+        return self.add(host.as_bytes(text) + b"\0")

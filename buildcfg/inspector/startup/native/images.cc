@@ -1,8 +1,8 @@
 #include "images.h"
 
-#include <elf.h>
-
 #include <algorithm>
+
+#include "../../../binaries/elf/native/elf_format.h"
 
 namespace startup {
 namespace {

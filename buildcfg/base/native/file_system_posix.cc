@@ -1,5 +1,3 @@
-#include "file_system.h"
-
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -8,6 +6,8 @@
 #include <algorithm>
 #include <memory>
 #include <string_view>
+
+#include "file_system.h"
 
 namespace buildcfg {
 namespace {
