@@ -5,7 +5,7 @@ import os
 import pytest
 
 pytest.register_assert_rewrite(
-    "configure_support", "workspace", "startup_lab", "promises", "patient"
+    "configure_support", "workspace", "startup_lab", "promises", "patient", "windows_support"
 )
 
 LIBRARY_PATH = os.environ.get("LD_LIBRARY_PATH")
@@ -35,3 +35,10 @@ def shop(tmp_path, monkeypatch):
     for name in ("LD_LIBRARY_PATH", "LD_PRELOAD", "LD_BIND_NOW", "GLIBC_TUNABLES", "PYTHONPATH"):
         monkeypatch.delenv(name, raising=False)
     return Workspace(tmp_path)
+
+
+@pytest.fixture
+def windows(shop):
+    from windows_support import WindowsWorkspace
+
+    return WindowsWorkspace(shop.folder)

@@ -10,8 +10,7 @@ from buildcfg.base.errors import BuildcfgError
 from buildcfg.cli import reporting
 from buildcfg.cli.parser import Parser
 from buildcfg.inspector.inputs.request import Dlopen, Import, InspectRequest
-from buildcfg.inspector.inputs.roots import Root
-from buildcfg.inspector.loader import Process
+from buildcfg.inspector.loader.rules import AnyProcess
 from buildcfg.inspector.pipeline import find_faults
 from buildcfg.report.collector import with_aliases
 from buildcfg.report.wording import printable
@@ -41,11 +40,9 @@ def main(arguments: list[str]) -> int:
         gpus=tuple(gpu for listed in options.gpu for gpu in listed.split(",")),
     )
 
-    def show(process: Process, wheels: Mapping[str, str]) -> None:
-        from buildcfg.inspector.loader import listings
-
-        sections = [listings.tree(process)] if options.tree else []
-        for lines in (*sections, *(listings.why(process, name) for name in options.why)):
+    def show(process: AnyProcess, wheels: Mapping[str, str]) -> None:
+        sections = [process.tree()] if options.tree else []
+        for lines in (*sections, *map(process.why, options.why)):
             print(*(printable(with_aliases(wheels, line)) for line in lines), "", sep="\n")
 
     watching = options.tree or options.why
@@ -62,7 +59,7 @@ def main(arguments: list[str]) -> int:
     return int(fails)
 
 
-def _with_progress(roots: Sequence[Root]) -> Iterator[Root]:
+def _with_progress(roots: Sequence[object]) -> Iterator[object]:
     if len(roots) < _LONG_SCAN:
         return iter(roots)
     from rich.console import Console

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from buildcfg.binaries.python_extensions import is_extension
-from buildcfg.inspector.checks import Context, Stage
+from buildcfg.inspector.checks import AnyContext, Stage
 from buildcfg.inspector.checks.common.renamed import is_renamed
 from buildcfg.inspector.checks.imports import check_absent_modules, check_entry_point
 from buildcfg.inspector.checks.ownership import with_owners
@@ -14,7 +14,7 @@ from buildcfg.inspector.inputs.imports import Planner
 from buildcfg.inspector.inputs.request import Dlopen, Import
 from buildcfg.inspector.inputs.steps import Call, Likelihood, Step
 from buildcfg.inspector.load_order import OrderSearch
-from buildcfg.inspector.loader import Load
+from buildcfg.inspector.loader.rules import AnyLoad
 from buildcfg.report import Fault, Severity, Wording
 
 _MOST_PRELOADS_ASSUMED = 16
@@ -43,14 +43,14 @@ def is_reached_by_importing(package: str, fault: Fault) -> bool:
 
 
 def check_later_loads(
-    context: Context,
+    context: AnyContext,
     at_startup: list[Fault],
     loads: Sequence[Dlopen | Import],
     stages: Sequence[Stage],
 ) -> list[Fault]:
     """Returns the faults of start-up that no later load cures, and then the loads' own."""
     process = context.process
-    planner = Planner(context.surroundings.python, process.machine.files, process.environment)
+    planner = Planner(context.surroundings.python, process.files, process.environment)
     steps = [planner.step(source) for source in loads]
     later = _LaterLoads(context, OrderSearch(context, planner, steps, stages), stages).make(steps)
     supplied = process.calls_supplied_later()
@@ -59,12 +59,12 @@ def check_later_loads(
 
 class _Attempt(NamedTuple):
     call: Call
-    load: Load
+    load: AnyLoad
     faults: list[Fault]
 
 
 class _LaterLoads:
-    def __init__(self, context: Context, orders: OrderSearch, stages: Sequence[Stage]) -> None:
+    def __init__(self, context: AnyContext, orders: OrderSearch, stages: Sequence[Stage]) -> None:
         self._context = context
         self._orders = orders
         self._stages = stages
@@ -101,7 +101,7 @@ class _LaterLoads:
             faults = [self._doubt_trials(fault) for fault in faults]
         return _Attempt(call, load, faults)
 
-    def _load(self, step: Step, call: Call) -> tuple[Load, list[Fault]]:
+    def _load(self, step: Step, call: Call) -> tuple[AnyLoad, list[Fault]]:
         context = self._context
         load = call.make(context.process)
         if load.root in load.objects and isinstance(step.source, Import):
@@ -148,7 +148,7 @@ class _LaterLoads:
         return faults
 
 
-def _ceiling(call: Call, load: Load, fault: Fault, nothing_loads: bool) -> Severity:
+def _ceiling(call: Call, load: AnyLoad, fault: Fault, nothing_loads: bool) -> Severity:
     """For a call that the import may not make, or may survive."""
     if nothing_loads:
         return Severity.WARNING if call.likelihood is Likelihood.OPTIONAL else Severity.ERROR

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from buildcfg.base.errors import BuildcfgError
-from buildcfg.inspector.checks import Context, Stage
+from buildcfg.inspector.checks import AnyContext, Stage
+from buildcfg.inspector.checks.context import context_for
 from buildcfg.inspector.checks.selection import check_load
 from buildcfg.inspector.inputs.imports import Planner
 from buildcfg.inspector.inputs.request import Import
 from buildcfg.inspector.inputs.steps import Call, Step
-from buildcfg.inspector.loader import Process
 from buildcfg.report import Fault, Severity, Wording
 
 _MOST_ORDERS_TRIED = 12
@@ -30,7 +30,7 @@ class WorkingOrder(NamedTuple):
 
 
 class OrderSearch(NamedTuple):
-    context: Context
+    context: AnyContext
     planner: Planner
     steps: Sequence[Step]
     stages: Sequence[Stage]
@@ -73,19 +73,15 @@ class OrderSearch(NamedTuple):
                 packages.add(top.removesuffix(".libs"))
         return packages
 
-    def _new_process(self) -> Process:
-        process = self.context.process
-        return Process(process.program.path, process.environment, process.machine)
-
     def _failures(self, order: Sequence[Step]) -> set[str]:
-        process = self._new_process()
+        process = self.context.process.restarted()
         calls = [call for step in order for call in step.calls]
         return {call.library for call in calls if call.make(process).failed and not call.trial}
 
     def _fails_later(self, order: Sequence[Step], cured: Call) -> bool:
         """Whether the load that now gets past the loader would die in its initialisers."""
-        process = self._new_process()
-        context = Context(process, self.context.surroundings)
+        process = self.context.process.restarted()
+        context = context_for(process, self.context.surroundings)
         check_load(context, process.loads[0], self.stages)
         for call in (call for step in order for call in step.calls):
             faults = check_load(context, call.make(process), self.stages)

@@ -1,19 +1,21 @@
 """The inspector's pipeline: inputs -> loader -> checks (with startup) -> faults -> findings."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
-from buildcfg.inspector.checks import Context
+from buildcfg.inspector.checks import AnyContext, Context
 from buildcfg.inspector.checks.selection import check_load, stages_for
 from buildcfg.inspector.inputs.request import InspectRequest
-from buildcfg.inspector.inputs.roots import Root, gather
+from buildcfg.inspector.inputs.roots import Roots, gather
 from buildcfg.inspector.inputs.validation import surroundings_for
-from buildcfg.inspector.loader import Process
-from buildcfg.inspector.scan import Scan
+from buildcfg.inspector.loader.rules import AnyProcess
+from buildcfg.inspector.scans.inspection import Inspection, Scan
+from buildcfg.inspector.scans.linux import LinuxScan
 from buildcfg.report import Fault, Report
 from buildcfg.report.collector import Collector
 
-Observe = Callable[[Process, Mapping[str, str]], None]
-Track = Callable[[Sequence[Root]], Iterable[Root]]
+Observe = Callable[[AnyProcess, Mapping[str, str]], None]
+Track = Callable[[Sequence[Any]], Iterable[Any]]  # of roots
 
 
 def run_inspection(request: InspectRequest) -> Report:
@@ -26,28 +28,36 @@ def find_faults(
 ) -> Collector:
     """`observe` sees each process, with the wheels' folders; `track` can show progress."""
     surroundings = surroundings_for(request)
-    scan = Scan(request, surroundings)
-    if paths := scan.paths_for_the_loader():
+    inspection = Inspection(request, surroundings)
+    if paths := inspection.paths_for_the_loader():
         with gather(paths, surroundings.machine.files) as roots:
-            scan.begin(roots)
-            for root in filter(scan.needs_a_process, track(roots.in_order())):
-                process = Process(root.path, request.environment, surroundings.machine)
-                context = Context(process, surroundings)
-                scan.add(root, context, _check_process(context, request))
-                if observe:
-                    observe(process, roots.wheels)
-            scan.finish(roots)
-    return scan.conclude()
+            inspection.begin(roots)
+            for scan in _scans(inspection, roots):
+                for root in track(scan.in_order()):
+                    if context := scan.start(root):
+                        scan.add(root, context, _check_process(context, request))
+                        if observe:
+                            observe(context.process, roots.wheels)
+                scan.finish()
+    return inspection.conclude()
 
 
-def _check_process(context: Context, request: InspectRequest) -> list[Fault]:
+def _scans(inspection: Inspection, roots: Roots) -> Iterator[Scan[Any, Any]]:
+    yield LinuxScan(inspection, roots)
+    if roots.for_windows:
+        from buildcfg.inspector.scans.windows import WindowsScan
+
+        yield WindowsScan(inspection, roots)
+
+
+def _check_process(context: AnyContext, request: InspectRequest) -> list[Fault]:
     stages = stages_for(context.surroundings, request.quick)
     faults = check_load(context, context.process.loads[0], stages)
     if request.loads:
         from buildcfg.inspector.later_loads import check_later_loads
 
         faults = check_later_loads(context, faults, request.loads, stages)
-    if context.surroundings.model:
+    if context.surroundings.model and isinstance(context, Context):
         from buildcfg.inspector.checks.model import check_model
 
         faults += check_model(context, context.surroundings.model)

@@ -1,8 +1,8 @@
 """What one ELF file says. Nothing here knows about other files."""
 
+from buildcfg.binaries.binary import Defect
 from buildcfg.binaries.elf.file import ElfFile
 from buildcfg.binaries.elf.header import (
-    Defect,
     ElfError,
     ForeignElf,
     NotElf,

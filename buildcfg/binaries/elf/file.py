@@ -160,6 +160,12 @@ class ElfFile:
         """The exported definition of `name`; of several versions, the default."""
         return max(self.symbols.named(name), key=lambda s: s.default_version, default=None)
 
+    def offers(self, name: str) -> bool:
+        return self.find(name) is not None
+
+    def offered(self, prefix: str) -> list[str]:
+        return [symbol.name for symbol in self.symbols.select(prefix=prefix)]
+
     def exports(self, wanted: Symbol) -> bool:
         """Whether the file has another file's undefined symbol, in a version that would do."""
         return any(

@@ -4,15 +4,13 @@ import mmap
 import os
 import stat
 import struct
-from enum import Enum, auto
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from buildcfg.base import host
-from buildcfg.base.errors import BuildcfgError
+from buildcfg.binaries.binary import BinaryError, Defect, other_contents
+from buildcfg.binaries.binary import Data as Data
 from buildcfg.binaries.elf import _native
 from buildcfg.binaries.elf import constants as c
-
-Data = mmap.mmap | bytes
 
 _HEADER = struct.Struct("<4sBBBB8xHHI8xQQ6xHHHHH")
 _SEGMENT = struct.Struct("<IIQQ8xQQQ")
@@ -21,52 +19,8 @@ _LONGEST_TEXT = 4096  # read from a file that is not ELF, to say what it is
 _LINUX_ABIS = (0, 3)  # System V and GNU
 
 
-class Defect(Enum):
-    """Those reasons for refusing a file that have a cure or a meaning of their own."""
-
-    OTHER = auto()
-    EMPTY = auto()
-    TRUNCATED = auto()
-    MISALIGNED = auto()
-    LFS_POINTER = auto()
-    OTHER_SYSTEM = auto()
-    LINKER_SCRIPT = auto()
-    LINK_AS_TEXT = auto()
-    NO_PERMISSION = auto()
-    LINK_LOOP = auto()
-    PROGRAM = auto()  # where a library is needed
-    NO_DLOPEN = auto()
-    EXECUTABLE_STACK = auto()
-
-
-# What people find where a library should be, by how the file starts.
-_OTHER_CONTENTS = (
-    (b"version https://git-lfs", "a Git LFS pointer", Defect.LFS_POINTER),
-    (b"!<arch>\n", "a static archive", Defect.OTHER),
-    (b"#!", "a script", Defect.OTHER),
-    (b"MZ", "a Windows binary (PE)", Defect.OTHER_SYSTEM),
-    ((b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"), "a macOS binary (Mach-O)", Defect.OTHER_SYSTEM),
-    (b"PK\x03\x04", "a zip archive", Defect.OTHER),
-    (b"\x1f\x8b", "gzip data", Defect.OTHER),
-    ((b"<!DOCTYPE", b"<html"), "a web page", Defect.OTHER),
-)
-
-
-class ElfError(BuildcfgError):
-    """A file that the loader could not use. `reason` completes "the file ...", for people only."""
-
-    def __init__(
-        self, path: str, reason: str, defect: Defect = Defect.OTHER, target: str = ""
-    ) -> None:
-        super().__init__(f"{path} {reason}")
-        self.path = path
-        self.reason = reason
-        self.defect = defect
-        self.target = target  # the library that a linker script or a former link names
-
-    def at(self, path: str) -> Self:
-        """The same error for another name of the file, with no traceback."""
-        return type(self)(path, self.reason, self.defect, self.target)
+class ElfError(BinaryError):
+    pass
 
 
 class NotElf(ElfError):
@@ -193,9 +147,8 @@ def _require_length(path: str, data: Data, length: int) -> None:
 def _not_elf(path: str, start: bytes) -> NotElf:
     if not start:
         return NotElf(path, "is empty, not an ELF file", Defect.EMPTY)
-    for prefix, what, defect in _OTHER_CONTENTS:
-        if start.startswith(prefix):
-            return NotElf(path, f"is {what}, not an ELF file", defect)
+    if other := other_contents(start):
+        return NotElf(path, f"is {other[0]}, not an ELF file", other[1])
     from buildcfg.binaries.elf.impostors import link_target, linker_script_inputs
 
     text = start.decode("ascii", "ignore")

@@ -1,6 +1,7 @@
-"""Process -> Faults. Each check is one module, in the folder of the stage that it needs."""
+"""Process -> Faults. Each check is one module: in the folder of its stage, or in windows/."""
 
-from buildcfg.inspector.checks.check import Check, Platform, Stage
-from buildcfg.inspector.checks.context import Context
+from buildcfg.inspector.checks.check import Check, Stage
+from buildcfg.inspector.checks.context import AnyContext, Context, ContextOf
+from buildcfg.inspector.loader.rules import WINDOWS, Platform
 
-__all__ = ["Check", "Context", "Platform", "Stage"]
+__all__ = ["WINDOWS", "AnyContext", "Check", "Context", "ContextOf", "Platform", "Stage"]

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
-from buildcfg.binaries.elf import constants as c
-from buildcfg.inspector.checks.context import Context
-from buildcfg.inspector.loader import Load, Process
+from buildcfg.inspector.checks.context import AnyContext
+from buildcfg.inspector.loader.rules import LINUX, AnyLoad, Platform
 from buildcfg.report import Fault
 
 
@@ -19,24 +18,15 @@ class Stage(StrEnum):
     STARTUP = "startup"  # its initialisers are interpreted too
 
 
-class Platform(StrEnum):
-    LINUX_X86_64 = "x86-64 Linux"
-    LINUX_AARCH64 = "aarch64 Linux"
-
-    @staticmethod
-    def of(process: Process) -> "Platform":
-        by_machine = {c.EM_X86_64: Platform.LINUX_X86_64, c.EM_AARCH64: Platform.LINUX_AARCH64}
-        return by_machine[process.program.file.machine]
+AContext = TypeVar("AContext", bound=AnyContext)
+ALoad = TypeVar("ALoad", bound=AnyLoad)
 
 
-LINUX = (Platform.LINUX_X86_64, Platform.LINUX_AARCH64)
-
-
-class Check(NamedTuple):
-    """A module in a stage's folder defines one of these, as CHECK."""
+class Check(NamedTuple, Generic[AContext, ALoad]):
+    """A module in a stage's folder, or in windows/, defines one of these, as CHECK."""
 
     # Called once for each load of a process, in order. `load.objects` are the new files.
-    find: Callable[[Context, Load], Iterable[Fault]]
+    find: Callable[[AContext, ALoad], Iterable[Fault]]
     codes: tuple[str, ...]  # all that it can report
     stage: Stage
     platforms: tuple[Platform, ...] = LINUX

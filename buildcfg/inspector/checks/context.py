@@ -1,27 +1,45 @@
 """What a check is given besides the load."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Generic, Self, TypeVar, cast
 
 from buildcfg.binaries.python_extensions import is_extension
 from buildcfg.inspector.installed.surroundings import Surroundings
 from buildcfg.inspector.loader import LoadedObject, Process
+from buildcfg.inspector.loader.rules import AnyObject, AnyProcess
 
 State = TypeVar("State")
+AProcess = TypeVar("AProcess", bound=AnyProcess, covariant=True)
 
 
-class Context:
+class ContextOf(Generic[AProcess]):
     """Lives as long as its process, so a check pays only for what each load adds."""
 
-    def __init__(self, process: Process, surroundings: Surroundings) -> None:
+    def __init__(self, process: AProcess, surroundings: Surroundings) -> None:
         self.process = process
         self.surroundings = surroundings
         self.unchecked: list[str] = []  # each line completes "not checked: "
         # The Python code imported so far may open libraries that we cannot see. It is worked out
         # only when a load fails.
         self.may_have_unseen_loads = False
-        self.importers: dict[LoadedObject, str] = {}  # the module named, by a library that it opens
+        self.importers: dict[AnyObject, str] = {}  # the module named, by a library that it opens
         self._states: dict[object, object] = {}
+
+    def state(self, make: Callable[[Self], State]) -> State:
+        """What `make` gives for this process: made once, and shared by the checks that ask."""
+        if make not in self._states:
+            self._states[make] = make(self)
+        return cast(State, self._states[make])
+
+
+AnyContext = ContextOf[AnyProcess]
+
+
+class Context(ContextOf[Process]):
+    """For a process of glibc's."""
+
+    def __init__(self, process: Process, surroundings: Surroundings) -> None:
+        super().__init__(process, surroundings)
         # By test: how many of the process's objects it has been put to, and those that passed.
         self._passed: dict[object, tuple[int, list[LoadedObject]]] = {}
 
@@ -31,12 +49,6 @@ class Context:
         root = self.process.program
         installed = "-packages/" in root.path and not root.path.startswith(self.surroundings.wheels)
         return not installed and is_extension(root.file)
-
-    def state(self, make: "Callable[[Context], State]") -> State:
-        """What `make` gives for this process: made once, and shared by the checks that ask."""
-        if make not in self._states:
-            self._states[make] = make(self)
-        return cast(State, self._states[make])
 
     def members_where(self, test: Callable[[LoadedObject], object]) -> list[LoadedObject]:
         """In load order. Each is tested once, so pass the same function every time.
@@ -48,3 +60,10 @@ class Context:
         passed += filter(test, objects[tested:])
         self._passed[test] = len(objects), passed
         return passed
+
+
+def context_for(process: AnyProcess, surroundings: Surroundings) -> AnyContext:
+    """One of the kind that the process's checks take."""
+    if isinstance(process, Process):
+        return Context(process, surroundings)
+    return ContextOf(process, surroundings)

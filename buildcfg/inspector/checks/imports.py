@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from buildcfg.inspector.checks.context import Context
+from buildcfg.inspector.checks.context import AnyContext
 from buildcfg.inspector.inputs.steps import AbsentModule, Call, Likelihood, Step
 from buildcfg.inspector.installed.python import Interpreter
-from buildcfg.inspector.loader import Load, LoadedObject
+from buildcfg.inspector.loader.rules import AnyLoad, AnyObject
 from buildcfg.report import Fault, Severity, Wording
 from buildcfg.report.wording import listing
 
@@ -55,7 +55,7 @@ class NeverBuilt(NamedTuple):
         )
 
 
-def check_absent_modules(context: Context, step: Step) -> Iterator[Fault]:
+def check_absent_modules(context: AnyContext, step: Step) -> Iterator[Fault]:
     python = context.surroundings.python
     if python and (tagged := [module for module in step.absent if module.for_other_pythons]):
         is_sure = any(module.likelihood is Likelihood.SURE for module in tagged)
@@ -71,7 +71,7 @@ def check_absent_modules(context: Context, step: Step) -> Iterator[Fault]:
 
 
 class NoEntryPoint(NamedTuple):
-    extension: LoadedObject
+    extension: AnyObject
     wanted: str
     found: list[str]
 
@@ -86,14 +86,14 @@ class NoEntryPoint(NamedTuple):
         )
 
 
-def check_entry_point(call: Call, load: Load) -> Iterator[Fault]:
+def check_entry_point(call: Call, load: AnyLoad) -> Iterator[Fault]:
     if call.module is None or load.failed:
         return
     stem = call.module.removesuffix(".__init__").rpartition(".")[2]
     names = (f"PyInit_{stem}", f"PyModExport_{stem}")
-    exported = any(member.file.find(name) for member in load.search_list for name in names)
+    exported = any(member.file.offers(name) for member in load.exporters for name in names)
     if load.root and stem.isascii() and not exported:
-        others = [symbol.name for symbol in load.root.file.symbols.select(prefix="PyInit_")]
+        others = load.root.file.offered("PyInit_")
         cause = NoEntryPoint(load.root, names[0], others)
         paths = (load.root.path,)
         yield Fault("undefined-symbol", Severity.ERROR, cause, paths, names[:1], subject=stem)

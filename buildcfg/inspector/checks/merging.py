@@ -1,12 +1,13 @@
 """One cause is one finding, though several checks of a load may each see a sign of it."""
 
-from buildcfg.inspector.checks.context import Context
+from buildcfg.inspector.checks.context import AnyContext, Context
 from buildcfg.inspector.checks.two_releases import merge_two_releases
 from buildcfg.report import Fault, Severity
 
 
-def merge_by_cause(context: Context, faults: list[Fault]) -> list[Fault]:
-    faults = merge_two_releases(context, faults)
+def merge_by_cause(context: AnyContext, faults: list[Fault]) -> list[Fault]:
+    if isinstance(context, Context):  # only interposition lets two releases mix
+        faults = merge_two_releases(context, faults)
     causes = [fault for fault in faults if fault.explains]
     faults = [fault for fault in faults if not any(_explains(cause, fault) for cause in causes)]
     for symptom in [fault for fault in faults if fault.is_symptom]:

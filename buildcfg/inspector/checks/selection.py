@@ -4,12 +4,13 @@ import functools
 import importlib
 import pkgutil
 from collections.abc import Sequence
+from typing import Any
 
-from buildcfg.inspector.checks.check import Check, Platform, Stage
-from buildcfg.inspector.checks.context import Context
+from buildcfg.inspector.checks.check import Check, Stage
+from buildcfg.inspector.checks.context import AnyContext
 from buildcfg.inspector.checks.ownership import with_owners
 from buildcfg.inspector.installed.surroundings import Surroundings
-from buildcfg.inspector.loader import Load
+from buildcfg.inspector.loader.rules import WINDOWS, AnyLoad, Platform
 from buildcfg.report import Fault
 from buildcfg.report.wording import listing
 
@@ -23,10 +24,10 @@ def stages_for(surroundings: Surroundings, quick: bool) -> tuple[Stage, ...]:
     return (Stage.LOADING,)
 
 
-def check_load(context: Context, load: Load, stages: Sequence[Stage]) -> list[Fault]:
+def check_load(context: AnyContext, load: AnyLoad, stages: Sequence[Stage]) -> list[Fault]:
     """Call once for each load, in order, before the process is extended again."""
-    checks = [check for s in stages if _is_reached(s, load) for check in checks_of(s)]
-    platform = Platform.of(context.process)
+    platform = context.process.platform
+    checks = [check for s in stages if _is_reached(s, load) for check in _checks_for(platform, s)]
     faults: list[Fault] = []
     unsuited: list[str] = []
     for check in checks:
@@ -43,16 +44,23 @@ def check_load(context: Context, load: Load, stages: Sequence[Stage]) -> list[Fa
     return [with_owners(fault, context.surroundings) for fault in faults]
 
 
+def _checks_for(platform: Platform, stage: Stage) -> list[Check[Any, Any]]:
+    """Those that read this platform's format of files."""
+    folder = "windows" if platform in WINDOWS else stage
+    return [check for check in checks_of(folder) if check.stage is stage]
+
+
 @functools.cache
-def checks_of(stage: Stage) -> list[Check]:
-    """A stage's modules are imported only when a load reaches it, which keeps --quick fast."""
-    folder = importlib.import_module(f"{__package__}.{stage}")
+def checks_of(name: str) -> list[Check[Any, Any]]:
+    """A folder's modules are imported only when a load reaches it, which keeps --quick fast."""
+    folder = importlib.import_module(f"{__package__}.{name}")
     modules = pkgutil.iter_modules(folder.__path__, f"{folder.__name__}.")
-    checks = (importlib.import_module(name).CHECK for name in sorted(m.name for m in modules))
+    names = sorted(module.name for module in modules if not module.ispkg)
+    checks = (importlib.import_module(name).CHECK for name in names)
     return sorted(checks, key=lambda check: check.rank)
 
 
-def _is_reached(stage: Stage, load: Load) -> bool:
+def _is_reached(stage: Stage, load: AnyLoad) -> bool:
     match stage:
         case Stage.LOADING:
             return load.has_complaints

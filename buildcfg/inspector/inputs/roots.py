@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from buildcfg.base.errors import BuildcfgError
+from buildcfg.binaries.binary import WINDOWS_NAME
 from buildcfg.binaries.elf import (
     Defect,
     ElfError,
@@ -47,6 +48,7 @@ class Roots:
     folders: list[str] = field(default_factory=list)
     wheels: dict[str, str] = field(default_factory=dict)  # by the folder that each is unpacked in
     with_requirements: list[str] = field(default_factory=list)
+    for_windows: dict[str, bool] = field(default_factory=dict)  # by path: whether it was named
 
     def add_file(self, path: str, named: bool) -> None:
         try:
@@ -54,7 +56,9 @@ class Roots:
         except ForeignElf as problem:
             self.unmodelled.append(problem)
         except (NotElf, NotLoadable) as problem:
-            if named:
+            if named and _is_for_windows(path):
+                self.for_windows[path] = True
+            elif named:
                 self.passed_over.append(str(problem))
             elif problem.defect in (Defect.LFS_POINTER, Defect.EMPTY):  # a library was meant
                 self.damaged.append(problem)
@@ -74,8 +78,26 @@ class Roots:
 
     def add_folder(self, top: str) -> None:
         self.folders.append(top)
+        entries = list(self._entries(top))
+        windows = [entry.path for entry in entries if WINDOWS_NAME.search(entry.name)]
+        others = Roots(self.files)
+        others._add_elf_files(entries)
+        # Packages for Linux carry launchers and DLLs for Windows too, and the other way round.
+        for_linux = len(others.roots) + len(others.damaged) + len(others.unmodelled)
+        if windows and _weight(windows) >= for_linux:
+            self.for_windows = dict.fromkeys(windows, False) | self.for_windows
+            self.passed_over += [f"the ELF files in {top}, which is for Windows"] * bool(for_linux)
+            return
+        self.passed_over += [f"the Windows files in {top}, which is for Linux"] * bool(windows)
+        self.roots += others.roots
+        self.damaged += others.damaged
+        self.unmodelled += others.unmodelled
+        self.without_glibc |= others.without_glibc
+        self.passed_over += others.passed_over
+
+    def _add_elf_files(self, entries: list[os.DirEntry[str]]) -> None:
         links = []
-        for entry in self._entries(top):
+        for entry in entries:
             if entry.is_symlink():
                 links.append(entry.path)
             elif self._looks_like_elf(entry.path):
@@ -131,6 +153,18 @@ class Roots:
         return sorted(first_seen.values(), key=rank)
 
 
+def _is_for_windows(path: str) -> bool:
+    from buildcfg.binaries.pe import starts_like_pe
+
+    return os.path.isfile(path) and bool(WINDOWS_NAME.search(path) or starts_like_pe(path))
+
+
+def _weight(windows: list[str]) -> int:
+    """How many files show that a folder is meant for Windows. Python's extensions do."""
+    names = [os.path.basename(path).lower() for path in windows]
+    return len(names) if "python.exe" in names else sum(name.endswith(".pyd") for name in names)
+
+
 def why_not_modelled(file: ElfFile) -> Unmodelled | None:
     if "/system/bin/linker" in (file.interpreter or "") or ".note.android.ident" in file.sections:
         return Unmodelled.ANDROID
@@ -164,8 +198,8 @@ def gather(paths: Sequence[str], files: Files) -> Iterator[Roots]:
                 roots.add_folder(folder)
             else:
                 roots.add_file(path, named=True)
-        if not (roots.roots or roots.damaged or roots.unmodelled):
-            reasons = roots.passed_over or [f"no ELF file in {', '.join(paths)}"]
+        if not (roots.roots or roots.damaged or roots.unmodelled or roots.for_windows):
+            reasons = roots.passed_over or [f"no ELF or PE file in {', '.join(paths)}"]
             for path in paths:
                 if any(Path(path).glob("*.whl")):
                     reasons = [f"{reasons[0]}; name its wheels, as in {Path(path, '*.whl')}"]

@@ -1,14 +1,11 @@
 """The dlopen calls that each --dlopen or --import stands for."""
 
 from collections.abc import Mapping, Set
-from enum import IntEnum, auto
+from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
-from buildcfg.binaries.elf.constants import RTLD_DEEPBIND, RTLD_GLOBAL, RTLD_LAZY, RTLD_NOW
 from buildcfg.inspector.inputs.request import Dlopen, Import
-from buildcfg.inspector.loader import Load, Process
-
-_BINDING = RTLD_LAZY | RTLD_NOW
+from buildcfg.inspector.loader.rules import Opened, Opener
 
 
 class Likelihood(IntEnum):
@@ -20,22 +17,27 @@ class Likelihood(IntEnum):
     TRIAL = auto()  # the library lies in the package's folder, and nothing shows that it is opened
 
 
+class Folder(Enum):
+    ADDED = auto()  # by os.add_dll_directory
+    ASSUMED = auto()  # the source adds some folder or opens some DLL, and it may be this one
+
+
 class Call(NamedTuple):
     library: str
     flags: int = 0
     likelihood: Likelihood = Likelihood.SURE
     module: str | None = None  # the extension module that it is imported as
     is_own: bool = False  # it lies in the package that was named
+    folder: Folder | None = None  # if set, `library` is a folder for later calls to search
 
     @property
     def trial(self) -> bool:
         return self.likelihood is Likelihood.TRIAL
 
-    def make(self, process: Process) -> Load:
-        is_global, is_deep = (bool(self.flags & f) for f in (RTLD_GLOBAL, RTLD_DEEPBIND))
-        # ctypes adds RTLD_NOW to whatever it is given.
-        is_lazy = self.module is not None and self.flags & _BINDING == RTLD_LAZY
-        return process.dlopen(self.library, global_scope=is_global, lazy=is_lazy, deep_bind=is_deep)
+    def make(self, process: Opener[Opened]) -> Opened:
+        if self.folder:
+            return process.add_folder(self.library, is_assumed=self.folder is Folder.ASSUMED)
+        return process.open(self.library, self.flags, as_module=self.module is not None)
 
 
 class AbsentModule(NamedTuple):

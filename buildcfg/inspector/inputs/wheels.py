@@ -1,4 +1,4 @@
-"""A wheel's ELF files, laid out as pip would install them."""
+"""A wheel's native files, laid out as pip would install them."""
 
 import os
 import re
@@ -7,6 +7,7 @@ import zipfile
 import zlib
 
 from buildcfg.base.errors import BuildcfgError
+from buildcfg.binaries.binary import WINDOWS_NAME
 from buildcfg.binaries.elf.constants import LIBRARY_NAME, MAGIC
 
 _MOST_BYTES = 32 << 30
@@ -47,6 +48,8 @@ def _matters(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bool:
         # zipfile puts no bound on one read from the other methods, and no wheel builder uses them.
         raise ValueError(f"{member.filename} is neither stored nor deflated")
     if _RECORDS.fullmatch(member.filename) or LIBRARY_NAME.search(member.filename):
+        return True
+    if WINDOWS_NAME.search(member.filename):
         return True
     if member.filename.endswith(".py"):
         return True  # its imports tell a main extension from an optional one

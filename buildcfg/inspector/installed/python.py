@@ -65,6 +65,18 @@ class Interpreter(NamedTuple):
     markers: Mapping[str, str]  # the variables of PEP 508
     redirects: tuple["Redirect", ...]  # the import hooks that we know, in the order they are asked
     hooks: Mapping[str, str]  # the .pth lines that run other code, each with its file
+    # These two are for Windows, where a venv's python.exe only starts that of its base.
+    base_executable: str | None = None  # None: it is the executable, or cannot be seen from here
+    dll_folders: tuple[str, ...] = ()  # those that it adds to the search by itself
+
+    @property
+    def is_for_windows(self) -> bool:
+        return self.markers.get("sys_platform") == "win32"
+
+    @property
+    def program(self) -> str:
+        """The file that its process is made from."""
+        return self.base_executable or self.executable
 
     @property
     def release(self) -> str:

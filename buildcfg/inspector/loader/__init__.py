@@ -1,4 +1,4 @@
-"""glibc's dynamic loader, as a model: search, scopes, versions, binding and static TLS."""
+"""Models of loaders. These names are glibc's; windows/ has its own; rules.py is for both."""
 
 from buildcfg.inspector.loader.objects import (
     Binding,

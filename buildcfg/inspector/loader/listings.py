@@ -1,19 +1,20 @@
 """A process in lines of text: what it loads, and how one name binds."""
 
+from collections.abc import Callable, Sequence
+
 from buildcfg.binaries.elf import Lookup, Symbol
 from buildcfg.binaries.elf import constants as c
-from buildcfg.binaries.names import parse, readable
-from buildcfg.binaries.names.abi_markers import shorten
-from buildcfg.inspector.loader.objects import Load, LoadedObject
-from buildcfg.inspector.loader.process import Process
+from buildcfg.binaries.names import readable
+from buildcfg.inspector.loader.objects import Binding, Load, LoadedObject
+from buildcfg.inspector.loader.outlines import answers_to, indented, keyword_of
 from buildcfg.report.wording import listing
 
-_DEEPEST_INDENT = 40
+Settle = Callable[[Binding], Binding]
 
 
-def tree(process: Process) -> list[str]:
+def tree(loads: Sequence[Load]) -> list[str]:
     """Each library stands once, under the file whose request loaded it."""
-    return [line for load in process.loads for line in _load_tree(load)]
+    return [line for load in loads for line in _load_tree(load)]
 
 
 def _load_tree(load: Load) -> list[str]:
@@ -30,23 +31,18 @@ def _load_tree(load: Load) -> list[str]:
         children.setdefault(missing.needed_by, []).append(line)
 
     scope = "RTLD_GLOBAL" if load.global_scope else "RTLD_LOCAL"
-    lines = [load.root.path + ("" if load.is_startup else f"  [dlopen, {scope}]")]
-    pending = [(child, 1) for child in reversed(children.get(load.root, []))]
-    while pending:
-        node, depth = pending.pop()
-        indent = "  " * min(depth, _DEEPEST_INDENT)
-        if isinstance(node, str):
-            lines.append(indent + node)
-            continue
-        rule = node.found_by if node.preloaded else node.place
-        lines.append(f"{indent}{node.file.soname or node.name} => {node.path}  [{rule}]")
-        pending += [(child, depth + 1) for child in reversed(children.get(node, []))]
-    return lines
+    title = load.root.path + ("" if load.is_startup else f"  [dlopen, {scope}]")
+    return [title, *indented(load.root, children, _line_of)]
 
 
-def why(process: Process, text: str) -> list[str]:
+def _line_of(member: LoadedObject) -> str:
+    rule = member.found_by if member.preloaded else member.place
+    return f"{member.file.soname or member.name} => {member.path}  [{rule}]"
+
+
+def why(loads: Sequence[Load], settle: Settle, text: str) -> list[str]:
     """`text` is a name as the files spell it, or demangled, with or without its parameters."""
-    members = [member for load in process.loads for member in load.objects]
+    members = [member for load in loads for member in load.objects]
     lines = []
     for name in _spellings(members, text):
         lines.append(name if readable(name) == name else f"{readable(name)}  ({name})")
@@ -54,28 +50,19 @@ def why(process: Process, text: str) -> list[str]:
         lines += [f"  defined in {member.path}{_traits(symbol)}" for member, symbol in definitions]
         if not definitions:
             lines.append("  defined nowhere")
-        lines += _uses(process, members, name) or ["  used by nothing through the loader"]
-    return lines or [f"{text}: nothing that {process.program.name} loads defines or uses it"]
+        lines += _uses(settle, members, name) or ["  used by nothing through the loader"]
+    return lines or [f"{text}: nothing that {members[0].name} loads defines or uses it"]
 
 
 def _spellings(members: list[LoadedObject], text: str) -> list[str]:
-    words = text.partition("(")[0].partition("<")[0].replace("::", " ").replace("~", "").split()
-    keyword = next((word for word in reversed(words) if not word.startswith("operator")), text)
+    keyword = keyword_of(text)
     names = (
         symbol.name
         for member in members
         for defined in (True, False)
         for symbol in member.file.symbols.select(defined=defined, containing=keyword)
     )
-    return [name for name in dict.fromkeys(names) if _answers_to(name, shorten(text))]
-
-
-def _answers_to(mangled: str, text: str) -> bool:
-    name = parse(mangled)
-    plain = () if name.special else (shorten(name.qualified), "::".join(name.bare_path))
-    return text in (mangled, shorten(name.text)) or any(
-        spelling == text or spelling.endswith(f"::{text}") for spelling in plain
-    )
+    return [name for name in dict.fromkeys(names) if answers_to(name, text)]
 
 
 def _traits(symbol: Symbol) -> str:
@@ -86,7 +73,7 @@ def _traits(symbol: Symbol) -> str:
     return f" ({', '.join(traits)})" if traits else ""
 
 
-def _uses(process: Process, members: list[LoadedObject], name: str) -> list[str]:
+def _uses(settle: Settle, members: list[LoadedObject], name: str) -> list[str]:
     users: dict[str, list[str]] = {}
     for member in members:
         table = member.file.symbols
@@ -95,7 +82,7 @@ def _uses(process: Process, members: list[LoadedObject], name: str) -> list[str]
         }
         for binding in member.scope.bind(member, Lookup.ANY) if indices else ():
             if binding.symbol_index in indices and binding.wanted.name == name:
-                winner = process.settle(binding).definition
+                winner = settle(binding).definition
                 if winner:
                     outcome = f"{winner.object.path}{_traits(winner.symbol)} wins"
                 elif binding.wanted.binding == c.STB_WEAK:

@@ -220,6 +220,10 @@ class Load:
     hostless: bool = False
 
     @property
+    def exporters(self) -> list[LoadedObject]:
+        return self.search_list
+
+    @property
     def failed(self) -> bool:
         unresolved = self.unresolved and not self.hostless
         stopped = self.missing or self.missing_versions or unresolved or self.tls_overflow

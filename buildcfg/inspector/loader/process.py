@@ -9,11 +9,13 @@ import copy
 import os
 import re
 from collections.abc import Iterable, Mapping
+from typing import Self
 
 from buildcfg.binaries.elf import ElfFile, Lookup, Use
 from buildcfg.binaries.elf import constants as c
 from buildcfg.binaries.elf.symbols import use_of_relocation
 from buildcfg.inspector.loader import refusals
+from buildcfg.inspector.loader.files import Files
 from buildcfg.inspector.loader.objects import (
     Binding,
     Definition,
@@ -28,9 +30,12 @@ from buildcfg.inspector.loader.objects import (
     SearchRule,
 )
 from buildcfg.inspector.loader.order import initialisation_order
+from buildcfg.inspector.loader.rules import Platform
 from buildcfg.inspector.loader.search import Found, Search
 from buildcfg.inspector.loader.static_tls import StaticTls
 from buildcfg.inspector.loader.system import Machine
+
+_PLATFORMS = {c.EM_X86_64: Platform.LINUX_X86_64, c.EM_AARCH64: Platform.LINUX_AARCH64}
 
 
 class Process:
@@ -55,6 +60,7 @@ class Process:
         files = self.machine.files
         file = files.open(path)
         self.hostless = not file.is_program
+        self.platform = _PLATFORMS[file.machine]
         self.system = self.machine.system_for(file)
         # The kernel tells the loader a program's real path, but a library keeps the name used.
         origin = os.path.dirname(path if self.hostless else files.real_path(path))
@@ -72,6 +78,19 @@ class Process:
         self._static_tls: StaticTls | None = None
         self._latest_scope: Scope | None = None  # after RTLD_GLOBAL, the next one extends it
         self._start()
+
+    @property
+    def files(self) -> Files:
+        return self.machine.files
+
+    def open(self, library: str, flags: int, as_module: bool = False) -> Load:
+        is_global, is_deep = bool(flags & c.RTLD_GLOBAL), bool(flags & c.RTLD_DEEPBIND)
+        # ctypes adds RTLD_NOW to whatever it is given.
+        is_lazy = as_module and flags & (c.RTLD_LAZY | c.RTLD_NOW) == c.RTLD_LAZY
+        return self.dlopen(library, global_scope=is_global, lazy=is_lazy, deep_bind=is_deep)
+
+    def add_folder(self, folder: str, is_assumed: bool = False) -> Load:
+        return Load(folder)  # glibc reads its search path once, at the start
 
     def dlopen(
         self,
@@ -112,13 +131,26 @@ class Process:
             self.global_scope = list(members)
         return load
 
-    def fork(self) -> "Process":
+    def fork(self) -> Self:
         """A copy, in which a load can be tried without changing this process."""
         child = copy.copy(self)
         for name, value in vars(self).items():
             if isinstance(value, list | dict | set):
                 setattr(child, name, value.copy())
         return child
+
+    def restarted(self) -> Self:
+        return type(self)(self.program.path, self.environment, self.machine)
+
+    def tree(self) -> list[str]:
+        from buildcfg.inspector.loader import listings
+
+        return listings.tree(self.loads)
+
+    def why(self, symbol: str) -> list[str]:
+        from buildcfg.inspector.loader import listings
+
+        return listings.why(self.loads, self.settle, symbol)
 
     def change_folder(self, folder: str) -> None:
         """As chdir: later loads resolve relative paths from there."""

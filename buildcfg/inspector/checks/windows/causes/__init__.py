@@ -1,0 +1,1 @@
+"""Why a Windows load fails, as records with their wording."""
