@@ -29,6 +29,19 @@ class Binary(Protocol):
     def offered(self, prefix: str) -> list[str]:
         """The names of such symbols."""
 
+    def wants(self, prefix: str) -> bool:
+        """Whether it takes a symbol that starts so from another file."""
+
+    def constant(self, text: bytes) -> int | None:
+        """The address of a string. Only its constants are searched, to spare reading it all."""
+
+    def code_ranges(self) -> list[tuple[int, int]]:
+        """Addresses and sizes."""
+
+    def offset_of(self, address: int) -> int | None: ...
+
+    def read(self, address: int, size: int) -> bytes: ...
+
 
 class Defect(Enum):
     """Those reasons for refusing a file that have a cure or a meaning of their own."""

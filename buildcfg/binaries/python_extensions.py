@@ -3,6 +3,7 @@
 import os
 import re
 
+from buildcfg.binaries.binary import Binary
 from buildcfg.binaries.elf import ElfFile
 
 _API_NAME = re.compile(r"_?Py[A-Z_]")
@@ -12,8 +13,8 @@ def is_python_api(name: str) -> bool:
     return _API_NAME.match(name) is not None
 
 
-def imports_modules(file: ElfFile) -> bool:
-    return bool(file.symbols.indices(defined=False, prefix="PyImport_Import"))
+def imports_modules(file: Binary) -> bool:
+    return file.wants("PyImport_Import")
 
 
 def is_extension(file: ElfFile) -> bool:

@@ -166,6 +166,21 @@ class ElfFile:
     def offered(self, prefix: str) -> list[str]:
         return [symbol.name for symbol in self.symbols.select(prefix=prefix)]
 
+    def wants(self, prefix: str) -> bool:
+        return bool(self.symbols.indices(defined=False, prefix=prefix))
+
+    def constant(self, text: bytes) -> int | None:
+        offset, size = self.sections.get(".rodata", (0, len(self.data)))
+        at = self.data.find(text, offset, offset + size)
+        loads = (segment for segment in self.segments if segment.type == c.PT_LOAD)
+        return next(
+            (s.address + at - s.offset for s in loads if 0 <= at - s.offset < s.file_size), None
+        )
+
+    def code_ranges(self) -> list[tuple[int, int]]:
+        loads = (segment for segment in self.segments if segment.type == c.PT_LOAD)
+        return [(each.address, each.file_size) for each in loads if each.flags & c.PF_X]
+
     def exports(self, wanted: Symbol) -> bool:
         """Whether the file has another file's undefined symbol, in a version that would do."""
         return any(

@@ -37,6 +37,20 @@ class PeFile(PeImage):
     def offered(self, prefix: str) -> list[str]:
         return [name for name in self.exports.names if name.startswith(prefix)]
 
+    def wants(self, prefix: str) -> bool:
+        return any(name.startswith(prefix) for name in self.imported_names)
+
+    def constant(self, text: bytes) -> int | None:
+        # MSVC puts a string that is not const, as Cython's were, among the variables.
+        for section in (each for each in self.sections if each.name in (".rdata", ".data")):
+            at = self.data.find(text, section.offset, section.offset + section.file_size)
+            if at >= 0:
+                return section.address + at - section.offset
+        return None
+
+    def code_ranges(self) -> list[tuple[int, int]]:
+        return [(each.address, each.file_size) for each in self.sections if each.is_code]
+
     @cached_property
     def imported_names(self) -> frozenset[str]:
         keys = (symbol.key for dll in self.imports for symbol in dll.symbols)

@@ -10,7 +10,6 @@ from functools import partial
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf.constants import STB_GLOBAL
 from buildcfg.binaries.elf.fatbin import cuda_modules
-from buildcfg.binaries.elf.strings import find_constant
 from buildcfg.binaries.names.cxx_abi import StandardLibrary, libstdcxx_offering
 from buildcfg.binaries.python_extensions import is_extension
 from buildcfg.configure.match.cxx_interface import read_abi
@@ -173,7 +172,7 @@ def _blas(members: Sequence[LoadedObject]) -> BlasTrait | None:
     # Debian's libblas64.so.3 only forwards to the OpenBLAS that has the mark.
     first = definers[0]
     is_wide = re.search(knowledge("symbols")["blas"]["wide_names"], first.name) or any(
-        find_constant(member.file, known["wide-mark"].encode()) is not None
+        member.file.constant(known["wide-mark"].encode()) is not None
         for member in definers
         if member is first or member in first.dependencies
     )
@@ -193,7 +192,7 @@ def _pybind11(members: Sequence[LoadedObject]) -> BindingTrait | None:
     prefix = knowledge("binders")["pybind11"]["registry_prefix"].encode()
     paths: dict[str, list[str]] = {}
     for member in members:
-        if imports(member.file, "PyCapsule_New") and (at := find_constant(member.file, prefix)):
+        if imports(member.file, "PyCapsule_New") and (at := member.file.constant(prefix)):
             tag = member.file.read(at + len(prefix) - 1, 256).partition(b"\0")[0]
             paths.setdefault(tag.decode(errors="replace").rstrip("_"), []).append(member.path)
     usual = max(paths, key=lambda tag: len(paths[tag]), default=None)

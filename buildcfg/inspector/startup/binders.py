@@ -15,7 +15,7 @@ from buildcfg.base import host
 from buildcfg.base.file_facts import file_fact
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import ElfFile
-from buildcfg.binaries.elf.strings import constants_of, find_constant
+from buildcfg.binaries.elf.strings import constants_of
 from buildcfg.inspector.loader import LoadedObject
 from buildcfg.inspector.startup._interpreter import Stop
 from buildcfg.inspector.startup.code import CALL, JUMP, RSI, Code
@@ -42,7 +42,7 @@ _TYPE_NAME = re.compile(rb"\*?(N|St|[1-9])[\w$.]+")
 
 
 def registry_of(file: ElfFile, binder: Binder) -> str | None:
-    address = find_constant(file, binder.registry_prefix.encode())
+    address = file.constant(binder.registry_prefix.encode())
     name = None if address is None else file.read(address, 256).partition(b"\0")[0]
     return name.decode(errors="replace") if name else None
 
@@ -81,7 +81,7 @@ class BindingModule:
         return file_fact(files, question, lambda: self._read_types(complaint, as_argument), 0)
 
     def _read_types(self, complaint: str, as_argument: bool) -> set[str]:
-        address = find_constant(self.loaded.file, complaint.encode() + b"\0")
+        address = self.loaded.file.constant(complaint.encode() + b"\0")
         guest = None if address is None else self._timeline.guest
         image = guest.layout.image_of(self.loaded) if guest else None
         if address is None or guest is None or image is None:

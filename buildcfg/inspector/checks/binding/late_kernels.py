@@ -11,7 +11,6 @@ from typing import NamedTuple
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import ElfFile, Symbol
 from buildcfg.binaries.elf.constants import STB_GLOBAL
-from buildcfg.binaries.elf.strings import find_constant
 from buildcfg.binaries.names import readable
 from buildcfg.inspector.checks import Check, Context, Stage
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to
@@ -69,7 +68,7 @@ def find(context: Context, load: Load) -> Iterator[Fault]:
             path: wanted
             for path, file in _unloaded_siblings(context, opener)
             if (wanted := _out_of_sight(context, file, layers))
-            and find_constant(opener.file, os.path.basename(path).partition(".")[0].encode())
+            and opener.file.constant(os.path.basename(path).partition(".")[0].encode())
         }
         if blind:
             wanted = next(iter(blind.values()))

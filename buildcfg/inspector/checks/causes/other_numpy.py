@@ -11,26 +11,26 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from buildcfg.base.knowledge import knowledge
-from buildcfg.binaries.elf import ElfFile
-from buildcfg.binaries.elf.constants import PF_X, PT_LOAD
-from buildcfg.binaries.elf.strings import find_constant
+from buildcfg.binaries.binary import Binary
 from buildcfg.inspector.checks.common.evidence import route_to
-from buildcfg.inspector.checks.context import Context
+from buildcfg.inspector.checks.context import AnyContext
 from buildcfg.inspector.installed.libraries import package_folder
 from buildcfg.inspector.loader import LoadedObject
+from buildcfg.inspector.loader.rules import AnyObject
 from buildcfg.report import Cause, Fault, Severity, Wording
 
 _NUMPY = knowledge("symbols")["numpy"]
 _API_VERSION = re.compile(rb"NPY_API_VERSION (0x[0-9a-fA-F]+)")
 # On x86-64: the address of a message, and the first number that is formatted into it.
-_LOADS_ADDRESS = re.compile(rb"\x48\x8d[\x05\x0d\x35](?=(....))", re.DOTALL)
-_THIRD_ARGUMENT = re.compile(rb"\xba([\x07-\x3f])\0\0\0")
+# Linux passes those in rsi and edx, and Windows in rdx and r8d.
+_LOADS_ADDRESS = re.compile(rb"\x48\x8d[\x05\x0d\x15\x35](?=(....))", re.DOTALL)
+_THIRD_ARGUMENT = re.compile(rb"(?:\xba|\x41\xb8)([\x07-\x3f])\0\0\0")
 _NEARBY = 40
 
 
 class BuiltForNumpy1(NamedTuple):
     name: str  # of the extension's package, or else of the file
-    extension: LoadedObject
+    extension: AnyObject
     installed: str
     effect: str
     still_imports: bool
@@ -39,14 +39,19 @@ class BuiltForNumpy1(NamedTuple):
         name, extension, installed, effect, _ = self
         return Wording(
             f"{name} was built for NumPy 1, and numpy {installed} is installed",
-            [route_to(extension), f"effect: {effect}"],
+            [
+                route_to(extension)
+                if isinstance(extension, LoadedObject)
+                else f"loaded: {extension.path}",
+                f"effect: {effect}",
+            ],
             ["or rebuild it with the headers of NumPy 2, which also gives one that works with 1"],
             [f"upgrade {name} to a release built with NumPy 2, or: pip install 'numpy<2'"],
         )
 
 
 class NeedsNewerNumpy(NamedTuple):
-    extension: LoadedObject
+    extension: AnyObject
     installed: str
     specifier: str  # of the releases that would do
     effect: str
@@ -61,7 +66,7 @@ class NeedsNewerNumpy(NamedTuple):
         )
 
 
-def check_numpy(context: Context, extension: LoadedObject) -> Iterator[Fault]:
+def check_numpy(context: AnyContext, extension: AnyObject) -> Iterator[Fault]:
     found = _installed_numpy(context, extension)
     if found is None or extension.path.startswith(found[0]):
         return
@@ -72,7 +77,7 @@ def check_numpy(context: Context, extension: LoadedObject) -> Iterator[Fault]:
         yield _fault(context, newer, extension, folder)
         return
     if installed.startswith("1."):
-        header = context.process.machine.files.read_bytes(f"{folder}{_NUMPY['header_of_1']}")
+        header = context.process.files.read_bytes(f"{folder}{_NUMPY['header_of_1']}")
         stated = _API_VERSION.search(header)
         if stated and (wanted := _api_version_needed(extension.file)) > int(stated[1], 16):
             offered = int(stated[1], 16)
@@ -96,14 +101,14 @@ def check_numpy(context: Context, extension: LoadedObject) -> Iterator[Fault]:
     yield fault.with_severity(Severity.ERROR) if use.get("at_import") else fault
 
 
-def _fault(context: Context, cause: Cause, extension: LoadedObject, numpy: str) -> Fault:
+def _fault(context: AnyContext, cause: Cause, extension: AnyObject, numpy: str) -> Fault:
     # The check may be in a function that never runs, so the files do not prove it.
     paths = (extension.path,)
     fault = Fault("header-library-mismatch", Severity.WARNING, cause, paths, keys=("numpy",))
     return fault._replace(suspects=(numpy,), group=context.surroundings.packages.owner(paths[0]))
 
 
-def _installed_numpy(context: Context, extension: LoadedObject) -> tuple[str, str] | None:
+def _installed_numpy(context: AnyContext, extension: AnyObject) -> tuple[str, str] | None:
     """Its folder and its release."""
     python = context.surroundings.python
     parents = python.path if python else tuple(filter(None, [package_folder(extension.path)]))
@@ -123,10 +128,10 @@ def _first_numpy(parents: tuple[str, ...]) -> tuple[str, str] | None:
     return None
 
 
-def _stated_target(file: ElfFile) -> str | None:
+def _stated_target(file: Binary) -> str | None:
     """NumPy 2's headers put the oldest release that will do into their message."""
     start = _NUMPY["states_target"].encode()
-    address = find_constant(file, start)
+    address = file.constant(start)
     found = re.match(rb"\d+\.\d+", file.read(address + len(start), 16)) if address else None
     return found[0].decode() if found else None
 
@@ -135,23 +140,23 @@ def _numbers(release: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d{1,9}", release)[:2]]
 
 
-def _api_version_needed(file: ElfFile) -> int:
+def _api_version_needed(file: Binary) -> int:
     """It is an argument of the message that the extension prints if NumPy is too old; else 0."""
-    message = find_constant(file, _NUMPY["too_old"].encode())
-    for segment in (s for s in file.segments if message and s.type == PT_LOAD and s.flags & PF_X):
-        code = file.read(segment.address, segment.file_size)
+    message = file.constant(_NUMPY["too_old"].encode())
+    for address, size in file.code_ranges() if message else ():
+        code = file.read(address, size)
         for found in _LOADS_ADDRESS.finditer(code):
             end = found.end() + len(found[1])
-            if segment.address + end + int.from_bytes(found[1], "little", signed=True) == message:
+            if address + end + int.from_bytes(found[1], "little", signed=True) == message:
                 numbers = _THIRD_ARGUMENT.finditer(code, max(end - _NEARBY, 0), end + _NEARBY)
                 nearest = min(numbers, key=lambda number: abs(number.start() - end), default=None)
                 return nearest[1][0] if nearest else 0
     return 0
 
 
-def _use_of_numpy_1(file: ElfFile) -> dict[str, Any] | None:
+def _use_of_numpy_1(file: Binary) -> dict[str, Any] | None:
     def has(text: str) -> bool:
-        return find_constant(file, text.encode()) is not None
+        return file.constant(text.encode()) is not None
 
     if not has(_NUMPY["any_release"]):
         return None

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from buildcfg.base.knowledge import knowledge
-from buildcfg.binaries.elf.strings import constants_of, find_constant
+from buildcfg.binaries.elf.strings import constants_of
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to
 from buildcfg.inspector.checks.common.running_python import running_python
 from buildcfg.inspector.checks.context import Context
@@ -92,6 +92,6 @@ def _releases_beside(extension: LoadedObject) -> list[str]:
 def _checked_releases(extension: LoadedObject) -> list[str]:
     """The releases that a binding library's own check may be comparing with."""
     complaint = knowledge("symbols")["python_check"]["complaint"].encode()
-    if not find_constant(extension.file, complaint):
+    if not extension.file.constant(complaint):
         return []
     return [found.decode() for found in _RELEASE_TEXT.findall(constants_of(extension.file))]
