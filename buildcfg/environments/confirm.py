@@ -1,7 +1,6 @@
 """--confirm: really imports what the files leave in doubt, each in a process of its own."""
 
 import io
-import os
 import signal
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ from buildcfg.base.commands import CommandResult, CommandRunner
 from buildcfg.base.resources import usable_cpus
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.examination import Examination
+from buildcfg.environments.inventory.distributions import is_native_code
 from buildcfg.environments.inventory.environment import Environment
 from buildcfg.report import Fault, Finding, Severity, Wording
 from buildcfg.report.wording import ASK_THE_DOCTOR
@@ -123,7 +123,7 @@ def _settled(
         affected += tuple(each for each in left if each not in culprits)
         return diagnosis._replace(fault=fault, affected=affected, culprits=culprits)
     # A package that has lost its files, or has a wrong library, may import and be of no use.
-    is_native = any(".so" in os.path.basename(path) for path in fault.objects)
+    is_native = any(map(is_native_code, fault.objects))
     is_gutted = fault.code == "damaged-package" and (is_native or fault.severity is Severity.ERROR)
     if tried and all(map(works, tried)) and not is_gutted:
         fault = fault.with_severity(Severity.NOTE).with_remark(

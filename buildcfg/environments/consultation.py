@@ -1,9 +1,11 @@
 """One consultation: inventory -> examination -> confirmation -> cures -> report."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from buildcfg.base.errors import BuildcfgError
+from buildcfg.base.paths import under
 from buildcfg.base.spelling import LOOSE, spelling_advice
 from buildcfg.environments.cures.plan import Prescription, prescribe
 from buildcfg.environments.diagnosis import Diagnosis
@@ -82,7 +84,7 @@ def consult(
 
 def _why_empty(python: Interpreter) -> str:
     if records := records_of_other_pythons(python):
-        earlier = records[0].split("/")[-3]
+        earlier = records[0].split(os.sep)[-3]
         return (
             f"the packages in {python.prefix} are for {earlier}, and its interpreter is now "
             f"Python {python.release}; create the environment again"
@@ -113,7 +115,7 @@ def _finding(environment: Environment, diagnosis: Diagnosis, cure: Prescription)
 
     summary, _, for_maintainers, workarounds = diagnosis.fault.wording()
     for site in {each.site for each in environment.distributions}:
-        summary = summary.replace(f"{site}/", "")
+        summary = summary.replace(under(site), "")
     # The planned commands know the other packages, which the inspector's workarounds do not.
     if len(diagnosis.imports) > 1:
         fix = (*workarounds[:1], *cure.advice, *for_maintainers)

@@ -1,5 +1,6 @@
 """Reports as GitHub Actions workflow commands, which show as annotations."""
 
+from buildcfg.base.paths import slashed
 from buildcfg.report.findings import Finding, Report, Severity
 from buildcfg.report.text_format import details_of, tally
 from buildcfg.report.wording import printable, shown_path
@@ -13,7 +14,7 @@ def render(report: Report) -> str:
 
 def _annotation(finding: Finding) -> str:
     properties = [f"title={_property(f'buildcfg: {finding.code}')}"]
-    properties += [f"file={_property(shown_path(path))}" for path in finding.objects[:1]]
+    properties += [f"file={_property(slashed(shown_path(path)))}" for path in finding.objects[:1]]
     message = "%0A".join(map(_data, (finding.summary, *details_of(finding))))
     return f"::{_COMMANDS[finding.severity]} {','.join(properties)}::{message}\n"
 

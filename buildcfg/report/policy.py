@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from buildcfg.base.errors import BuildcfgError
+from buildcfg.base.paths import slashed
 from buildcfg.base.tables import Table, read_table
 from buildcfg.report import Finding
 from buildcfg.report.catalogue import known_code
@@ -35,6 +36,7 @@ class Ignore(NamedTuple):
         )
 
     def _names_file(self, path: str) -> bool:
+        path = slashed(path)
         return any(fnmatchcase(path, glob) or fnmatchcase(path, f"*/{glob}") for glob in self.files)
 
     def _names_symbol(self, spellings: Iterable[str]) -> bool:

@@ -9,6 +9,7 @@ from pathlib import PurePath
 from typing import Any
 from urllib.parse import quote
 
+from buildcfg.base.paths import slashed
 from buildcfg.report.catalogue import explanations, summary_of
 from buildcfg.report.findings import Finding, Report
 from buildcfg.report.text_format import details_of
@@ -84,5 +85,5 @@ def _message(*lines: str) -> dict[str, str]:
 
 def _location(path: str) -> dict[str, Any]:
     shown = shown_path(path)
-    uri = PurePath(shown).as_uri() if os.path.isabs(shown) else quote(os.fsencode(shown))
+    uri = PurePath(shown).as_uri() if os.path.isabs(shown) else quote(os.fsencode(slashed(shown)))
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": _START_OF_FILE}}

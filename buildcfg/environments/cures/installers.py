@@ -14,7 +14,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from buildcfg.environments.cures.shell import shell_line
+from buildcfg.base.host import ON_WINDOWS, is_root
+from buildcfg.base.paths import slashed, under
+from buildcfg.environments.cures.shell import Shell, shell_for
 from buildcfg.environments.cures.sources import is_its_own_folder
 from buildcfg.environments.cures.steps import only_advice
 from buildcfg.environments.inventory.distributions import CondaPackage, Distribution, Installer
@@ -28,6 +30,7 @@ NO_INSTALLER = only_advice("this Python has no pip: install pip or uv, and ask a
 class WheelInstaller(NamedTuple):
     """pip or uv, for one folder."""
 
+    shell: Shell
     program: tuple[str, ...]
     options: tuple[str, ...] = ()  # of every subcommand
     destination: tuple[str, ...] = ()  # of `install`; empty for the interpreter's own folder
@@ -43,7 +46,7 @@ class WheelInstaller(NamedTuple):
         return "--no-cache" if self.is_uv else "--no-cache-dir"
 
     def install(self, *flags: str) -> str:
-        return shell_line(*self.program, "install", *self.options, *self.destination, *flags)
+        return self.shell.line(*self.program, "install", *self.options, *self.destination, *flags)
 
     def reinstall(self, *flags: str) -> str:
         again = "--reinstall" if self.is_uv else "--force-reinstall"
@@ -51,7 +54,7 @@ class WheelInstaller(NamedTuple):
 
     def uninstall(self) -> str:
         flags = self.destination if self.is_uv else ("-y",)
-        return shell_line(*self.program, "uninstall", *self.options, *flags)
+        return self.shell.line(*self.program, "uninstall", *self.options, *flags)
 
 
 class Installers:
@@ -61,9 +64,12 @@ class Installers:
         self._python = environment.python
         self._damaged = damaged
         self.prefix = self._python.prefix
+        self.shell = shell_for(self._python, environment.variables)
         self.search_path = os.get_exec_path(environment.variables)
 
     def _which(self, program: str) -> str | None:
+        if self._python.is_for_windows and not ON_WINDOWS:
+            return None  # this machine's programs cannot serve it
         return shutil.which(program, path=self._environment.variables.get("PATH"))
 
     def for_wheels(self, beside: Distribution, *, may_hide: bool = False) -> WheelInstaller | None:
@@ -79,11 +85,14 @@ class Installers:
             destination = ("--user",)
         elif beside.installer is Installer.SYSTEM:
             # The system's folder is not pip's to change. A copy in an earlier folder hides it.
-            destination = ("--user",) if os.geteuid() and not in_venv else ()
+            destination = ("--user",) if not (is_root() or in_venv) else ()
         elif is_its_own_folder(beside) or (is_inherited and may_hide):
             site = self.prefix
         elif is_inherited:
-            executable = f"{self._python.base_prefix}/bin/python{self._python.release}"
+            name = (
+                "python.exe" if self._python.is_for_windows else f"bin/python{self._python.release}"
+            )
+            executable = under(self._python.base_prefix, name)
             in_venv = False
         elif not self._is_site_of(self.prefix if in_venv else self._python.base_prefix, site):
             destination = ("--target", site)
@@ -93,17 +102,21 @@ class Installers:
         if self._uv and (self._prefers_uv(beside) or not pip):
             destination = ("--target", site) if destination else ()  # uv has no --user
             return WheelInstaller(
-                (self._uv, "pip"), ("--python", executable, *options), destination, is_uv=True
+                self.shell,
+                (self._uv, "pip"),
+                ("--python", executable, *options),
+                destination,
+                is_uv=True,
             )
         if "--target" in destination:
             destination += ("--upgrade",)
         elif pip and not destination and not in_venv and self._belongs_to_root(site):
             pip = ("sudo", *pip)
-        return WheelInstaller(pip, options, destination) if pip else None
+        return WheelInstaller(self.shell, pip, options, destination) if pip else None
 
     def conda(self, subcommand: str, *flags: str) -> str:
         prefix = self._environment.conda_prefix or self._python.base_prefix
-        return shell_line(self._conda_program, subcommand, "-y", "-p", prefix, *flags)
+        return self.shell.line(self._conda_program, subcommand, "-y", "-p", prefix, *flags)
 
     def conda_install(self, like: CondaPackage | None, *flags: str) -> str:
         """From the channel that this package came from."""
@@ -112,7 +125,7 @@ class Installers:
 
     def can_force_a_reinstall(self, package: CondaPackage) -> bool:
         """mamba 2 says that the package does not exist, if its channel is known by an address."""
-        is_mamba = os.path.basename(self._conda_program) != "conda"
+        is_mamba = _program_name(self._conda_program) != "conda"
         return not (is_mamba and "://" in (_channel_of(package) or ""))
 
     def _prefers_uv(self, beside: Distribution) -> bool:
@@ -123,13 +136,13 @@ class Installers:
     def _pip(self, executable: str) -> tuple[str, ...]:
         if self._environment.named("pip") and "pip" not in self._damaged:
             return executable, "-m", "pip"
-        folders = [f"{folder}/ensurepip/_bundled" for folder in self._python.standard_library]
+        folders = [under(folder, "ensurepip/_bundled") for folder in self._python.standard_library]
         if self._python.base_prefix == "/usr":
             folders.append(_SHARED_WHEELS)
         for folder in folders:
             if wheels := glob.glob(f"{glob.escape(folder)}/pip-*.whl"):
-                return executable, f"{max(wheels)}/pip"  # pip runs from inside its wheel
-        if importlib.util.find_spec("pip"):
+                return executable, under(max(wheels), "pip")  # pip runs from inside its wheel
+        if self._python.is_for_windows == ON_WINDOWS and importlib.util.find_spec("pip"):
             return sys.executable, "-m", "pip", "--python", executable
         return ()
 
@@ -137,19 +150,27 @@ class Installers:
     def _uv(self) -> str | None:
         if self._which("uv"):
             return "uv"
-        home = self._environment.variables.get("HOME", "")
-        return shutil.which("uv", path=f"{self.prefix}/bin:{home}/.local/bin:{home}/.cargo/bin")
+        variables = self._environment.variables
+        home = variables.get("USERPROFILE" if self._python.is_for_windows else "HOME", "")
+        folders = [
+            self._environment.scripts_folder,
+            under(home, ".local/bin"),
+            under(home, ".cargo/bin"),
+        ]
+        name = "uv.exe" if self._python.is_for_windows else "uv"
+        return shutil.which(name, path=os.pathsep.join(folders))
 
     @cached_property
     def _conda_program(self) -> str:
         history = _text(f"{self._environment.conda_prefix}/conda-meta/history")
         used = re.findall(r"(?m)^# cmd: (\S+)", history)[::-1]
-        names = [name for path in used if (name := os.path.basename(path)) in _CONDA_PROGRAMS]
+        names = [name for path in used if (name := _program_name(path)) in _CONDA_PROGRAMS]
         for name in (*names, *_CONDA_PROGRAMS):
             if self._which(name):
                 return name
         # These two are set where conda is a shell function. History is a file, and is not trusted.
-        variables = self._environment.variables
+        is_foreign = self._python.is_for_windows != ON_WINDOWS
+        variables = {} if is_foreign else self._environment.variables
         return variables.get("CONDA_EXE") or variables.get("MAMBA_EXE") or [*names, "conda"][0]
 
     @cached_property
@@ -166,21 +187,30 @@ class Installers:
 
     def _is_user_site(self, site: str) -> bool:
         variables = self._environment.variables
+        if self._python.is_for_windows:
+            base = variables.get("PYTHONUSERBASE") or under(variables.get("APPDATA", ""), "Python")
+            return os.path.dirname(os.path.dirname(site)) == base
         base = variables.get("PYTHONUSERBASE") or f"{variables.get('HOME', '')}/.local"
         return self._is_site_of(base, site) and base not in (self.prefix, self._python.base_prefix)
 
     def _is_site_of(self, prefix: str, site: str) -> bool:
         below = os.path.relpath(os.path.realpath(site), os.path.realpath(prefix))
+        if self._python.is_for_windows:
+            return slashed(below).lower() == "lib/site-packages"
         folder = rf"(local/)?lib(64)?/(python|pypy){self._python.release}t?/(site|dist)-packages"
         return re.fullmatch(folder, below) is not None
 
     @staticmethod
     def _belongs_to_root(site: str) -> bool:
-        return not os.access(site, os.W_OK) and os.geteuid() != 0 and os.stat(site).st_uid == 0
+        return not (ON_WINDOWS or os.access(site, os.W_OK) or is_root() or os.stat(site).st_uid)
+
+
+def _program_name(path: str) -> str:
+    return re.sub(r".*[/\\]|(-script\.py|\.exe|\.bat)$", "", path, flags=re.IGNORECASE)
 
 
 def _channel_of(package: CondaPackage) -> str | None:
-    channel = re.sub(r"/(noarch|linux-\w+)/?$", "", package.channel)
+    channel = re.sub(r"/(noarch|(linux|win)-\w+)/?$", "", package.channel)
     # A report gets pasted, and the installer's settings have the secrets anyway.
     channel = re.sub(r"(?<=://)[^/]*@|/t/[^/]+(?=/)", "", channel)
     # By name, so that the user's own mirror of these is used.
@@ -192,6 +222,6 @@ def _channel_of(package: CondaPackage) -> str | None:
 
 def _text(path: str) -> str:
     try:
-        return Path(path).read_text(errors="replace")
+        return Path(path).read_text(encoding="utf-8", errors="replace")
     except OSError:
         return ""

@@ -9,7 +9,7 @@ from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.names.releases import split_version
 from buildcfg.environments.cures.installers import Installers
 from buildcfg.environments.cures.library_names import listed_package, soname_for
-from buildcfg.environments.cures.shell import is_package_name, quoted
+from buildcfg.environments.cures.shell import is_package_name
 from buildcfg.environments.cures.steps import CureStep, Treatment, Turn, only_advice
 from buildcfg.environments.cures.system_packages import SystemManager
 from buildcfg.environments.inventory.distributions import CondaPackage, Distribution, normalised
@@ -102,7 +102,8 @@ class LibraryCures:
                 step = CureStep(Turn.RELEASES, installer.install(), (wanted,))
                 return Treatment((step,), (f"{declared.name} has {soname}",))
         folder = folder.format(site=user.site, prefix=self._installers.prefix)
-        export = f"export LD_LIBRARY_PATH={quoted(folder)}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"
+        folder = self._installers.shell.quoted(folder)
+        export = f"export LD_LIBRARY_PATH={folder}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"
         return Treatment(
             (CureStep(Turn.RELEASES, installer.install(), (wheel,)),),
             (f"{key} has {soname}; if {user.name} does not look there, run: {export}",),

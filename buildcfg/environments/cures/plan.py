@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from typing import NamedTuple
 
+from buildcfg.environments.cures.shell import shell_for
 from buildcfg.environments.cures.steps import Treatment, merged
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.inventory.environment import Environment
@@ -69,7 +70,8 @@ def _shared(
 ) -> list[Prescription]:
     """Each gets the commands for its packages and its kind of fault, and what those rely on."""
     plan = merged(step for treatment in treatments for step in treatment.steps)
-    lines = {step.kind: str(step) for step in plan}
+    shell = shell_for(environment.python, environment.variables)
+    lines = {step.kind: step.line(shell) for step in plan}
     kinds = [{step.kind for step in treatment.steps} for treatment in treatments]
     names = [{environment.at(m).key for m in (*each.culprits, *each.affected)} for each in group]
     prescriptions = []

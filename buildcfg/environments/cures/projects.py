@@ -9,9 +9,11 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from buildcfg.base.paths import under
 from buildcfg.environments.cures.specifiers import admits, release_of
 from buildcfg.environments.inventory.environment import Environment
 
+_OF_SETUPTOOLS = ("lib.linux-*", "temp.linux-*", "lib.win*", "temp.win*")
 _SETUPTOOLS_WITH_BDIST_WHEEL = Version("70.1")
 
 
@@ -52,13 +54,13 @@ class LocalProject:
     def stale_builds(self, release: str) -> list[str]:
         """Folders whose objects the next build would take as they are, by their times."""
         top, tag = glob.escape(self._folder), f"cp{release.replace('.', '')}"
-        found = glob.glob(f"{top}/build/lib.linux-*") + glob.glob(f"{top}/build/temp.linux-*")
+        found = [path for name in _OF_SETUPTOOLS for path in glob.glob(under(top, f"build/{name}"))]
         markers = glob.glob(f"{top}/build/{tag}/meson-private")
         if isinstance(pattern := self._setting("tool", "scikit-build", "build-dir"), str):
             pattern = re.sub(r"\{\w+\}", "*", glob.escape(pattern))
             markers += glob.glob(f"{top}/{pattern}/.skbuild-info.json")
         found += map(os.path.dirname, markers)
-        inside = f"{os.path.realpath(self._folder)}/"
+        inside = under(os.path.realpath(self._folder))
         return sorted(path for path in found if os.path.realpath(path).startswith(inside))
 
     def _setting(self, *keys: str) -> Any:

@@ -6,6 +6,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from buildcfg.base.knowledge import knowledge
+from buildcfg.base.paths import under
 from buildcfg.binaries.names.releases import split_version
 from buildcfg.environments.cures.removing import copies_beside
 from buildcfg.environments.cures.requirers import Requirers
@@ -43,7 +44,7 @@ def refined(environment: Environment, requirers: Requirers, remedy: Remedy) -> l
         case Realign(metadata, _) | OtherRelease(metadata, _) if was_compiled_here(at(metadata)):
             return [Reinstall(metadata)]
         case MoveAside(path):  # a stray folder may have an installed one's files mixed in
-            inside = f"{path}/"
+            inside = under(path)
             mixed = [
                 d for d in environment.distributions if any(f.startswith(inside) for f in d.files)
             ]

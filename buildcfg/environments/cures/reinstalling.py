@@ -7,6 +7,7 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
+from buildcfg.base.paths import slashed
 from buildcfg.environments.cures.companions import companions_of
 from buildcfg.environments.cures.installers import NO_INSTALLER, Installers, WheelInstaller
 from buildcfg.environments.cures.projects import LocalProject
@@ -18,7 +19,7 @@ from buildcfg.environments.cures.removing import (
     uninstalling,
 )
 from buildcfg.environments.cures.requirers import Requirers
-from buildcfg.environments.cures.shell import is_package_name, quoted, shell_line
+from buildcfg.environments.cures.shell import is_package_name
 from buildcfg.environments.cures.sources import (
     is_a_project,
     is_its_own_folder,
@@ -47,6 +48,7 @@ class Reinstaller:
     ) -> None:
         self._environment = environment
         self._installers = installers
+        self._shell = installers.shell
         self._system = system
         self._requirers = requirers
         self.have_wheels: set[Distribution] = set()  # for this Python, as the index has said
@@ -82,11 +84,13 @@ class Reinstaller:
             return ()
         copies = copies_beside(self._environment, each)
         if installer.fills_a_target:
-            return removal(*(c.metadata for c in (each, *copies))) + self._neighbours(each)
+            return removal(self._shell, *(c.metadata for c in (each, *copies))) + self._neighbours(
+                each
+            )
         if copies or not can_be_uninstalled(each):
             return uninstalling(self._installers, [each, *copies])
         if installer.is_uv and self._damaged_links(each):
-            command = shell_line(installer.program[0], "cache", "clean")
+            command = self._shell.line(installer.program[0], "cache", "clean")
             return (CureStep(Turn.CLEAR, command, (each.key,)),)
         return ()
 
@@ -108,7 +112,7 @@ class Reinstaller:
         if not each.origin:
             return None
         location = each.origin.location
-        is_local = location.startswith("/")
+        is_local = os.path.isabs(location)
         if is_local and os.path.isdir(location):
             return self._rebuilt(each, location, installer, compiler_flag)
         is_usable = os.path.exists(location) if is_local else is_package_name(each.name)
@@ -125,18 +129,19 @@ class Reinstaller:
         flags, search = [], ""
         if project.can_build_in(self._environment):
             flags.append("--no-build-isolation")
-            programs = f"{self._installers.prefix}/bin"
+            programs = self._environment.scripts_folder
             if project.runs_build_tools and programs not in self._installers.search_path:
-                search = f'PATH={quoted(programs)}:"$PATH" '
+                search = self._shell.searching(programs)
         if compiler_flag:  # setuptools would take CXXFLAGS in place of its own flags
             variable = "CXXFLAGS" if project.runs_build_tools else "CPPFLAGS"
             variable = "LDFLAGS" if compiler_flag.startswith("-Wl,") else variable
-            search += f'{variable}="${variable} "{quoted(compiler_flag)} '
+            search += f'{variable}="${variable} "{self._shell.quoted(compiler_flag)} '
         if each.is_editable:
             flags.append("-e")
         build = CureStep(Turn.BUILD, search + installer.reinstall(*flags, _as_argument(folder)))
+        stale = project.stale_builds(self._environment.python.release)
         return Treatment(
-            (*removal(*project.stale_builds(self._environment.python.release)), build),
+            (*removal(self._shell, *stale), build),
             (f"build {each.name} again from {folder}; add any options that it was built with",),
         )
 
@@ -173,7 +178,10 @@ class Reinstaller:
 
     def _is_for_another_machine(self, each: Distribution) -> bool:
         python = self._environment.python
-        platforms = (python.markers.get("platform_machine", ""), "any")
+        machine = python.markers.get("platform_machine", "")
+        if python.is_for_windows:
+            machine = python.suffixes[0].removesuffix(".pyd").rpartition("-")[2]  # as win_amd64
+        platforms = (machine, "any")
         fits = any(tag.endswith(platforms) and "musllinux" not in tag for tag in each.tags)
         return not fits or python_of(each) not in (None, python.version[:2])
 
@@ -190,7 +198,7 @@ class Reinstaller:
         steps += (CureStep(Turn.CONDA, command, (wanted,)),)
         advice = [f"reinstall {package.name} {package.version}"]
         if cached := self._damaged_cache_of(package):
-            steps = removal(cached) + steps
+            steps = removal(self._shell, cached) + steps
             advice.append("conda's cache has the same damaged file, so that copy goes first")
         return Treatment(steps, tuple(advice))
 
@@ -211,11 +219,11 @@ class Reinstaller:
             folder = str(about.get("extracted_package_dir") or about["link"]["source"])
         except (OSError, ValueError, LookupError, TypeError):
             return None
-        is_its_own = folder.endswith(f"/{package.name}-{package.version}-{package.build}")
+        is_its_own = os.path.basename(folder) == f"{package.name}-{package.version}-{package.build}"
         is_unpacked = os.path.isabs(folder) and os.path.exists(f"{folder}/info/index.json")
         return folder if is_its_own and is_unpacked else None
 
 
 def _as_argument(path: str) -> str:
     """pip and uv read brackets in a path as extras, and a semicolon as the start of a marker."""
-    return path if re.fullmatch(r"[\w./+ -]*[\w./+-]", path) else Path(path).as_uri()
+    return path if re.fullmatch(r"(\w:)?[\w./+ -]*[\w./+-]", slashed(path)) else Path(path).as_uri()

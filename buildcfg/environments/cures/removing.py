@@ -3,14 +3,15 @@
 import os
 from collections.abc import Sequence
 
+from buildcfg.base.paths import under
 from buildcfg.environments.cures.installers import Installers
-from buildcfg.environments.cures.shell import is_package_name, shell_line
+from buildcfg.environments.cures.shell import Shell, is_package_name
 from buildcfg.environments.cures.sources import is_its_own_folder
 from buildcfg.environments.cures.steps import CureStep, Treatment, Turn, only_advice, removal
 from buildcfg.environments.inventory.distributions import CondaPackage, Distribution, Installer
 from buildcfg.environments.inventory.environment import Environment
 
-_SHARED_BY_ALL = ("..", "bin", "__pycache__")
+_SHARED_BY_ALL = ("..", "bin", "Scripts", "__pycache__")
 
 
 def copies_beside(environment: Environment, each: Distribution) -> list[Distribution]:
@@ -23,18 +24,20 @@ def copies_beside(environment: Environment, each: Distribution) -> list[Distribu
 
 
 def top_level_entries(each: Distribution) -> list[str]:
-    inside = f"{each.site}/"
-    names = {p.removeprefix(inside).partition("/")[0] for p in each.files if p.startswith(inside)}
+    inside = under(each.site)
+    names = {
+        p.removeprefix(inside).partition(os.sep)[0] for p in each.files if p.startswith(inside)
+    }
     return [inside + name for name in sorted(names) if name not in _SHARED_BY_ALL]
 
 
-def moving_aside(path: str) -> CureStep:
+def moving_aside(shell: Shell, path: str) -> CureStep:
     """To a name that neither Python nor the loader looks for, and that nothing has."""
     path = os.path.abspath(path)
     aside = f"{path}.disabled"
     while os.path.lexists(aside):
         aside += "~"
-    return CureStep(Turn.ASIDE, shell_line("mv", path, aside))
+    return CureStep(Turn.ASIDE, shell.moving(path, aside))
 
 
 def can_be_uninstalled(each: Distribution) -> bool:
@@ -44,7 +47,8 @@ def can_be_uninstalled(each: Distribution) -> bool:
 
 def uninstalling(installers: Installers, copies: Sequence[Distribution]) -> tuple[CureStep, ...]:
     """Of one name in one folder. pip takes one copy at a time."""
-    steps = removal(*(c.metadata for c in copies if not can_be_uninstalled(c)), turn=Turn.ASIDE)
+    stuck = [each.metadata for each in copies if not can_be_uninstalled(each)]
+    steps = removal(installers.shell, *stuck, turn=Turn.ASIDE)
     for repetition, each in enumerate(filter(can_be_uninstalled, copies)):
         installer = installers.for_wheels(each)
         if installer and is_package_name(each.name) and not (installer.is_uv and repetition):
@@ -72,7 +76,7 @@ def uninstall(environment: Environment, installers: Installers, each: Distributi
         return Treatment(uninstalling(installers, [each]), advice)
     others = [d for d in environment.distributions if d.site == each.site and d is not each]
     shared = {entry for other in others for entry in top_level_entries(other)}
-    modules = [f"{each.site}/{m.replace('.', '/')}{e}" for m in each.modules for e in ("", ".py")]
+    modules = [under(each.site, m.replace(".", "/") + e) for m in each.modules for e in ("", ".py")]
     entries = dict.fromkeys([*top_level_entries(each), *modules, each.metadata])
     own = [entry for entry in entries if entry not in shared and os.path.lexists(entry)]
-    return Treatment(tuple(map(moving_aside, own)), advice)
+    return Treatment(tuple(moving_aside(installers.shell, path) for path in own), advice)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import IntEnum, auto
 from typing import NamedTuple
 
-from buildcfg.environments.cures.shell import shell_line
+from buildcfg.environments.cures.shell import Shell
 
 
 class Turn(IntEnum):
@@ -41,9 +41,9 @@ class CureStep(NamedTuple):
             otherwise=self.otherwise and other.otherwise and self.otherwise.joined(other.otherwise),
         )
 
-    def __str__(self) -> str:
-        line = f"{self.command} {shell_line(*self.operands)}".rstrip()
-        return f"{line} || {self.otherwise}" if self.otherwise else line
+    def line(self, shell: Shell) -> str:
+        line = " ".join([self.command, *map(shell.quoted, self.operands)])
+        return shell.either(line, self.otherwise.line(shell)) if self.otherwise else line
 
 
 class Treatment(NamedTuple):
@@ -75,6 +75,6 @@ def merged(steps: Iterable[CureStep]) -> list[CureStep]:
     return sorted(by_kind.values(), key=lambda step: (step.turn, step.repetition))
 
 
-def removal(*paths: str, turn: Turn = Turn.CLEAR) -> tuple[CureStep, ...]:
+def removal(shell: Shell, *paths: str, turn: Turn = Turn.CLEAR) -> tuple[CureStep, ...]:
     """Only for what an installer or a build makes again."""
-    return (CureStep(turn, "rm -rf", paths),) if paths else ()
+    return tuple(CureStep(turn, *shell.removing(path)) for path in paths)

@@ -8,9 +8,11 @@ from functools import cached_property
 from buildcfg.base import commands
 from buildcfg.base.knowledge import knowledge
 from buildcfg.environments.cures.library_names import debian_package, listed_package, soname_for
-from buildcfg.environments.cures.shell import as_root, quoted, shell_line
+from buildcfg.environments.cures.shell import Shell, as_root
 from buildcfg.environments.cures.steps import CureStep, Treatment, Turn, only_advice
 from buildcfg.environments.inventory.environment import Environment
+
+_SHELL = Shell()
 
 
 class SystemManager:
@@ -18,7 +20,8 @@ class SystemManager:
         self._variables = environment.variables
         managers = dict(knowledge("library-packages")["managers"])
         del managers["source"]
-        self._program = next((name for name in managers if self._which(name)), None)
+        usable = () if environment.python.is_for_windows else filter(self._which, managers)
+        self._program = next(iter(usable), None)
         self._usage: dict[str, str] = managers.get(self._program, {})
 
     def reinstall(self, package: str) -> Treatment:
@@ -33,7 +36,7 @@ class SystemManager:
         package = soname and self._package_with(soname, any_number=soname != name)
         if not package:
             search = self._usage.get("search")
-            how = f"; `{search} {quoted(soname)}` finds it" if search and soname else ""
+            how = f"; `{search} {_SHELL.quoted(soname)}` finds it" if search and soname else ""
             return only_advice(f"no package of this system is known to have {name}{how}")
         is_apt = self._program == "apt-get"
         if is_apt and any(glob.glob(f"/var/lib/dpkg/info/{package}{a}.list") for a in ("", ":*")):
@@ -58,10 +61,10 @@ class SystemManager:
 
     def _steps(self, action: str, package: str) -> tuple[CureStep, ...]:
         assert self._program
-        command = shell_line(*as_root(self._program, *self._usage[action].split()))
+        command = _SHELL.line(*as_root(self._program, *self._usage[action].split()))
         step = CureStep(Turn.SYSTEM, command, (package,))
         if self._program == "apt-get" and self._offered is None:
-            return CureStep(Turn.SYSTEM_LISTS, shell_line(*as_root("apt-get", "update"))), step
+            return CureStep(Turn.SYSTEM_LISTS, _SHELL.line(*as_root("apt-get", "update"))), step
         return (step,)
 
     @cached_property

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
+from buildcfg.base.paths import under
 from buildcfg.environments.cures.installers import Installers
 from buildcfg.environments.cures.libraries import LibraryCures
 from buildcfg.environments.cures.moving import Mover
@@ -14,7 +15,6 @@ from buildcfg.environments.cures.reinstalling import Reinstaller
 from buildcfg.environments.cures.releases import ReleaseChange, ReleaseOptions, ReleaseRemedy
 from buildcfg.environments.cures.removing import moving_aside, uninstall
 from buildcfg.environments.cures.requirers import Requirers
-from buildcfg.environments.cures.shell import quoted
 from buildcfg.environments.cures.sources import may_predate, was_compiled_here
 from buildcfg.environments.cures.specifiers import admits, release_of
 from buildcfg.environments.cures.steps import CureStep, Treatment, Turn, combined, only_advice
@@ -192,7 +192,7 @@ class CurePlanner:
         return cure
 
     def _carry_out(self, remedy: Remedy) -> Treatment:
-        at = self._environment.at
+        at, shell = self._environment.at, self._installers.shell
         match remedy:
             case Reinstall(metadata, compiler_flag):
                 return self._reinstaller.distribution(at(metadata), compiler_flag)
@@ -209,9 +209,9 @@ class CurePlanner:
             case NewerLibrary():
                 return self._libraries.update(remedy) or Treatment()
             case MoveAside(path):
-                return Treatment((moving_aside(path),), (f"move {path} out of the way",))
+                return Treatment((moving_aside(shell, path),), (f"move {path} out of the way",))
             case SetVariable(name, value) if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
-                line = f"unset {name}" if value is None else f"export {name}={quoted(value)}"
+                line = shell.setting(name, value)
                 advice = f"change {name} in this shell, and in the file that sets it"
                 return Treatment((CureStep(Turn.VARIABLES, line),), (advice,))
         return Treatment()
@@ -222,4 +222,4 @@ def _outermost(remedy: Remedy, tasks: Sequence[tuple[Diagnosis, Remedy]]) -> Rem
     if not isinstance(remedy, MoveAside):
         return remedy
     moved = [other for _, other in tasks if isinstance(other, MoveAside)]
-    return min(other for other in moved if f"{remedy.path}/".startswith(f"{other.path}/"))
+    return min(other for other in moved if under(remedy.path).startswith(under(other.path)))

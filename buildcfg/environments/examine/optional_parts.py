@@ -4,9 +4,11 @@ That one fails is usually no fault, since packages ship back ends for whatever a
 It is one if the part does not fit a package that is installed, or if little else loads.
 """
 
+import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from buildcfg.base.paths import below
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.blame.import_blame import blame_failure, other_platform, root_of
 from buildcfg.environments.examine.model import reasons
@@ -15,7 +17,7 @@ from buildcfg.environments.examine.model.outcomes import EnvironmentOutcomes
 from buildcfg.environments.examine.model.processes import LoadAttempt
 from buildcfg.environments.examine.model.reach import Reach
 from buildcfg.environments.examine.model.trials import Trials
-from buildcfg.environments.inventory.distributions import Distribution
+from buildcfg.environments.inventory.distributions import Distribution, is_native_code
 from buildcfg.environments.remedies import NewerLibrary, Reinstall, SystemLibraries
 from buildcfg.inspector.inputs.source.outline import Mentions
 from buildcfg.inspector.inputs.source.runs import Raises
@@ -51,7 +53,7 @@ class OptionalParts:
         self._reach = reach
         self._trials = trials
         # A library of the system's that it opens if it can says nothing of its own code.
-        own = (path for path in reach.calls if "/" in path and path in outcomes.attempts)
+        own = (path for path in reach.calls if os.sep in path and path in outcomes.attempts)
         reached = [outcomes.attempts[path] for path in own]
         self._attempts = [*reached, *trials.loads]
         self._failed = [attempt for attempt in self._attempts if attempt.errors]
@@ -136,7 +138,9 @@ class OptionalParts:
             for failure in (each for each in failures if isinstance(each.reason, Raises)):
                 reason = root_of(failure).reason
                 call = reason.attempt.call if isinstance(reason, reasons.LoadFails) else None
-                if isinstance(reason, reasons.NoSuchLibrary) or (call and ".so" in call.library):
+                if isinstance(reason, reasons.NoSuchLibrary) or (
+                    call and is_native_code(call.library)
+                ):
                     for found in blame_failure(self._survey, failure, self._distribution):
                         yield found.with_severity(Severity.WARNING)._replace(imports=(module,))
 
@@ -152,7 +156,7 @@ class OptionalParts:
         if is_guarded or all(f"{stem}.py" in distribution.files for stem in foreign):
             yield found.with_severity(Severity.WARNING)
             return
-        modules = (stem.removeprefix(f"{distribution.site}/").replace("/", ".") for stem in foreign)
+        modules = (below(distribution.site, stem).replace("/", ".") for stem in foreign)
         module = min(modules, key=lambda name: "._" in name)
         found = found._replace(imports=(module,))
         yield found.with_severity(Severity.WARNING) if "._" in module else found

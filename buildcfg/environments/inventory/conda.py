@@ -8,8 +8,10 @@ import json
 import os
 from typing import Any
 
+from buildcfg.base.paths import under
 from buildcfg.environments.inventory.distributions import CondaPackage, RecordedFile
 from buildcfg.environments.inventory.metadata import UNRECORDED, DamagedMetadata, is_bytecode, read
+from buildcfg.environments.inventory.spelling import as_on_disk
 from buildcfg.inspector.installed.python import Interpreter
 
 
@@ -18,16 +20,19 @@ def conda_prefix_of(python: Interpreter) -> str | None:
     return python.prefix if os.path.isdir(f"{python.prefix}/conda-meta") else None
 
 
-def read_conda_packages(prefix: str) -> list[CondaPackage]:
+def read_conda_packages(prefix: str, python: Interpreter) -> list[CondaPackage]:
     try:
         names = sorted(name for name in os.listdir(f"{prefix}/conda-meta"))
     except OSError:
         return []
-    return [_package(prefix, name) for name in names if name.endswith(".json")]
+    packages = [_package(prefix, name) for name in names if name.endswith(".json")]
+    for package in packages if python.is_for_windows else ():
+        package.files = as_on_disk(package.files, prefix)
+    return packages
 
 
 def _package(prefix: str, file_name: str) -> CondaPackage:
-    record = f"{prefix}/conda-meta/{file_name}"
+    record = under(prefix, f"conda-meta/{file_name}")
     try:
         about = json.loads(read(record) or "")
         return CondaPackage(
@@ -51,7 +56,7 @@ def _files(prefix: str, about: dict[str, Any]) -> dict[str, RecordedFile]:
     details = {each["_path"]: each for each in (about.get("paths_data") or {}).get("paths", ())}
     files = {}
     for name in about["files"]:
-        if not is_bytecode(path := f"{prefix}/{name}"):
+        if not is_bytecode(path := under(prefix, name)):
             # For a noarch package, conda gives the details under the name in the archive.
             detail = details.get(name) or details.get(name[name.find("site-packages/") :])
             files[path] = _recorded(detail) if detail else UNRECORDED

@@ -1,5 +1,6 @@
 """The records that describe an installed distribution."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -79,3 +80,9 @@ class Distribution:
 def normalised(name: str) -> str:
     """As PEP 503 has it."""
     return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def is_native_code(path: str) -> bool:
+    """By its name, for any system."""
+    name = os.path.basename(path)
+    return ".so" in name or name[-4:].lower() in (".pyd", ".dll")

@@ -4,6 +4,7 @@ import functools
 import os
 from collections.abc import Mapping, Sequence
 
+from buildcfg.base.paths import under
 from buildcfg.environments.inventory.conda import conda_prefix_of, read_conda_packages
 from buildcfg.environments.inventory.distributions import CondaPackage, Distribution, normalised
 from buildcfg.environments.inventory.reading import DistributionReader
@@ -26,6 +27,10 @@ class Environment:
         self._by_key = {each.key: each for each in reversed(self.distributions)}
         self._by_metadata = {each.metadata: each for each in self.distributions}
 
+    @property
+    def scripts_folder(self) -> str:
+        return under(self.python.prefix, "Scripts" if self.python.is_for_windows else "bin")
+
     def named(self, name: str) -> Distribution | None:
         """The first on sys.path."""
         return self._by_key.get(normalised(name))
@@ -46,7 +51,7 @@ class Environment:
                 return listing
         if listing := self._listing(real):
             return listing
-        if real.startswith(tuple(f for f in self._sites if f.endswith("-packages/"))):
+        if real.startswith(tuple(f for f in self._sites if f.endswith(f"-packages{os.sep}"))):
             return ()  # the environment may lie inside the project
         holding = [folder for folder in self._projects if real.startswith(folder)]
         return (self._projects[max(holding, key=len)],) if holding else ()
@@ -74,12 +79,12 @@ class Environment:
     @functools.cached_property
     def _sites(self) -> dict[str, str]:
         sites = {each.site for each in self.distributions}
-        return {f"{os.path.realpath(site)}/": f"{site}/" for site in sorted(sites)}
+        return {under(os.path.realpath(site)): under(site) for site in sorted(sites)}
 
     @functools.cached_property
     def _projects(self) -> dict[str, Distribution]:
         return {
-            f"{os.path.realpath(each.origin.location)}/": each
+            under(os.path.realpath(each.origin.location)): each
             for each in reversed(self.distributions)
             if each.origin and each.origin.is_editable
         }
@@ -88,7 +93,7 @@ class Environment:
 def take_inventory(python: Interpreter, variables: Mapping[str, str]) -> Environment:
     # A virtual environment may see the packages of the conda environment that it was made from.
     prefixes = dict.fromkeys([python.prefix, python.base_prefix])
-    conda_packages = [package for prefix in prefixes for package in read_conda_packages(prefix)]
+    conda_packages = [each for prefix in prefixes for each in read_conda_packages(prefix, python)]
     reader = DistributionReader(python, conda_packages)
     # lib64 is often a link to lib, with both on sys.path.
     sites: dict[str, str] = {}

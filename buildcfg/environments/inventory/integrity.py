@@ -11,6 +11,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from buildcfg.base._stamps import untouched_sizes
+from buildcfg.base.host import change_time, is_root
+from buildcfg.base.paths import below, under
 from buildcfg.base.tracing import note_paths
 from buildcfg.environments.inventory.digests import has_digest, in_base64
 from buildcfg.environments.inventory.distributions import CondaPackage, Distribution, RecordedFile
@@ -49,7 +51,7 @@ def changes(environment: Environment, owner: Distribution | CondaPackage) -> lis
         if owner in owners and _disagree(owners, path)
     }
     written, changed = _times_of_record(owner)
-    user = os.geteuid()
+    user = not is_root()
     note_paths(owner.files)
     sizes = untouched_sizes(list(owner.files), written, changed)
     for (path, recorded), size in zip(owner.files.items(), sizes, strict=True):
@@ -75,8 +77,8 @@ def changes(environment: Environment, owner: Distribution | CondaPackage) -> lis
         elif status.st_mtime_ns > written:
             touched.append(_Touched(status.st_mtime_ns, path, size))
         # uv and conda link one file into many environments, and each link sets its ctime.
-        elif status.st_ctime_ns > changed and status.st_nlink == 1:
-            touched.append(_Touched(status.st_ctime_ns, path, size))
+        elif (time := change_time(path, status)) > changed and status.st_nlink == 1:
+            touched.append(_Touched(time, path, size))
     for each in _worth_hashing(touched, len(owner.files)):
         if not _is_misrecorded(owner, each.path):
             found += _by_digest(each.path, owner.files[each.path], each.size)
@@ -116,11 +118,12 @@ def _disagree(owners: tuple[Distribution, ...], path: str) -> bool:
 
 def _times_of_record(owner: Distribution | CondaPackage) -> tuple[int, int]:
     conda = owner.conda if isinstance(owner, Distribution) else owner
+    record = conda.record if conda else f"{getattr(owner, 'metadata', '')}/RECORD"
     try:
-        status = os.stat(conda.record if conda else f"{getattr(owner, 'metadata', '')}/RECORD")
+        status = os.stat(record)
     except OSError:
         return sys.maxsize, sys.maxsize
-    return status.st_mtime_ns, status.st_ctime_ns
+    return status.st_mtime_ns, change_time(record, status)
 
 
 def _worth_hashing(touched: list[_Touched], count: int) -> list[_Touched]:
@@ -150,7 +153,8 @@ def _kind_of(problem: OSError, path: str) -> ChangeKind:
 
 def _is_misrecorded(owner: Distribution | CondaPackage, path: str) -> bool:
     """`pip install --target` moves scripts and data into the target, without telling RECORD."""
-    if isinstance(owner, CondaPackage) or owner.conda or path.startswith(f"{owner.site}/"):
+    if isinstance(owner, CondaPackage) or owner.conda or path.startswith(under(owner.site)):
         return False
     top = os.path.dirname(os.path.dirname(owner.site))
-    return path.startswith(f"{top}/bin/") or os.path.lexists(owner.site + path.removeprefix(top))
+    is_script = below(top, path).startswith(("bin/", "Scripts/"))
+    return is_script or os.path.lexists(owner.site + path.removeprefix(top))

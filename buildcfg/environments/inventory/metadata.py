@@ -8,10 +8,13 @@ import os
 import re
 import stat
 
+from buildcfg.base.host import ON_WINDOWS
+from buildcfg.base.paths import native, under
 from buildcfg.environments.inventory.distributions import Origin, RecordedFile
 
 UNRECORDED = RecordedFile(None, None)
 
+_BYTECODE = native("/__pycache__")
 _LARGEST = 64 << 20
 _HEADER = re.compile(r"^([\w-]+):[ \t]*(.*(?:\n[ \t].*)*)", re.MULTILINE)
 
@@ -50,15 +53,17 @@ def headers_of(text: str) -> dict[str, list[str]]:
     return headers
 
 
-def recorded_files(metadata: str, site: str) -> dict[str, RecordedFile]:
+def recorded_files(metadata: str, site: str, is_windows: bool = False) -> dict[str, RecordedFile]:
     """What RECORD, or an egg's installed-files.txt, lists. Nothing if there is neither."""
     if metadata.endswith(".egg-info"):
         listed = lines_of(f"{metadata}/installed-files.txt")
+        listed = [line.replace("\\", "/") for line in listed] if is_windows else listed
         paths = (os.path.normpath(os.path.join(metadata, line)) for line in listed)
         return {path: UNRECORDED for path in paths if not is_bytecode(path)}
-    text = read(record := f"{metadata}/RECORD")
+    text = read(record := under(metadata, "RECORD"))
     if text is None:
         return {}
+    text = text.replace("\\", "/") if is_windows else text  # old releases of pip wrote these
     files = {}
     make = tuple.__new__  # twice as fast as the class, and torch alone lists 12,000 files
     try:
@@ -68,8 +73,8 @@ def recorded_files(metadata: str, site: str) -> dict[str, RecordedFile]:
             if "__pycache__/" in line or not line or line.isspace():
                 continue
             name, digest, size = _quoted_row(line) if '"' in line else line.rsplit(",", 2)
-            is_plain = name[0] not in "./" and "/." not in name
-            path = f"{site}/{name}" if is_plain else os.path.normpath(os.path.join(site, name))
+            is_plain = name[0] not in "./" and "/." not in name and ":" not in name
+            path = under(site, name) if is_plain else os.path.normpath(os.path.join(site, name))
             files[path] = make(RecordedFile, (int(size) if size else None, digest or None))
     except (ValueError, IndexError):
         raise DamagedMetadata(f"{record} is damaged: a line is not PATH,HASH,SIZE") from None
@@ -89,7 +94,7 @@ def _quoted_row(line: str) -> list[str]:
 
 def is_bytecode(path: str) -> bool:
     """A .pyc outside __pycache__ is a module in its own right."""
-    return "/__pycache__" in path
+    return _BYTECODE in path
 
 
 def egg_requirements(metadata: str) -> list[str]:
@@ -119,6 +124,7 @@ def origin_of(metadata: str) -> Origin | None:
             url = f"{source['vcs']}+{url}@{source['commit_id']}"
         elif url.startswith("file:") and not (inside and "archive_info" in about):
             local = unquote(urlsplit(url).path, errors="surrogateescape")
+            local = re.sub(r"^/(?=[A-Za-z]:)", "", local) if ON_WINDOWS else local
             is_editable = bool(about.get("dir_info", {}).get("editable"))
             return Origin(os.path.normpath(os.path.join(local, inside or "")), is_editable)
         return Origin(f"{url}#subdirectory={inside}" if inside else url)

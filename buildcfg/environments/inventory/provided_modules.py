@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
+from buildcfg.base.paths import slashed, under
 from buildcfg.environments.inventory.distributions import normalised
 from buildcfg.environments.inventory.metadata import DamagedMetadata, read
 
@@ -24,16 +25,20 @@ _STRAYS = frozenset({
 def modules_among(paths: Iterable[str], folder: str, distribution: str) -> list[str]:
     """The modules that those of `paths` provide which lie in `folder`, an entry of sys.path."""
     start = len(folder) + 1
-    inside = f"{folder}/"
+    inside = under(folder)
     endings = (".py", ".so", ".pyc", ".pyd")
-    names = [path[start:] for path in paths if path.endswith(endings) and path.startswith(inside)]
+    names = [
+        slashed(path[start:])
+        for path in paths
+        if path.endswith(endings) and path.startswith(inside)
+    ]
     return list(_modules(names, folder, (), normalised(distribution)))
 
 
 def modules_on_disk(folder: str, top_levels: Iterable[str], distribution: str) -> list[str]:
     """The same where nothing lists the files. `top_levels` are names of modules in `folder`."""
     wanted = set(top_levels)
-    entries = (f"{folder}/{name}" for name in listing(folder) if name.partition(".")[0] in wanted)
+    entries = (under(folder, name) for name in listing(folder) if name.partition(".")[0] in wanted)
     return modules_among((p for e in entries for p in _upper_files(e, 0)), folder, distribution)
 
 
@@ -50,10 +55,10 @@ def _upper_files(path: str, depth: int) -> Iterator[str]:
     elif depth <= _DEEPEST_NAMESPACE and os.path.basename(path).isidentifier():
         names = listing(path)
         if "__init__.py" in names and not _stands_for_a_namespace(path):
-            yield f"{path}/__init__.py"
+            yield under(path, "__init__.py")
         else:
             for name in names:
-                yield from _upper_files(f"{path}/{name}", depth + 1)
+                yield from _upper_files(under(path, name), depth + 1)
 
 
 def _modules(names: list[str], folder: str, parents: tuple[str, ...], key: str) -> Iterator[str]:

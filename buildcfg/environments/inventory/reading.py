@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Sequence
 
+from buildcfg.base.paths import under
 from buildcfg.environments.inventory import metadata as files_of
 from buildcfg.environments.inventory.distributions import (
     CondaPackage,
@@ -19,6 +20,7 @@ from buildcfg.environments.inventory.provided_modules import (
     modules_among,
     modules_on_disk,
 )
+from buildcfg.environments.inventory.spelling import as_on_disk
 from buildcfg.inspector.installed.packages import Packages
 from buildcfg.inspector.installed.python import Interpreter
 from buildcfg.inspector.loader.files import Files
@@ -42,7 +44,7 @@ class DistributionReader:
 
     def distributions_in(self, site: str) -> list[Distribution]:
         if site.endswith(".egg"):
-            return [self._read(site, f"{site}/EGG-INFO", None)] if os.path.exists(site) else []
+            return [self._read(site, under(site, "EGG-INFO"), None)] if os.path.exists(site) else []
         conda = {package: _metadata_listed(package, site) for package in self._conda_in(site)}
         owners = {metadata: package for package, listed in conda.items() for metadata in listed}
         found: dict[tuple[str, ...], Distribution] = {}
@@ -56,15 +58,15 @@ class DistributionReader:
         return sorted(distributions, key=lambda each: each.key)
 
     def _conda_in(self, site: str) -> list[CondaPackage]:
-        inside = f"{site}/"
-        if not site.endswith("/site-packages"):
+        inside = under(site)
+        if os.path.basename(site) != "site-packages":
             return []
         return [p for p in self._conda_packages if any(f.startswith(inside) for f in p.files)]
 
     def _metadata_in(self, site: str) -> list[str]:
         """Each .dist-info, then each .egg-info. pip leaves ~NAME when it is interrupted."""
         names = [name for name in listing(site) if name.endswith(_METADATA) and name[0] not in "~."]
-        paths = [f"{site}/{name}" for name in sorted(names, key=lambda n: n.endswith(".egg-info"))]
+        paths = [under(site, name) for name in sorted(names, key=lambda n: n.endswith(".egg-info"))]
         if site.endswith("-packages") or site in self._linked:
             return paths
         # Building a project leaves an .egg-info among its sources, which installs nothing.
@@ -75,7 +77,7 @@ class DistributionReader:
         ]
 
     def _read(self, site: str, metadata: str, conda: CondaPackage | None) -> Distribution:
-        named = site if metadata.endswith("/EGG-INFO") else metadata
+        named = site if os.path.basename(metadata) == "EGG-INFO" else metadata
         each = Distribution(*_name_and_version(named), Installer.PIP, site, metadata)
         # Each step is tried, so that the files of a damaged one still have an owner.
         with _noting_damage(each):
@@ -89,7 +91,7 @@ class DistributionReader:
         return each
 
     def _read_installer(self, each: Distribution, conda: CondaPackage | None) -> None:
-        said = files_of.read(path := f"{each.metadata}/INSTALLER") or ""
+        said = files_of.read(path := under(each.metadata, "INSTALLER")) or ""
         installer = said.strip().lower()
         # pip may have put the same release in the place of conda's.
         if conda and (
@@ -117,17 +119,22 @@ class DistributionReader:
         elif each.system_package:
             each.files = self._system_files(each)
         elif each.installer in (Installer.PIP, Installer.UV):
-            each.files = files_of.recorded_files(each.metadata, each.site)
+            each.files = self._recorded_files(each)
             if not each.files and os.path.exists(f"{each.metadata}/INSTALLER"):
                 raise DamagedMetadata(f"{each.metadata} has no RECORD")
         else:  # its packager changed the files after RECORD was written
-            recorded = files_of.recorded_files(each.metadata, each.site)
+            recorded = self._recorded_files(each)
             each.files = {path: UNRECORDED for path in recorded if os.path.lexists(path)}
+
+    def _recorded_files(self, each: Distribution) -> dict[str, RecordedFile]:
+        is_windows = self._python.is_for_windows
+        files = files_of.recorded_files(each.metadata, each.site, is_windows)
+        return as_on_disk(files, each.site) if is_windows else files
 
     def _system_files(self, each: Distribution) -> dict[str, RecordedFile]:
         """Those in its folder of sys.path. Container images leave out manuals and the like."""
         listed = self._system.listed_with(each.metadata)
-        paths = [path for path in listed if path.startswith(f"{each.site}/")]
+        paths = [path for path in listed if path.startswith(under(each.site))]
         tops = files_of.lines_of(f"{each.metadata}/top_level.txt")
         if tops and sum(path.endswith(_METADATA) for path in paths) > 1:
             own = tuple(f"{each.site}/{top}{end}" for top in tops for end in "/.")
@@ -165,7 +172,7 @@ def _read_headers(each: Distribution) -> None:
     if os.path.isfile(each.site):
         raise DamagedMetadata(f"{each.site} is a zip archive, which is not read")
     is_wheel = each.metadata.endswith(".dist-info")
-    path = f"{each.metadata}/METADATA" if is_wheel else f"{each.metadata}/PKG-INFO"
+    path = under(each.metadata, "METADATA" if is_wheel else "PKG-INFO")
     if not os.path.isdir(each.metadata):  # distutils wrote the .egg-info as one file
         path = each.metadata
     if (text := files_of.read(path)) is None:
@@ -185,9 +192,9 @@ def _read_headers(each: Distribution) -> None:
 
 
 def _metadata_listed(package: CondaPackage, site: str) -> list[str]:
-    inside = f"{site}/"
+    inside = under(site)
     tops = {
-        path[len(inside) :].partition("/")[0]
+        path[len(inside) :].partition(os.sep)[0]
         for path in package.files
         if "-info" in path and path.startswith(inside)
     }

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from buildcfg.base.paths import slashed, under
 from buildcfg.inspector.installed.python import Interpreter
 
 if TYPE_CHECKING:
@@ -117,7 +118,9 @@ class Finder:
         if stem in listing.folders:
             package = os.path.join(folder, stem)
             if start := self._file_in(self._listing(package), "__init__"):
-                return Module(name, None if listing.is_zipped else f"{package}/{start}", (package,))
+                return Module(
+                    name, None if listing.is_zipped else under(package, start), (package,)
+                )
             portions.append(package)
         if file := self._file_in(listing, stem):
             return Module(name, None if listing.is_zipped else os.path.join(folder, file), ())
@@ -183,7 +186,7 @@ def _zipped_listing(folder: str) -> _Listing:
     archive = folder
     while not os.path.exists(archive):
         archive = os.path.dirname(archive)
-    inside = f"{folder[len(archive) + 1 :]}/".lstrip("/")
+    inside = f"{slashed(folder[len(archive) + 1 :])}/".lstrip("/")
     try:
         if not os.path.isfile(archive):
             return _EMPTY

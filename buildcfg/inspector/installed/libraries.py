@@ -41,9 +41,9 @@ def is_other_major(name: str, soname: str) -> bool:
 def package_folder(path: str) -> str | None:
     """The site-packages folder that holds `path`."""
     for name in _PACKAGE_FOLDERS:
-        head, found, _ = path.rpartition(f"/{name}/")
+        head, found, _ = path.rpartition(f"{os.sep}{name}{os.sep}")
         if found:
-            return f"{head}/{name}"
+            return f"{head}{os.sep}{name}"
     return None
 
 

@@ -9,6 +9,7 @@ import os
 import re
 from typing import NamedTuple
 
+from buildcfg.base.paths import under
 from buildcfg.inspector.loader.files import Files
 
 _RPM_DATABASES = ("/usr/lib/sysimage/rpm/rpmdb.sqlite", "/var/lib/rpm/rpmdb.sqlite")
@@ -69,7 +70,7 @@ class Packages:
             return None
         for spelling in spellings:
             folder = spelling
-            while (folder := os.path.dirname(folder)).strip("/"):
+            while os.path.basename(folder := os.path.dirname(folder)):
                 if package := self._listed_in(folder).get(spelling):
                     return package
         return self.system_owner(spellings[-1])
@@ -77,7 +78,7 @@ class Packages:
     def lists(self, path: str) -> bool:
         """Whether a package installed that very name, and not only the file that it links to."""
         folder = path
-        while (folder := os.path.dirname(folder)).strip("/"):
+        while os.path.basename(folder := os.path.dirname(folder)):
             if path in self._listed_in(folder):
                 return True
         return self.system_owner(path) is not None
@@ -94,7 +95,7 @@ class Packages:
             lines = (
                 line
                 for line in self._text(record).splitlines()
-                if ".py" not in line or ".so" in line
+                if ".py" not in line or ".so" in line or ".pyd" in line
             )
             try:
                 owners |= {
@@ -106,7 +107,7 @@ class Packages:
             try:
                 about = json.loads(self._text(record))
                 package = Package(str(about["name"]), str(about["version"]), "conda")
-                owners |= {f"{folder}/{member}": package for member in about["files"]}
+                owners |= {under(folder, member): package for member in about["files"]}
             except (ValueError, KeyError, TypeError, RecursionError):
                 continue
         return owners

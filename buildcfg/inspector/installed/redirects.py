@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from buildcfg.base.paths import slashed
 from buildcfg.inspector.loader.files import Files
 
 _MODULE_FILE = re.compile(r"(\w+)(\.pyc?|(?:\.[\w-]+)?\.so)")
@@ -75,12 +76,12 @@ def _installed_by(plan: Mapping[str, Any]) -> Iterator[tuple[list[str], str]]:
     """Each file's place below site-packages, and where it lies now."""
     for kind, entries in plan.items():
         for source, entry in entries.items():
-            top, *place = os.path.normpath(entry["destination"]).split("/")
+            top, *place = os.path.normpath(entry["destination"]).split(os.sep)
             if top not in _MESON_SITES:
                 continue
             if kind == "install_subdirs" or (kind == "targets" and os.path.isdir(source)):
                 for inner in _files_below(source, entry):
-                    yield [*place, *inner.split("/")], os.path.normpath(f"{source}/{inner}")
+                    yield [*place, *inner.split(os.sep)], os.path.normpath(f"{source}/{inner}")
             else:
                 yield place, os.path.normpath(source)
 
@@ -136,7 +137,7 @@ def _of_scikit_build(source: str, text: str) -> Redirect:
         listed = others[0] if others and isinstance(others[0], dict) else {}
         folders = {name: [os.path.join(site, f) for f in each] for name, each in listed.items()}
         for name, file in redirect.files.items():  # before 1.0, the folders follow from the files
-            parent = name if "/__init__." in file else name.rpartition(".")[0]
+            parent = name if "/__init__." in slashed(file) else name.rpartition(".")[0]
             folders.setdefault(parent, []).append(os.path.dirname(file))
         redirect.folders = {name: tuple(dict.fromkeys(f)) for name, f in folders.items() if name}
     if next((each for each in others if isinstance(each, bool)), False):

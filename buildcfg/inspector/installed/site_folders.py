@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
+from buildcfg.base.paths import under
 from buildcfg.inspector.loader.files import Files
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class SitePaths:
             return
         for name in names:
             if name.endswith(".pth") and not name.startswith("."):
-                self._read(f"{site}/{name}")
+                self._read(under(site, name))
 
     def _append(self, folder: str) -> None:
         if folder not in self.path:
@@ -86,12 +87,12 @@ class SitePaths:
         if match := re.search(_DISTUTILS_DEFAULT, line):
             redirect = Redirect(pth, is_first=True)
             if self._variables.get("SETUPTOOLS_USE_DISTUTILS", match[1]) == "local":
-                redirect.stems["distutils"] = f"{site}/setuptools/_distutils"
+                redirect.stems["distutils"] = under(site, "setuptools/_distutils")
         elif pth.endswith("-nspkg.pth") and (match := re.search(_DECLARES_A_NAMESPACE, line)):
             redirect, parts = Redirect(pth, is_first=True), re.findall(r"'(\w+)'", match[2])
             redirect.folders[".".join(parts)] = (os.path.join(match[1] or site, *parts),)
         elif match := re.fullmatch(_IMPORTS_ONE_MODULE, line):
-            redirect = read_redirect(f"{site}/{match[1]}.py", self.path)
+            redirect = read_redirect(under(site, f"{match[1]}.py"), self.path)
         else:
             return False
         if redirect:

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from buildcfg.base.paths import below, native, slashed, under
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.model.changed_files import module_stem
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
-from buildcfg.environments.inventory.distributions import Distribution, normalised
+from buildcfg.environments.inventory.distributions import Distribution, is_native_code, normalised
 from buildcfg.environments.remedies import (
     KeepOne,
     MoveAside,
@@ -107,7 +108,7 @@ def hiding(survey: EnvironmentSurvey, module: Module, fails: bool = False) -> Hi
 
 
 def _is_standard(survey: EnvironmentSurvey, path: str) -> bool:
-    return path.startswith(survey.python.standard_library) and "-packages/" not in path
+    return path.startswith(survey.python.standard_library) and "-packages/" not in slashed(path)
 
 
 def _intrudes(survey: EnvironmentSurvey, owner: Distribution, hidden: Distribution | None) -> bool:
@@ -118,9 +119,9 @@ def _intrudes(survey: EnvironmentSurvey, owner: Distribution, hidden: Distributi
         return False
     python = survey.python
     is_managed = python.prefix != python.base_prefix or survey.environment.conda_prefix is not None
-    if not (is_managed and hidden.site.startswith(f"{python.prefix}/")):
+    if not (is_managed and hidden.site.startswith(under(python.prefix))):
         return False
-    return not owner.site.startswith(f"{python.prefix}/") or owner.site != hidden.site
+    return not owner.site.startswith(under(python.prefix)) or owner.site != hidden.site
 
 
 def leftover(survey: EnvironmentSurvey, path: str) -> str | None:
@@ -128,7 +129,7 @@ def leftover(survey: EnvironmentSurvey, path: str) -> str | None:
     if not os.path.isabs(path) or survey.owner(path):
         return None
     stem = module_stem(path)
-    suffixes = (*survey.python.suffixes, ".py", "/__init__.py")
+    suffixes = (*survey.python.suffixes, ".py", native("/__init__.py"))
     others = (stem + suffix for suffix in suffixes if stem + suffix != path)
     return path if any(survey.owner(each) and os.path.exists(each) for each in others) else None
 
@@ -166,7 +167,7 @@ class Twins(NamedTuple):
     paths: list[str]
 
     def wording(self) -> Wording:
-        site = f"{self.owners[0].site}/"
+        site = under(self.owners[0].site)
         first, *others = (path.removeprefix(site) for path in self.paths)
         more = f" and {count(len(others), 'more file')}" if others else ""
         return Wording(
@@ -203,7 +204,7 @@ def find_twins(survey: EnvironmentSurvey) -> list[Twins]:
     for owners, shared in groups.items():
         ranked = sorted(owners, key=lambda each: _claim(survey, each), reverse=True)
         twins.append(
-            Twins(tuple(ranked), sorted(shared, key=lambda p: (".so" not in p, len(p), p)))
+            Twins(tuple(ranked), sorted(shared, key=lambda p: (not is_native_code(p), len(p), p)))
         )
     return twins
 
@@ -218,8 +219,8 @@ def _claim(survey: EnvironmentSurvey, twin: Distribution) -> tuple[object, ...]:
 
 def _is_own_code(distribution: Distribution, path: str) -> bool:
     """Not a stray tests/, nor the __init__.py that each part of a namespace brings."""
-    inside = path.removeprefix(f"{distribution.site}/")
-    name = module_stem(f"/{inside}")[1:].replace("/", ".")
+    inside = below(distribution.site, path)
+    name = below(distribution.site, module_stem(path)).replace("/", ".")
     is_provided = any(f"{name}.".startswith(f"{module}.") for module in distribution.modules)
-    is_small = (distribution.files[path].size or 0) < 512 and path.endswith("/__init__.py")
-    return is_provided and not is_small and (path.endswith(".py") or ".so" in inside)
+    is_small = (distribution.files[path].size or 0) < 512 and inside.endswith("/__init__.py")
+    return is_provided and not is_small and (path.endswith(".py") or is_native_code(path))

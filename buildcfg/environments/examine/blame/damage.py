@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from buildcfg.base.knowledge import knowledge
+from buildcfg.base.paths import below, under
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.model.changed_files import OwnedChange, Owner
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
-from buildcfg.environments.inventory.distributions import Distribution
+from buildcfg.environments.inventory.distributions import Distribution, is_native_code
 from buildcfg.environments.inventory.integrity import Change, ChangeKind
 from buildcfg.environments.remedies import Reinstall, ReinstallOwner
 from buildcfg.report import Fault, Severity, Wording
@@ -103,7 +104,7 @@ def _that_matter(survey: EnvironmentSurvey, owner: Owner) -> list[Change]:
     changes = survey.changed.of(owner)
     if isinstance(owner, Distribution):
         changes = [c for c in changes if _is_needed(owner, c.path) and not _is_harmless(c)]
-    libraries = {change for change in changes if ".so" in os.path.basename(change.path)}
+    libraries = {change for change in changes if is_native_code(change.path)}
     if libraries:
         stripped = _stripped(survey)
         changes = [change for change in changes if change.path not in stripped]
@@ -111,10 +112,10 @@ def _that_matter(survey: EnvironmentSurvey, owner: Owner) -> list[Change]:
 
 
 def _is_needed(owner: Distribution, path: str) -> bool:
-    if not path.startswith(f"{owner.site}/") or path.startswith(f"{owner.metadata}/"):
+    if not path.startswith(under(owner.site)) or path.startswith(under(owner.metadata)):
         return False
     spare = knowledge("imports")["not_needed_to_run"]
-    *folders, name = path.removeprefix(f"{owner.site}/").split("/")
+    *folders, name = below(owner.site, path).split("/")
     return not (
         name.endswith(tuple(spare["suffixes"]))
         or name.startswith(tuple(spare["name_starts"]))
@@ -124,9 +125,9 @@ def _is_needed(owner: Distribution, path: str) -> bool:
 
 def _is_harmless(change: Change) -> bool:
     """An empty __init__.py that a neighbour took with it, or data that was added to."""
-    if change.kind is ChangeKind.MISSING and change.path.endswith("/__init__.py"):
+    if change.kind is ChangeKind.MISSING and os.path.basename(change.path) == "__init__.py":
         return change.recorded_size == 0
-    is_code = change.path.endswith(".py") or ".so" in os.path.basename(change.path)
+    is_code = change.path.endswith(".py") or is_native_code(change.path)
     has_grown = (change.size or 0) > (change.recorded_size or 0)
     return change.kind is ChangeKind.DIFFERS and has_grown and not is_code
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
+from buildcfg.base.paths import under
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.blame.copies import leftover
 from buildcfg.environments.examine.blame.damage import proven_damage
@@ -163,7 +164,7 @@ def _from_absent_wheel(
     """A library that a package looks for among the others' files is in one that it requires."""
     absent = [each for each in unmet_by(survey, user) if each.installed is None]
     folders = (place.folder for place in cause.absences[0].missing.searched if place.owner)
-    is_from_wheel = any(f.startswith(f"{user.site}/") and not os.path.isdir(f) for f in folders)
+    is_from_wheel = any(f.startswith(under(user.site)) and not os.path.isdir(f) for f in folders)
     if not (absent and is_from_wheel):
         return None
     # nvidia-cudnn-cu12 has libcudnn.so.9, and PyQt6-Qt6 has libQt6Core.so.6.

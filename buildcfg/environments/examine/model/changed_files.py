@@ -4,6 +4,7 @@ import functools
 import os
 from typing import NamedTuple
 
+from buildcfg.base.paths import under
 from buildcfg.environments.inventory import integrity
 from buildcfg.environments.inventory.distributions import CondaPackage, Distribution
 from buildcfg.environments.inventory.environment import Environment
@@ -42,7 +43,7 @@ class ChangedFiles:
         self._gone_by_stem = {
             module_stem(each.change.path): each
             for each in gone
-            if each.change.path.endswith((".py", ".so"))
+            if each.change.path.endswith((".py", ".so", ".pyd"))
         }
 
     def of(self, owner: Owner) -> list[Change]:
@@ -90,15 +91,15 @@ class ChangedFiles:
         stems = [os.path.join(folder, name.rpartition(".")[2]) for folder in folders]
         if found := next(filter(None, map(self._gone_by_stem.get, stems)), None):
             return found
-        below = tuple(f"{stem}/" for stem in stems)
-        return next((e for stem, e in self._gone_by_stem.items() if stem.startswith(below)), None)
+        inside = tuple(under(stem) for stem in stems)
+        return next((e for stem, e in self._gone_by_stem.items() if stem.startswith(inside)), None)
 
 
 def module_stem(path: str) -> str:
     """The path of a module's file without its suffix, or of a package's folder."""
     folder, name = os.path.split(path)
     stem = name.partition(".")[0]
-    return folder if stem == "__init__" else f"{folder}/{stem}"
+    return folder if stem == "__init__" else os.path.join(folder, stem)
 
 
 def _has_bytecode_instead(change: Change) -> bool:

@@ -9,8 +9,8 @@ from enum import Enum, auto
 from types import ModuleType
 
 from buildcfg.base.knowledge import knowledge
+from buildcfg.base.paths import slashed
 from buildcfg.binaries.elf import ElfFile
-from buildcfg.binaries.elf.strings import find_constant
 from buildcfg.environments.examine.model.made_by_code import RunsByTop, may_be_replaced
 from buildcfg.environments.examine.model.processes import LoadAttempt
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
@@ -109,7 +109,9 @@ class ModuleNames:
             return True
         word = name.encode()
         defines = re.compile(rb"(?:def|class|import|as) %s\b|\b%s *[=:,]" % (word, word))
-        paths = (p for p in owner.files if p.endswith((".py", ".pyi")) and "/tests/" not in p)
+        paths = (
+            p for p in owner.files if p.endswith((".py", ".pyi")) and "/tests/" not in slashed(p)
+        )
         texts = (text for text in map(survey.files.read_bytes, paths) if word in text)
         return any(_quotes(text, name) or defines.search(text) for text in texts)
 
@@ -154,7 +156,7 @@ def _may_define(file: ElfFile, name: str) -> bool:
     """An extension holds the names that it defines as text, unless it hides its strings."""
 
     def has(*texts: str) -> bool:
-        return any(find_constant(file, text.encode()) is not None for text in texts)
+        return any(file.constant(text.encode()) is not None for text in texts)
 
     strings = knowledge("imports")["hidden_strings"]
     return has(f"{name}\0", *strings["unterminated"]) if has(name) else has(*strings["signs"])

@@ -5,6 +5,7 @@ import os
 import sys
 from typing import Any
 
+from buildcfg.base.paths import slashed, under
 from buildcfg.binaries.elf import Defect
 from buildcfg.binaries.python_extensions import imports_modules
 from buildcfg.environments.examine.model import reasons
@@ -104,7 +105,7 @@ class EnvironmentOutcomes(Outcomes):
         owners = map(self.survey.owner, failed.off_the_path())
         own = self.survey.owner_of_run(run)
         for name in (m for each in owners if each and each is not own for m in each.modules):
-            if any(f"/{name}/" in path for path in failed.off_the_path()):
+            if any(f"/{name}/" in slashed(path) for path in failed.off_the_path()):
                 flags, first = self.importer.flags, self.importer.follow(name)
                 self.importer.flags = flags
                 if first and not first.failure:
@@ -129,7 +130,7 @@ class EnvironmentOutcomes(Outcomes):
     def read(self, run: ModuleRun, problem: Exception | None) -> Halt | None:
         changed, path = self.survey.changed, run.module.file
         if path is None:
-            starts = (changed.at(f"{folder}/__init__.py") for folder in run.module.folders)
+            starts = (changed.at(under(folder, "__init__.py")) for folder in run.module.folders)
             gone = next((each for each in starts if each and each.change.recorded_size), None)
             # What is left of the folder imports as a namespace, with nothing in it.
             is_main = gone and "." not in run.name

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from buildcfg.base.errors import BuildcfgError
+from buildcfg.base.paths import slashed
 from buildcfg.binaries.elf import ElfError
 from buildcfg.binaries.elf.constants import LIBRARY_NAME
 from buildcfg.environments.examine.model.changed_files import ChangedFiles
@@ -95,4 +96,4 @@ def _libraries(distribution: Distribution) -> list[str]:
 
 def _listing(distribution: Distribution) -> str:
     """Its files from the site down, in one text that is quick to search."""
-    return "\n".join(distribution.files).replace(distribution.site, "")
+    return slashed("\n".join(distribution.files).replace(distribution.site, ""))

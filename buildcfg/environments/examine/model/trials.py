@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 
+from buildcfg.base.paths import below
 from buildcfg.binaries.elf import ElfFile
 from buildcfg.environments.examine.model import reasons
 from buildcfg.environments.examine.model.changed_files import module_stem
@@ -49,7 +50,7 @@ class Trials:
             self._try_modules()
 
     def _module_at(self, path: str) -> str | None:
-        parts = module_stem(path).removeprefix(f"{self._distribution.site}/").split("/")
+        parts = below(self._distribution.site, module_stem(path)).split("/")
         is_module = all(part.isidentifier() and part not in _NEVER_IMPORTED for part in parts)
         return ".".join(parts) if is_module else None
 

@@ -11,10 +11,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import ElfFile
 from buildcfg.binaries.elf import constants as c
-from buildcfg.binaries.elf.strings import find_constant
 from buildcfg.environments.examine.assessment import Assessment
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
-from buildcfg.environments.inventory.distributions import Distribution, Installer
+from buildcfg.environments.inventory.distributions import Distribution, Installer, is_native_code
 
 Group = list[Assessment]
 
@@ -38,9 +37,7 @@ _STANDARD = (
 
 def is_untested(survey: EnvironmentSurvey, distribution: Distribution) -> bool:
     """Whether it was built on this machine, or changed since."""
-    is_changed = any(
-        ".so" in os.path.basename(each.path) for each in survey.changed.of(distribution)
-    )
+    is_changed = any(is_native_code(each.path) for each in survey.changed.of(distribution))
     is_a_wheel = distribution.installer in (Installer.PIP, Installer.UV)
     is_published = any("manylinux" in tag or tag.endswith("-any") for tag in distribution.tags)
     return is_changed or distribution.is_built_here or (is_a_wheel and not is_published)
@@ -115,7 +112,7 @@ def _state_of(file: ElfFile) -> Iterator[Hashable]:
         if may_be_registry and file.offset_of(symbol.value) is None:  # it starts as zeros
             yield symbol.name
     for binder in knowledge("binders").values() if len(file.data) < _LARGEST_BINDINGS else ():
-        if (address := find_constant(file, binder["registry_prefix"].encode())) is not None:
+        if (address := file.constant(binder["registry_prefix"].encode())) is not None:
             yield file.read(address, 256).partition(b"\0")[0]
 
 
