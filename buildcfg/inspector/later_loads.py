@@ -50,7 +50,7 @@ def check_later_loads(
 ) -> list[Fault]:
     """Returns the faults of start-up that no later load cures, and then the loads' own."""
     process = context.process
-    planner = Planner(context.surroundings.python, process.files, process.environment)
+    planner = Planner(context.surroundings.python, process)
     steps = [planner.step(source) for source in loads]
     later = _LaterLoads(context, OrderSearch(context, planner, steps, stages), stages).make(steps)
     supplied = process.calls_supplied_later()

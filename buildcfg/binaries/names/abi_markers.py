@@ -29,7 +29,8 @@ _OLD_STRINGS = re.compile(
 _DEBUG = re.compile(r"(?<=std::)__(?:debug|cxx1998)::")
 _CHAR_TYPES = re.compile(
     r"\bbasic_(string|string_view|[io]?(?:string)?stream|iostream)"
-    r"<char, std::(?:\w+::)?char_traits<char>(?:, std::(?:\w+::)?allocator<char>)?>"
+    r"<char, (?:struct )?std::(?:\w+::)?char_traits<char>"
+    r"(?:, (?:class )?std::(?:\w+::)?allocator<char>)?>"
 )
 _LONGEST_SHOWN = 300
 

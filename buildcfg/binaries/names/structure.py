@@ -58,6 +58,10 @@ class Name:
 @functools.lru_cache(maxsize=1 << 10)
 def demangle(mangled: str) -> str:
     """The readable form of a C++ name. Any other name comes back as it is."""
+    if mangled.startswith("?"):
+        import demangle as microsoft  # slow to import, and only Windows' files have such names
+
+        return microsoft.demangle(mangled)
     if not mangled.startswith("_Z"):
         return mangled
     return _demangle.demangle(host.as_bytes(mangled)) or mangled
@@ -68,7 +72,17 @@ def parse(mangled: str) -> Name:
     text = demangle(mangled)
     if text == mangled:
         return Name(mangled, text, "", (mangled,), None, "")
-    return _take_apart(mangled, text)
+    return _take_apart_msvc(mangled, text) if mangled[0] == "?" else _take_apart(mangled, text)
+
+
+def _take_apart_msvc(mangled: str, text: str) -> Name:
+    from demangle import signature
+
+    parts = signature(mangled)
+    parameters = () if parts.parameters == ("void",) else parts.parameters
+    qualifiers = " ".join(word for word in parts.qualifiers if word in ("const", "&", "&&"))
+    special = "vtable" if parts.special == "vftable" else parts.special or ""
+    return Name(mangled, text, special, _split(parts.qualified_name, "::"), parameters, qualifiers)
 
 
 def parse_printed(text: str) -> Name:

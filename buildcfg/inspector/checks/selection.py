@@ -19,7 +19,7 @@ def stages_for(surroundings: Surroundings, quick: bool) -> tuple[Stage, ...]:
     if not quick:
         return tuple(Stage)
     # --target and --gpu ask for checks of that stage, so --quick does not leave it out.
-    if surroundings.target or surroundings.gpus:
+    if surroundings.target or surroundings.targets_uwp or surroundings.gpus:
         return Stage.LOADING, Stage.FILES
     return (Stage.LOADING,)
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
 from buildcfg.base.errors import BuildcfgError
@@ -14,20 +13,20 @@ from buildcfg.inspector.inputs.source.outline import Mentions
 from buildcfg.inspector.inputs.source.runs import Edge, ModuleRun, walk
 from buildcfg.inspector.inputs.steps import AbsentModule, Call, Likelihood, Step
 from buildcfg.inspector.installed.python import Interpreter
-from buildcfg.inspector.loader.files import Files
+from buildcfg.inspector.loader.rules import AnyProcess
 
 _SETS_PLUGIN_PATH = re.compile(rb"""environ\[["']\w*PLUGIN\w*PATH["']\] *=[^=]""")
 
 
 class Planner:
-    def __init__(
-        self, python: Interpreter | None, files: Files, environment: Mapping[str, str]
-    ) -> None:
-        self._importer = Importer(python, files, environment) if python else None
+    def __init__(self, python: Interpreter | None, process: AnyProcess) -> None:
+        self._process = process
+        self._importer = Importer(python, process.files, process.environment) if python else None
 
     def step(self, source: Dlopen | Import) -> Step:
         if isinstance(source, Dlopen):
-            return Step(source, (Call(source.library, RTLD_GLOBAL * source.global_scope),))
+            flags = self._process.flags_for(source.library, source.global_scope)
+            return Step(source, (Call(source.library, flags),))
         assert self._importer, "a request to import names an interpreter"
         return _import_step(self._importer, source)
 
@@ -41,7 +40,8 @@ def _import_step(importer: Importer, source: Import) -> Step:
         if tagged := tuple(importer.finder.for_other_pythons(name)):
             return Step(source, (), absent=(AbsentModule(name, Likelihood.SURE, tagged),))
         raise BuildcfgError(f"{importer.python.executable} finds no module named {name}")
-    if module.file and module.is_extension:
+    # On Windows, the packages above an extension tell the loader where its DLLs are.
+    if module.file and module.is_extension and not (importer.is_for_windows and "." in name):
         call = Call(module.file, importer.python.dlopen_flags, module=name, is_own=True)
         return Step(source, (call,))
     if name in importer.python.built_in:
@@ -50,7 +50,8 @@ def _import_step(importer: Importer, source: Import) -> Step:
     walk = _ImportWalk(importer, name)
     calls = tuple(walk.calls.values())
     spare = (path for path in importer.libraries.outermost(module) if path not in walk.calls)
-    trials = tuple(Call(path, 0, Likelihood.TRIAL, is_own=True) for path in spare)
+    flags = importer.python.dlopen_flags if importer.is_for_windows else 0
+    trials = tuple(Call(path, flags, Likelihood.TRIAL, is_own=True) for path in spare)
     has_native_code = trials or any(call.is_own for call in calls)
     # An extension can make modules that have no file, and so can source that edits the table.
     absent = tuple(
@@ -58,7 +59,7 @@ def _import_step(importer: Importer, source: Import) -> Step:
         for each in walk.absent.values()
         if each.for_other_pythons or not (has_native_code or walk.edits_modules)
     )
-    if not (calls or trials or absent):
+    if not (any(not call.folder for call in calls) or trials or absent):
         raise BuildcfgError(
             f"nothing to inspect: importing {name} opens no library that we can see"
         )
@@ -98,6 +99,8 @@ class _ImportWalk:
         for run, action, likelihood in walk(start):
             if isinstance(action, Edge):
                 self._meet(action.target)
+            elif isinstance(action, Call) and action.folder:
+                self.calls.setdefault(f"{action.folder} {action.library}", action)
             elif isinstance(action, Call):
                 is_own = run.top == self._top and "/" in action.library
                 self._add(action._replace(likelihood=likelihood, is_own=is_own))

@@ -4,21 +4,23 @@ import functools
 import os
 import re
 
-from buildcfg.binaries.elf import ElfError, NotElf, NotLoadable
-from buildcfg.binaries.elf.constants import LIBRARY_NAME
+from buildcfg.binaries.binary import Binary, BinaryError
+from buildcfg.binaries.elf import ElfFile, NotElf, NotLoadable
 from buildcfg.inspector.inputs.modules import Module
 from buildcfg.inspector.inputs.roots import why_not_modelled
+from buildcfg.inspector.installed.loaders import rules_for
 from buildcfg.inspector.installed.python import Interpreter
+from buildcfg.inspector.loader import Machine
 from buildcfg.inspector.loader.files import Files
 
-_TAGGED_EXTENSION = re.compile(r"\.(cpython|pypy)-?\d[^.]*\.so$")
+_TAGGED_EXTENSION = re.compile(r"\.(cpython|pypy)-?\d[^.]*\.so$|\.(cp|pypy)\d[^.]*\.pyd$")
 _NEVER_OPENED = ("test", "tests", "__pycache__", "include")
 
 
 class PackageLibraries:
     def __init__(self, python: Interpreter, files: Files) -> None:
         self._python = python
-        self._files = files
+        self._rules = rules_for(python, Machine(files=files))
         self.files_of = functools.cache(self._files_of)
 
     def _files_of(self, package: Module) -> list[str]:
@@ -32,25 +34,35 @@ class PackageLibraries:
     def _could_open(self, name: str) -> bool:
         if _TAGGED_EXTENSION.search(name):
             return name.endswith(self._python.suffixes[0])
-        return LIBRARY_NAME.search(name) is not None
+        return self._rules.is_library_name(name)
+
+    def _suits(self, file: Binary) -> bool:
+        if isinstance(file, ElfFile):
+            return not why_not_modelled(file)
+        from buildcfg.binaries.pe import PeFile
+
+        interpreter = self._rules.open(self._python.program)
+        assert isinstance(file, PeFile)
+        assert isinstance(interpreter, PeFile)
+        return file.machine is interpreter.machine and not file.is_managed
 
     def outermost(self, package: Module) -> list[str]:
         """Those that nothing else in the package needs; the others load through them."""
-        usable, unusable = {}, []
+        usable, unusable = [], []
         for path in self.files_of(package):
             try:
-                file = self._files.open(path)
+                file = self._rules.open(path)
             except (NotElf, NotLoadable, OSError):
                 continue
-            except ElfError:
+            except BinaryError:
                 unusable.append(path)
                 continue
-            if why_not_modelled(file):
+            if not self._suits(file):
                 unusable.append(path)
             elif not file.is_program:
-                usable[path] = file
-        needed = {name for file in usable.values() for name in file.needed}
-        outermost = [p for p, f in usable.items() if not {f.soname, os.path.basename(p)} & needed]
+                usable.append(path)
+        needed = {name for path in usable for name in self._rules.needs_of(path)}
+        outermost = [path for path in usable if not self._rules.names_of(path) & needed]
         # Beside libraries that suit this machine, those for other machines are there by design.
         extensions = [path for path in unusable if path.endswith(self._python.suffixes[0])]
         return [*outermost, *extensions] if outermost else unusable

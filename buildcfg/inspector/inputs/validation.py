@@ -16,8 +16,6 @@ def surroundings_for(request: InspectRequest) -> Surroundings:
         raise BuildcfgError("name either the files to inspect, or an interpreter with --python")
     if strays := [load for load in request.loads if not isinstance(load, Dlopen | Import)]:
         raise BuildcfgError(f"loads takes Dlopen(...) and Import(...), not {strays[0]!r}")
-    if request.python and request.sysroot:
-        raise BuildcfgError("--python runs that interpreter, so it cannot be used with --sysroot")
     for folder in filter(None, (*request.search, request.sysroot)):
         if not os.path.isdir(folder):
             raise BuildcfgError(f"{folder} is not a folder")
@@ -26,7 +24,13 @@ def surroundings_for(request: InspectRequest) -> Surroundings:
         from buildcfg.inspector.installed.python import ask_interpreter
 
         surroundings.python = ask_interpreter(request.python, request.environment)
-    if request.target:
+        if request.sysroot and not surroundings.python.is_for_windows:
+            raise BuildcfgError(
+                "--python runs that interpreter, so it cannot be used with --sysroot"
+            )
+    if request.target and request.target.strip().lower() == "uwp":
+        surroundings.targets_uwp = True
+    elif request.target:
         from buildcfg.inspector.installed.manylinux import parse_target
 
         surroundings.target = parse_target(request.target)

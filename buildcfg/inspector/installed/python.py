@@ -4,13 +4,11 @@ import ast
 import os
 import shutil
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
 
 from buildcfg.base import commands
 from buildcfg.base.errors import BuildcfgError
-
-if TYPE_CHECKING:
-    from buildcfg.inspector.installed.redirects import Redirect
+from buildcfg.base.host import ON_WINDOWS
+from buildcfg.inspector.installed.interpreter import Interpreter as Interpreter
 
 # Runs in the user's interpreter, of any release, with -S and no PYTHONPATH, so that only the
 # standard library can be imported. `site` names its folders, but reads no .pth file in them and
@@ -52,42 +50,13 @@ print("\\nbuildcfg:" + ascii({
 _LONGEST_QUOTE = 200
 
 
-class Interpreter(NamedTuple):
-    executable: str
-    version: tuple[int, ...]
-    path: tuple[str, ...]  # sys.path, made absolute
-    suffixes: tuple[str, ...]  # of extension modules, the preferred first
-    built_in: frozenset[str]
-    base_prefix: str
-    dlopen_flags: int
-    prefix: str
-    standard_library: tuple[str, ...]  # its folders on sys.path
-    markers: Mapping[str, str]  # the variables of PEP 508
-    redirects: tuple["Redirect", ...]  # the import hooks that we know, in the order they are asked
-    hooks: Mapping[str, str]  # the .pth lines that run other code, each with its file
-    # These two are for Windows, where a venv's python.exe only starts that of its base.
-    base_executable: str | None = None  # None: it is the executable, or cannot be seen from here
-    dll_folders: tuple[str, ...] = ()  # those that it adds to the search by itself
-
-    @property
-    def is_for_windows(self) -> bool:
-        return self.markers.get("sys_platform") == "win32"
-
-    @property
-    def program(self) -> str:
-        """The file that its process is made from."""
-        return self.base_executable or self.executable
-
-    @property
-    def release(self) -> str:
-        return ".".join(map(str, self.version[:2]))
-
-    @property
-    def package_folders(self) -> tuple[str, ...]:
-        return tuple(folder for folder in self.path if folder not in self.standard_library)
-
-
 def ask_interpreter(python: str, environment: Mapping[str, str]) -> Interpreter:
+    if python.lower().endswith(".exe") or os.path.isdir(python) or ON_WINDOWS:
+        from buildcfg.inspector.installed.windows_python import read_interpreter, windows_executable
+
+        command = shutil.which(python, path=environment.get("PATH"))
+        if executable := windows_executable(python) or (command and windows_executable(command)):
+            return read_interpreter(executable, environment)
     return interpreter_from(answer_of(python, environment), environment)
 
 

@@ -11,6 +11,7 @@ from buildcfg.inspector.loader import Machine
 
 if TYPE_CHECKING:
     from buildcfg.binaries.schemas.model_file import ModelFile
+    from buildcfg.inspector.installed.dlls import DllIndex
     from buildcfg.inspector.installed.libraries import LibraryIndex
     from buildcfg.inspector.installed.manylinux import Target
     from buildcfg.inspector.installed.packages import Packages
@@ -29,6 +30,7 @@ class Surroundings:
         self.search = tuple(os.path.abspath(folder) for folder in search)
         self.python = python
         self.target = target  # judge the system's libraries by this, not by what is installed
+        self.targets_uwp = False
         self.gpus: tuple[int, ...] = ()  # architectures to check CUDA code against
         self.model: ModelFile | None = None
         self.found_cuda = self.found_schema = False  # whether those two applied to any file
@@ -50,6 +52,12 @@ class Surroundings:
 
         python_folders = self.python.package_folders if self.python else ()
         return LibraryIndex(self.machine.files, self.search, self.scanned, python_folders)
+
+    @cached_property
+    def dlls(self) -> DllIndex:
+        from buildcfg.inspector.installed.dlls import DllIndex
+
+        return DllIndex()
 
     @cached_property
     def packages(self) -> Packages:

@@ -89,6 +89,9 @@ class Process:
         is_lazy = as_module and flags & (c.RTLD_LAZY | c.RTLD_NOW) == c.RTLD_LAZY
         return self.dlopen(library, global_scope=is_global, lazy=is_lazy, deep_bind=is_deep)
 
+    def flags_for(self, library: str, global_scope: bool) -> int:
+        return c.RTLD_GLOBAL * global_scope
+
     def add_folder(self, folder: str, is_assumed: bool = False) -> Load:
         return Load(folder)  # glibc reads its search path once, at the start
 

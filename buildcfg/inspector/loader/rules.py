@@ -101,6 +101,9 @@ class AnyProcess(Opener[AnyLoad], Protocol):
     @property
     def loads(self) -> Sequence[AnyLoad]: ...
 
+    def flags_for(self, library: str, global_scope: bool) -> int:
+        """Those with which its program is taken to open a library that the user names."""
+
     def object_at(self, path: str) -> AnyObject | None: ...
 
     def calls_supplied_later(self) -> set[str]: ...

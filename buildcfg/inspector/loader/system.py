@@ -129,8 +129,8 @@ class System:
 class Machine:
     """The computer, or sysroot, that processes are modelled on. They share what has been read."""
 
-    def __init__(self, sysroot: str | None = None) -> None:
-        self.files = Files(sysroot)
+    def __init__(self, sysroot: str | None = None, files: Files | None = None) -> None:
+        self.files = files or Files(sysroot)
         self._systems: dict[tuple[int, str], System] = {}
 
     def system_for(self, file: ElfFile) -> System:

@@ -8,7 +8,7 @@ _HASH = r"-[0-9a-f]{8}"
 
 
 def is_renamed(name: str) -> bool:
-    return re.search(rf"{_HASH}\.(?:[\d.]+\.)?so", name) is not None
+    return re.search(rf"{_HASH}\.(?:[\d.]+\.)?so|-[0-9a-f]{{32}}\.dll", name) is not None
 
 
 def original_name(member: LoadedObject) -> str:

@@ -60,6 +60,7 @@ class Evaluator:
         self._effects = effects
         self._as_of: int | None = None  # the line of the deferred assignment being worked out
         self._depth = 0
+        self.walrus: dict[str, Any] = {}  # what := has bound, until the frame takes it
 
     def value(self, node: ast.expr | None) -> Any:
         try:
@@ -97,6 +98,10 @@ class Evaluator:
             case ast.IfExp(test=test, body=body, orelse=otherwise):
                 truth = truth_of(self.value(test))
                 return UNKNOWN if truth is None else self.value(body if truth else otherwise)
+            case ast.NamedExpr(target=ast.Name(id=name), value=inner):
+                value = self.value(inner)
+                self.walrus[name] = value if self._effects else UNKNOWN
+                return value
             case ast.BinOp():
                 return self._combination(node)
             case ast.Subscript():

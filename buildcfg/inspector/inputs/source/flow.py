@@ -72,6 +72,10 @@ class Flow(ABC):
     def value_of(self, statement: Statement) -> Any: ...
 
     @abstractmethod
+    def test(self, clause: Statement) -> Any:
+        """The value of a condition, which may bind names."""
+
+    @abstractmethod
     def within(self, statement: Statement, body: Callable[[], None]) -> None:
         """Enters the managers of a `with`."""
 
@@ -175,8 +179,7 @@ class Flow(ABC):
     def _branches(self, clauses: Sequence[Statement]) -> None:
         for done, clause in enumerate(clauses, 1):
             self.line = clause.line
-            truth = clause.kind == o.ELSE or truth_of(self.value_of(clause))
-            self.forget(clause.names)
+            truth = clause.kind == o.ELSE or truth_of(self.test(clause))
             if truth is None:
                 rest = partial(self._branches, clauses[done:])
                 self._either(partial(self.block, clause.body), rest)

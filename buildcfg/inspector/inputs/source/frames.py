@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 import re
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -35,7 +36,10 @@ from buildcfg.inspector.inputs.source.values import (
 _MOST_CALLS_FOLLOWED = 200  # for each module
 _DEEPEST_CALL = 12
 _HAS_EFFECTS = Mentions.LOADING | Mentions.COMPUTED_IMPORT
-_OF_CTYPES = ("CDLL", "PyDLL", "LoadLibrary")
+_OF_CTYPES = ("CDLL", "PyDLL", "LoadLibrary", *o.DLL_OPENERS)
+_ONLY_BIND = (o.DEF, o.FROM, o.IMPORT)
+_ON_WINDOWS = (*o.OPENERS, *o.DLL_OPENERS, *o.KERNEL_OPENERS, *o.ADDS_FOLDER)
+_ALTERED_SEARCH, _OWN_FOLDER, _CTYPES_FLAGS = 0x8, 0x100, 0x1000  # of LoadLibraryExW
 _SET_BY_A_BUILD = re.compile(rb"__[A-Z_]+_SETUP__")
 _QUOTED_NAME = re.compile(rb"""["'](\w+)["']""")
 
@@ -44,12 +48,17 @@ class ImportSystem(Protocol):
     standard: KnownCalls
     outcomes: Outcomes
     flags: int  # of dlopen, for extension modules
+    is_for_windows: bool
 
     def import_module(self, name: str, frame: SourceFrame) -> ModuleRun | None: ...
 
     def import_name(self, provider: ModuleRun, name: str, frame: SourceFrame) -> Any: ...
 
     def open(self, library: str, flags: int, frame: SourceFrame) -> str | None: ...
+
+    def add_folder(self, folder: str, frame: SourceFrame) -> None: ...
+
+    def assume_folders(self, frame: SourceFrame) -> None: ...
 
 
 class SourceFrame(Flow):
@@ -79,6 +88,17 @@ class SourceFrame(Flow):
             raise ImportFailure(stop, self.run, self.line)
 
     def simple(self, statement: Statement) -> None:
+        may_load = statement.topics & Mentions.LOADING and statement.kind not in _ONLY_BIND
+        if not (may_load and self._system.is_for_windows and not self.run.is_standard):
+            return self._simple(statement)
+        understood = len(self.run.followed_lines), len(self.actions)
+        try:
+            self._simple(statement)
+        finally:
+            if understood == (len(self.run.followed_lines), len(self.actions)):
+                self._system.assume_folders(self)
+
+    def _simple(self, statement: Statement) -> None:
         kind, _, _, _, topics, names, callee, _ = statement
         if kind == o.FROM:
             self._import_from(callee, names)
@@ -106,6 +126,13 @@ class SourceFrame(Flow):
             loop = self.outline.parse(statement, b"for %s: pass")
             return self._values.value(loop.iter) if isinstance(loop, ast.For) else UNKNOWN
         return self._values.value(self.outline.expression(statement))
+
+    def test(self, clause: Statement) -> Any:
+        self._values.walrus.clear()
+        value = self.value_of(clause)
+        for name in clause.names:
+            self.bind(name, self._values.walrus.get(name, UNKNOWN))
+        return value
 
     def within(self, statement: Statement, body: Callable[[], None]) -> None:
         flags = self._system.flags
@@ -208,6 +235,8 @@ class SourceFrame(Flow):
         line = self.line + node.lineno - 1
         if self.run.is_standard:
             return None
+        if self._system.is_for_windows and name in _ON_WINDOWS:
+            return (self._load_on_windows(name, node, arguments, line),)
         if name == o.SETS_FLAGS:
             self._system.flags = self._system.flags if self._keeps_flags else _flags_in([first])
             self.run.followed_lines.add(line)
@@ -226,6 +255,23 @@ class SourceFrame(Flow):
         else:
             return None
         return (UNKNOWN,)
+
+    def _load_on_windows(self, name: str, node: ast.Call, arguments: list[Any], line: int) -> Any:
+        first = arguments[0].replace("\\", "/") if arguments and type(arguments[0]) is str else GAP
+        library = None
+        if name in o.ADDS_FOLDER and is_known(first) and os.path.isabs(first):
+            self._system.add_folder(os.path.normpath(first), self)
+        elif name in _OF_CTYPES and first != GAP and "winmode" not in self._keywords(node):
+            library = self._system.open(first, _CTYPES_FLAGS | _OWN_FOLDER * ("/" in first), self)
+            if library is None:
+                self._system.assume_folders(self)
+        else:
+            # With PATH in the search, or a name that we cannot work out, it may be found anywhere.
+            self._system.assume_folders(self)
+            if name in _OF_CTYPES and first != GAP:
+                library = self._system.open(first, _ALTERED_SEARCH, self)
+        self.run.followed_lines.add(line)
+        return OpenedLibrary(library) if library else UNKNOWN
 
     def _keywords(self, node: ast.Call) -> dict[str | None, Any]:
         return {keyword.arg: self._values.value(keyword.value) for keyword in node.keywords}

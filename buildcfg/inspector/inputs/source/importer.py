@@ -20,7 +20,7 @@ from buildcfg.inspector.inputs.source.outline import Mentions, Outline
 from buildcfg.inspector.inputs.source.runs import Edge, Halt, ImportFailure, ModuleRun, Outcomes
 from buildcfg.inspector.inputs.source.standard_library import KnownCalls
 from buildcfg.inspector.inputs.source.values import GAP, UNKNOWN
-from buildcfg.inspector.inputs.steps import AbsentModule, Call, Likelihood
+from buildcfg.inspector.inputs.steps import AbsentModule, Call, Folder, Likelihood
 from buildcfg.inspector.installed.python import Interpreter
 from buildcfg.inspector.loader.files import Files
 
@@ -44,6 +44,9 @@ class Importer:
         self.standard = KnownCalls(python, variables)
         self.outcomes = outcomes or Outcomes()
         self.flags = python.dlopen_flags
+        self.is_for_windows = python.is_for_windows
+        self._variables = variables
+        self._assumed: set[ModuleRun] = set()
         self.runs: dict[str, ModuleRun] = {}
         self.by_top: defaultdict[str, list[ModuleRun]] = defaultdict(list)
         self.unread: list[str] = []  # the sources that could not be followed
@@ -102,6 +105,22 @@ class Importer:
             frame.actions.append(call)
             frame.fail(self.outcomes.open(frame.importing, call))
         return path
+
+    def add_folder(self, folder: str, frame: SourceFrame, how: Folder = Folder.ADDED) -> None:
+        call = Call(folder, folder=how)
+        frame.actions.append(call)
+        frame.fail(self.outcomes.open(frame.importing, call))
+
+    def assume_folders(self, frame: SourceFrame) -> None:
+        """For a statement that may open a DLL or add a folder, in a way that we cannot follow."""
+        from buildcfg.inspector.inputs.source.dll_folders import likely_folders
+
+        package = self.finder.find(frame.importing.top)
+        if package and frame.importing not in self._assumed:
+            folders = likely_folders(self.python, package, frame.outline.text, self._variables)
+            self._assumed.add(frame.importing)
+            for folder in folders:
+                self.add_folder(folder, frame, Folder.ASSUMED)
 
     def _note_absence(self, name: str, frame: SourceFrame) -> None:
         """Of the first part of the name that is not there."""
@@ -169,7 +188,7 @@ class Importer:
 
     def _read(self, run: ModuleRun, path: str) -> Halt | None:
         try:
-            run.outline = Outline(path)
+            run.outline = Outline(path, self.is_for_windows)
         except (SyntaxError, OSError) as problem:
             self.unread.append(path)
             return self.outcomes.read(run, problem)

@@ -16,6 +16,10 @@ FINALLY, WITH, FOR, WHILE, BLOCK, RETURN, RAISE, BREAK, CONTINUE = range(11, 20)
 
 OPENERS = ("CDLL", "PyDLL", "LoadLibrary", "dlopen", "load_library")
 SETS_FLAGS = "setdlopenflags"
+# These count only in a Python for Windows.
+DLL_OPENERS = ("WinDLL", "OleDLL")
+KERNEL_OPENERS = ("LoadLibraryA", "LoadLibraryW", "LoadLibraryExA", "LoadLibraryExW")
+ADDS_FOLDER = ("add_dll_directory", "AddDllDirectory", "SetDllDirectoryA", "SetDllDirectoryW")
 
 
 class Statement(NamedTuple):
@@ -63,6 +67,9 @@ _WORDS = {
     }.items()
     for word in words
 }
+_WINDOWS_WORDS = _WORDS | {
+    word.encode(): Mentions.LOADING for word in (*DLL_OPENERS, *KERNEL_OPENERS, *ADDS_FOLDER)
+}
 _LARGEST_SOURCE = 32 << 20
 _LONGEST_EXPRESSION = 4096
 
@@ -70,7 +77,8 @@ _LONGEST_EXPRESSION = 4096
 class Outline:
     """Raises OSError, or SyntaxError for what Python itself would refuse."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, for_windows: bool = False) -> None:
+        self._words = _WINDOWS_WORDS if for_windows else _WORDS
         with open(path, "rb", buffering=0) as file:
             if os.fstat(file.fileno()).st_size > _LARGEST_SOURCE:
                 raise OSError(errno.EFBIG, "larger than the limit of 32 MiB", path)
@@ -85,7 +93,7 @@ class Outline:
         self, start: int, end: int, line: int
     ) -> tuple[list[Statement], int, list[str], list[tuple[str, str, int]], bool]:
         try:
-            return _outline.outline(self.text, start, end, line, _WORDS, Statement)
+            return _outline.outline(self.text, start, end, line, self._words, Statement)
         except ValueError as problem:
             raise SyntaxError(str(problem)) from None
 

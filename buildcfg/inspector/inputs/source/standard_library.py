@@ -35,8 +35,8 @@ class KnownCalls:
         # The release of a module's package, for one whose own __version__ is computed.
         self.version_of: Callable[[Any], Any] = lambda run: UNKNOWN
         self.constants: dict[str, Any] = {
-            "sys.platform": "linux",
-            "os.name": "posix",
+            "sys.platform": python.markers.get("sys_platform", "linux"),
+            "os.name": python.markers.get("os_name", "posix"),
             "os.sep": "/",
             "os.path.sep": "/",
             "os.pardir": "..",
@@ -50,13 +50,20 @@ class KnownCalls:
                 f"{home}.{name}": flag for home in ("os", "ctypes") for name, flag in _FLAGS.items()
             },
         }
+        self._is_for_windows = python.is_for_windows
+        if python.is_for_windows:
+            self.constants |= dict.fromkeys(("sys.prefix", "sys.exec_prefix"), python.prefix)
 
     def call(self, dotted: str, arguments: list[Any]) -> Any:
         """A builtin goes by its bare name."""
+        if self._is_for_windows and dotted.startswith(("os.path.", "pathlib.", "glob.")):
+            arguments = [a.replace("\\", "/") if type(a) is str else a for a in arguments]
         match dotted, arguments:
             case "platform.system", []:
-                return "Linux"
+                return "Windows" if self._is_for_windows else "Linux"
             case "hasattr", [_, str(attribute)] if "dlopenflags" in attribute:
+                return not self._is_for_windows
+            case "hasattr", [_, "add_dll_directory"] if self._is_for_windows:
                 return True
             case "os.getenv" | "os.environ.get", [str(key), *default] if is_known(key):
                 return self.variables.get(key, next(iter(default), None))

@@ -4,6 +4,7 @@ import os
 from xml.etree import ElementTree
 
 from buildcfg.binaries.pe import PeFile
+from buildcfg.inspector.loader.files import Files
 from buildcfg.inspector.loader.windows.system import WindowsSystem
 
 
@@ -12,7 +13,7 @@ def private_assemblies(system: WindowsSystem, file: PeFile, path: str) -> list[s
     folder, name = os.path.split(path)
     text = file.manifest
     if not text and file.is_program and (external := system.find(folder, f"{name}.manifest")):
-        text = system.files.read_bytes(external)
+        text = Files().read_bytes(external)
     # A manifest has no document type, so one that declares entities is not read.
     if b"dependentAssembly" not in text or b"<!DOCTYPE" in text:
         return []

@@ -98,6 +98,15 @@ class WindowsProcess:
     def open(self, library: str, flags: int, as_module: bool = False) -> DllLoad:
         return self.dlopen(library, flags)
 
+    def flags_for(self, library: str, global_scope: bool) -> int:
+        calls = self.program.file.imported_names
+        if library.lower().endswith(".pyd") or "Py_Main" in calls:
+            return LoadFlags.PYTHON
+        # A host that never calls the plain function must want some flag, and this is the usual one.
+        has_flags = calls & {"LoadLibraryExA", "LoadLibraryExW"}
+        is_plain = calls & {"LoadLibraryA", "LoadLibraryW"} or not has_flags
+        return 0 if is_plain else LoadFlags.ALTERED_SEARCH_PATH
+
     def add_folder(self, folder: str, is_assumed: bool = False) -> DllLoad:
         (self.assumed_folders if is_assumed else self.added_folders).append(folder)
         return DllLoad(folder, hostless=self.hostless)

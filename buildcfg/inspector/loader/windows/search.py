@@ -61,7 +61,7 @@ class Search:
         self.working_folder = working_folder
         self.host = host
         self._program = program
-        entries = [] if host.is_packaged else _path_entries(environment)
+        entries = [] if host.is_packaged else path_entries(environment)
         folders = {entry: system.local_path(entry, working_folder) for entry in entries}
         self.path = tuple(dict.fromkeys(filter(None, folders.values())))
         self.unseen_path = tuple(entry for entry, folder in folders.items() if folder is None)
@@ -163,7 +163,7 @@ def described(machine: Architecture) -> str:
     return f"{machine.bits}-bit Windows ({machine})"
 
 
-def _path_entries(environment: Mapping[str, str]) -> list[str]:
+def path_entries(environment: Mapping[str, str]) -> list[str]:
     """On Linux, the PATH that we inherited is no Windows process's."""
     inherited = None if ON_WINDOWS else os.environ.get("PATH")
     values = [v for name, v in environment.items() if name.upper() == "PATH" and v != inherited]

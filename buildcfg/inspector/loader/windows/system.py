@@ -34,8 +34,8 @@ def is_api_set(name: str) -> bool:
 
 
 class WindowsSystem:
-    def __init__(self, files: Files) -> None:
-        self.files = files
+    def __init__(self, sysroot: str = "") -> None:
+        self._sysroot = sysroot
         self._opened: dict[tuple[int, int, int, int], PeFile | PeError] = {}
         self._listings: dict[str, dict[str, list[str]]] = {}
 
@@ -108,7 +108,7 @@ class WindowsSystem:
     @cached_property
     def windows_folder(self) -> str:
         """Empty if there is none to look at. A sysroot is a drive, that folder or a Wine prefix."""
-        sysroot = self.files.sysroot
+        sysroot = self._sysroot
         if not sysroot:
             return os.environ.get("SYSTEMROOT", "") if ON_WINDOWS else ""
         for inside in ("Windows", "drive_c/Windows", "."):
@@ -142,11 +142,11 @@ class WindowsSystem:
         return not self._is_whole(self.system_folder(machine))
 
 
-_SYSTEMS: WeakKeyDictionary[Machine, WindowsSystem] = WeakKeyDictionary()
+_SYSTEMS: WeakKeyDictionary[Files, WindowsSystem] = WeakKeyDictionary()
 
 
 def windows_of(machine: Machine) -> WindowsSystem:
     """The processes of a machine share what has been read."""
-    if machine not in _SYSTEMS:
-        _SYSTEMS[machine] = WindowsSystem(machine.files)
-    return _SYSTEMS[machine]
+    if machine.files not in _SYSTEMS:
+        _SYSTEMS[machine.files] = WindowsSystem(machine.files.sysroot)
+    return _SYSTEMS[machine.files]

@@ -1,0 +1,94 @@
+"""What is known of a DLL that the search did not find: what it is, and where else it lies."""
+
+import functools
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from buildcfg.base.knowledge import knowledge
+
+_MOST_ENTRIES = 200_000  # under one folder
+_NEVER_SEARCHED = ("__pycache__", ".git", "node_modules", "include", "WinSxS")
+_HASH = re.compile(r"-[0-9a-f]{32}(?=\.dll$)")
+
+
+class KnownDll(NamedTuple):
+    key: str
+    subject: str
+    workaround: str
+    cure: str
+    packages: tuple[str, ...]
+    is_installed: bool
+
+
+@functools.cache
+def known_dll(name: str) -> KnownDll | None:
+    for key, table in knowledge("missing-dlls").items():
+        if re.fullmatch(table["pattern"], name.lower()):
+            return KnownDll(
+                key,
+                table["subject"],
+                table["workaround"],
+                table.get("cure", ""),
+                tuple(table.get("packages", ())),
+                table.get("is_installed", False),
+            )
+    return None
+
+
+def original_name(name: str) -> str:
+    """In lower case, and without the hash that delvewheel adds to a DLL that it bundles."""
+    return _HASH.sub("", name.lower())
+
+
+def is_bundled(name: str) -> bool:
+    return original_name(name) != name.lower()
+
+
+class DllIndex:
+    """Each folder is read when it is first asked about."""
+
+    def __init__(self) -> None:
+        self.under = functools.cache(_index)
+
+    def copies(self, name: str, trees: Iterable[str]) -> list[str]:
+        found = (path for tree in trees for path in self.under(tree).get(name.lower(), ()))
+        return list(dict.fromkeys(found))
+
+    def namesakes(self, name: str, trees: Iterable[str]) -> list[str]:
+        """DLLs whose names differ only in their numbers, or in MinGW's "lib"."""
+        stem = _stem(name)
+        return [
+            path
+            for tree in dict.fromkeys(trees)
+            for other, paths in self.under(tree).items()
+            if other != name.lower() and _stem(other) == stem
+            for path in paths
+        ]
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"^lib|[-_.\d]+", "", original_name(name))
+
+
+def _index(tree: str) -> dict[str, list[str]]:
+    index: dict[str, list[str]] = {}
+    for _, entry in zip(range(_MOST_ENTRIES), _files_under(tree), strict=False):
+        if entry.name.lower().endswith((".dll", ".pyd", ".exe")):
+            index.setdefault(entry.name.lower(), []).append(entry.path)
+    return index
+
+
+def _files_under(tree: str) -> Iterator[os.DirEntry[str]]:
+    """The shallowest first. Links to folders are not followed."""
+    folders = [tree]
+    for folder in folders:
+        try:
+            with os.scandir(folder) as scan:
+                entries = sorted(scan, key=lambda entry: entry.name)
+        except (OSError, ValueError):
+            continue
+        yield from entries
+        below = (each for each in entries if each.name not in _NEVER_SEARCHED)
+        folders += (each.path for each in below if each.is_dir(follow_symlinks=False))

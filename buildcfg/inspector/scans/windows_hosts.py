@@ -1,0 +1,103 @@
+"""What loads a Windows file that was named or scanned, and so where its DLLs are looked for."""
+
+import functools
+import os
+import re
+from pathlib import Path
+
+from buildcfg.base.errors import BuildcfgError
+from buildcfg.binaries.pe import PeFile
+from buildcfg.inspector.inputs.loose_packages import importer_in, module_at, python_package
+from buildcfg.inspector.inputs.roots import Roots
+from buildcfg.inspector.inputs.source.importer import Importer
+from buildcfg.inspector.inputs.source.runs import walk
+from buildcfg.inspector.inputs.steps import Call, Folder
+from buildcfg.inspector.installed.surroundings import Surroundings
+from buildcfg.inspector.installed.windows_python import read_interpreter
+from buildcfg.inspector.loader.files import Files
+from buildcfg.inspector.loader.windows import Host
+
+_FOR_WINDOWS = {"sys_platform": "win32", "os_name": "nt"}
+_MAY_LOAD_DLLS = re.compile(rb"add_dll_directory|DllDirectory|LoadLibrary|[Cn]DLL\(|.PATH.\] *\+?=")
+_RELEASE_OF_WHEEL = re.compile(r"-cp\d+-cp(\d{2,3}t?)m?-win[^-]*\.whl$", re.IGNORECASE)
+
+
+class Hosts:
+    def __init__(self, surroundings: Surroundings, roots: Roots) -> None:
+        self._surroundings = surroundings
+        self._roots = roots
+        self._importers = functools.cache(functools.partial(importer_in, markers=_FOR_WINDOWS))
+        self._dll_folders = functools.cache(self._find_dll_folders)
+        self._loaders = functools.cache(_sources_that_may_load)
+
+    def scanned_folder(self, path: str) -> str | None:
+        return next((f for f in self._roots.folders if path.startswith(os.path.join(f, ""))), None)
+
+    def of(self, path: str, file: PeFile) -> Host:
+        host = self._of(path, file)
+        return host._replace(is_packaged=self._surroundings.targets_uwp)
+
+    def _of(self, path: str, file: PeFile) -> Host:
+        if "Py_Main" in file.imported_names and file.is_program and not self.scanned_folder(path):
+            try:
+                return Host(read_interpreter(path, {}).dll_folders)
+            except BuildcfgError:
+                return Host()
+        top = self.scanned_folder(path)
+        wheel = self._roots.wheels.get(top or "")
+        # A package may start its programs, and any host may load a DLL, with any folder on PATH.
+        is_pythons = bool(wheel) or bool(top and self.holds_python(top))
+        anywhere = self._nearest_first(top, path) if top else ()
+        tagged = _RELEASE_OF_WHEEL.search(wheel or "")
+        release = tagged[1] if tagged else ""
+        if file.is_program:
+            return Host(assumed_folders=anywhere if is_pythons else ())
+        if not path.lower().endswith(".pyd"):
+            return Host((), anywhere, release if is_pythons else None)
+        if top and not wheel:
+            return Host((), anywhere, release)
+        return self._of_extension(path, top)._replace(python=release)
+
+    def _of_extension(self, path: str, wheel: str | None) -> Host:
+        """Its package's source says which folders are searched."""
+        found = self.importer_for(path)
+        start = found and found[0].follow(found[1])
+        added, assumed, followed = [], [], set()
+        for run, action, _ in walk(start) if start else ():
+            followed.add(run.module.file)
+            if isinstance(action, Call) and action.folder is Folder.ADDED:
+                added.append(action.library)
+            elif isinstance(action, Call) and os.path.isabs(action.library):
+                # An earlier load has brought the DLLs that lie beside it.
+                assumed.append(action.library if action.folder else os.path.dirname(action.library))
+        if wheel and not self._loaders(wheel) <= followed:
+            assumed += self._nearest_first(wheel, path)
+        return Host(tuple(dict.fromkeys(added)), tuple(dict.fromkeys(assumed)))
+
+    def importer_for(self, extension: str) -> tuple[Importer, str] | None:
+        """With the module's name. None if it is in no package."""
+        top = self.scanned_folder(extension)
+        package = python_package(extension, top or os.path.abspath(os.sep))
+        site = top if top in self._roots.wheels else package and os.path.dirname(package)
+        if not site:
+            return None
+        name = os.path.basename(extension)
+        suffixes = (name[name.index(".") :], ".pyd")
+        return self._importers(site, suffixes), module_at(extension, site)
+
+    def holds_python(self, top: str) -> bool:
+        names = self._surroundings.dlls.under(top)
+        return "python.exe" in names or any(name.endswith(".pyd") for name in names)
+
+    def _find_dll_folders(self, top: str) -> list[str]:
+        paths = (path for paths in self._surroundings.dlls.under(top).values() for path in paths)
+        return sorted(set(map(os.path.dirname, paths)))
+
+    def _nearest_first(self, top: str, path: str) -> tuple[str, ...]:
+        folders = self._dll_folders(top)
+        return tuple(sorted(folders, key=lambda each: -len(os.path.commonpath([each, path]))))
+
+
+def _sources_that_may_load(wheel: str) -> set[str]:
+    sources = (str(path) for path in Path(wheel).rglob("*.py") if "tests" not in path.parts)
+    return {path for path in sources if _MAY_LOAD_DLLS.search(Files().read_bytes(path))}
