@@ -82,9 +82,8 @@ class Finder:
         ]
 
     def _tagged_extensions(self, folder: str) -> list[str]:
-        return sorted(
-            e for e in self._listing(folder).files if e[-3:] == ".so" and e.count(".") == 2
-        )
+        files = self._listing(folder).files
+        return sorted(e for e in files if e.endswith((".so", ".pyd")) and e.count(".") == 2)
 
     def _search(self, name: str) -> Module | None:
         """In the order of sys.meta_path. A namespace on sys.path hides what a late hook knows."""

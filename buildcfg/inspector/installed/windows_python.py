@@ -6,7 +6,7 @@ It is never run, so the answer is the same on Linux as on Windows. The rules are
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from buildcfg.base.errors import BuildcfgError
@@ -62,8 +62,10 @@ def read_interpreter(executable: str, environment: Mapping[str, str]) -> Interpr
             paths.add_site(site)
     facts = knowledge("windows")["python"]
     built_in = facts["built_in"].split() + ([] if program else facts["extensions"].split())
-    is_conda = bool(release.dll and release.dll.data.find(facts["conda_sign"].encode()) >= 0)
-    dll_folders = (system.find(base, each) for each in facts["conda_folders"] if is_conda)
+    sign = facts["conda_sign"].encode("utf-16-le")
+    is_conda = release.dll is not None and release.dll.data.find(sign) >= 0
+    dll_folders = [system.find(base, each) for each in facts["conda_folders"] if is_conda]
+    dll_folders += _added_at_start(system, paths) if paths else ()
     # conda's builds kept the old search, with PATH, for two more releases.
     searches_path = release.version < ((3, 10) if is_conda else (3, 8))
     return Interpreter(
@@ -83,6 +85,20 @@ def read_interpreter(executable: str, environment: Mapping[str, str]) -> Interpr
         dll_folders=tuple(filter(None, dll_folders)),
         unseen_release=None if program else release.tag,
     )
+
+
+def _added_at_start(system: WindowsSystem, paths: SitePaths) -> Iterator[str | None]:
+    """By .pth files and sitecustomize: any folder that such code spells out is taken as added."""
+    known = knowledge("windows")["python_hooks"]["folders"]
+    sources = [(line, os.path.dirname(pth)) for line, pth in paths.hooks.items()]
+    yield from (system.find(site, known[line]) for line, site in sources if line in known)
+    for folder in paths.path:
+        if customising := system.find(folder, "sitecustomize.py"):
+            sources.append(("\n".join(_lines_of(customising)), folder))
+    for text, site in (source for source in sources if "add_dll_directory" in source[0]):
+        quoted = re.findall(r"""["']([^"'\n\0]+)["']""", text.replace("\\\\", "\\"))
+        spelt = (system.local_path(each, site) for each in quoted)
+        yield from (folder for folder in spelt if folder and os.path.isdir(folder))
 
 
 def markers_for(version: tuple[int, ...], machine: Architecture) -> dict[str, str]:

@@ -63,7 +63,7 @@ class OptionalDlls:
         is_usual = cause.known is not None and (
             not is_runtime or cause.known.key == "intel-runtime"
         )
-        ceiling = Severity.NOTE if is_usual else Severity.WARNING
+        ceiling = Severity.NOTE if is_usual or file.is_program else Severity.WARNING
         return _at_most(ceiling, fault, "only plugins or optional parts need it")
 
     def _is_needed(self, path: str, file: PeFile, top: str) -> bool:

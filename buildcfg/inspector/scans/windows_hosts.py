@@ -51,7 +51,7 @@ class Hosts:
         tagged = _RELEASE_OF_WHEEL.search(wheel or "")
         release = tagged[1] if tagged else ""
         if file.is_program:
-            return Host(assumed_folders=anywhere if is_pythons else ())
+            return Host((), anywhere, may_have_runtime=True) if is_pythons else Host()
         if not path.lower().endswith(".pyd"):
             return Host((), anywhere, release if is_pythons else None)
         if top and not wheel:

@@ -10,9 +10,10 @@ from buildcfg.report import Fault
 
 def find(context: WindowsContext, load: DllLoad) -> Iterator[Fault]:
     if load.missing:
+        context.unchecked.append("the exports and imports of the DLLs that did not load")
+    if load.missing or load.presumed:
         from buildcfg.inspector.checks.windows.causes.absences import absence_faults
 
-        context.unchecked.append("the exports and imports of the DLLs that did not load")
         yield from absence_faults(context, load)
 
 

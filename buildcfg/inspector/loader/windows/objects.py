@@ -38,7 +38,8 @@ class DllRule(StrEnum):
     WINDOWS_FOLDER = "the Windows folder"
     CURRENT_FOLDER = "the current folder"
     PATH = "PATH"
-    # These three are guesses, for what the files do not show.
+    # These are guesses, for what the files do not show.
+    REDISTRIBUTABLE = "the Visual C++ Redistributable"
     DRIVER = "a graphics driver"
     HOST = "the host program"
     ASSUMED = "a folder that is assumed to be searched"
@@ -149,6 +150,8 @@ class DllLoad:
     objects: list[Dll] = field(default_factory=list)  # the new ones, in load order
     initialisation_order: list[Dll] = field(default_factory=list)  # of the same
     missing: list[MissingDll] = field(default_factory=list)
+    # Parts of the Visual C++ runtime that were not found, and that we go on as if installed.
+    presumed: list[MissingDll] = field(default_factory=list)
     unresolved: list[MissingExport] = field(default_factory=list)
 
     @property
@@ -175,4 +178,4 @@ class DllLoad:
 
     @property
     def has_complaints(self) -> bool:
-        return self.failed
+        return self.failed or bool(self.presumed)

@@ -224,8 +224,12 @@ class WindowsProcess:
         for imported in user.file.imports:
             provider = self._obtain(imported.name, user, load)
             if isinstance(provider, MissingDll):
-                load.missing.append(provider)
-                continue
+                if not self.search.may_be_installed(provider):
+                    load.missing.append(provider)
+                    continue
+                # An app's package names its runtime, and the Store installs that.
+                load.presumed += [] if self.search.host.is_packaged else [provider]
+                provider = OwnDll(imported.name, DllRule.REDISTRIBUTABLE)
             user.providers[key_of(imported.name)] = provider
             yield
             for symbol in imported.symbols if provider.file else ():

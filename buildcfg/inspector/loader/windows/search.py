@@ -37,6 +37,7 @@ class Host(NamedTuple):
     assumed_folders: tuple[str, ...] = ()
     # Where Python's own files are not at hand: its release as in python311.dll, or "" for any.
     python: str | None = None
+    may_have_runtime: bool = False  # the machine is not this one, and may have the redistributable
     is_packaged: bool = False  # a UWP app, which has neither PATH nor a current folder
 
 
@@ -110,7 +111,7 @@ class Search:
             if isinstance(found, FoundDll):
                 return found._replace(passed_over=tuple(passed_over))
             if found and found.problem.defect is Defect.OTHER_MACHINE:
-                passed_over.append(found)
+                passed_over += [found] * (place.rule is not DllRule.ASSUMED)
             elif found:
                 return MissingDll(name, None, places[:count], tuple(passed_over), found)
         return self._from_elsewhere(name) or MissingDll(name, None, places, tuple(passed_over))
@@ -134,6 +135,13 @@ class Search:
     def suits(self, file: PeFile) -> bool:
         is_either = self.machine.bits == 64 and (file.is_hybrid or self._program.file.is_hybrid)
         return file.machine is self.machine or (is_either and file.machine.bits == 64)
+
+    def may_be_installed(self, missing: MissingDll) -> bool:
+        runtime = knowledge("missing-dlls")["app-runtime" if self.host.is_packaged else "runtime"]
+        if missing.stopped_at or not re.fullmatch(runtime["pattern"], key_of(missing.name)):
+            return False
+        is_unknown = self.host.may_have_runtime or not self._program.file.is_program
+        return self.host.is_packaged or (is_unknown and self.system.is_assumed(self.machine))
 
     def _own(self, name: str, rule: DllRule) -> OwnDll:
         folder = self.system.system_folder(self.machine)

@@ -32,7 +32,7 @@ _CHOOSES_FOLDERS = {
 def absence_faults(context: WindowsContext, load: DllLoad) -> Iterator[Fault]:
     """One for each unusable file, each folder that is not searched and each absent product."""
     faults = []
-    for missing in load.missing:
+    for missing in (*load.missing, *load.presumed):
         user = missing.needed_by or context.process.program
         absence = DllAbsence(missing, user, _opening(context, load))
         copies = other_copies(context, load, absence.name, user)
@@ -140,7 +140,7 @@ def _doubts(
     """Why the real search may succeed where ours did not."""
     process, known = context.process, known_dll(absence.name)
     is_installed = bool(known and known.is_installed)
-    is_library = load.hostless or absence.user.path.startswith(context.surroundings.wheels)
+    is_library = load.hostless or process.search.host.may_have_runtime
     doubts = []
     if process.search.unseen_path and absence.opening is not Opening.PYTHON:
         doubts.append(f"PATH also has {listing(process.search.unseen_path)}, which we cannot see")

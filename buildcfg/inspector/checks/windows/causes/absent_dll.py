@@ -128,7 +128,8 @@ class DllOutOfReach(NamedTuple):
             if self.in_wheel:
                 add = f"have __init__.py give {os.path.basename(folder)} to os.add_dll_directory"
                 return Wording(summary, evidence, [f"{add}, as delvewheel repair does"])
-            return Wording(summary, evidence, [], [add, f"or copy {names} beside {opened.name}"])
+            install = f"or install {names} in this environment, or copy it beside {opened.name}"
+            return Wording(summary, evidence, [], [add, install])
         workarounds = [
             f"copy {names} beside the program, in {self.home}",
             f"or add {folder} to PATH",

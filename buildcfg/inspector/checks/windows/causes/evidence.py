@@ -25,6 +25,7 @@ def searched(places: tuple[DllPlace, ...]) -> list[str]:
     for place in places:
         by_rule.setdefault(place.rule, []).append(place.folder)
     by_rule.pop(DllRule.FULL_PATH, None)
+    by_rule.pop(DllRule.ASSUMED, None)
     return [
         f"searched: {rule}" + (f": {listing(folders, most=4)}" if folders[0] else "")
         for rule, folders in by_rule.items()
