@@ -8,8 +8,8 @@ import pytest
 
 import buildcfg
 from buildcfg.inspector.loader import Process
-from buildcfg.inspector.startup.guest import Guest
-from buildcfg.inspector.startup.layout import AddressSpace
+from buildcfg.inspector.startup.linux.guest import LinuxGuest
+from buildcfg.inspector.startup.linux.layout import AddressSpace
 
 SOURCES = Path(__file__).parent / "sources"
 EVERYTHING = bool(os.environ.get("BUILDCFG_TEST_EVERYTHING"))
@@ -62,7 +62,7 @@ def guest_of(path):
     layout = AddressSpace(process)
     for loaded in process.objects:
         layout.add(loaded)
-    guest = Guest(layout)
+    guest = LinuxGuest(layout)
     for loaded in process.loads[0].initialisation_order:
         for initialiser in guest.initialisers(layout.image_of(loaded)):
             assert guest.initialise(initialiser, 10**7).returned

@@ -1,7 +1,6 @@
-"""Interprets the static initialisers of a modelled process. Nothing that it reads is executed."""
+"""Interprets the static initialisers of a modelled process. Nothing that it reads is executed.
 
-from buildcfg.inspector.startup.control import Clash
-from buildcfg.inspector.startup.destruction import DoubleDestruction
-from buildcfg.inspector.startup.timeline import StartupResult, Timeline
-
-__all__ = ["Clash", "DoubleDestruction", "StartupResult", "Timeline"]
+The modules here run initialisers, choose among them and make control runs, on any system. `linux/`
+and `windows/` map their files, find their initialisers and stand in for their kernels. The
+processor is behind `native/cpu.h`.
+"""

@@ -1,10 +1,14 @@
 from mmap import mmap
-from typing import Protocol
+from typing import Literal, Protocol
 
 FIRST_IMAGE: int
 HEAP_START: int
 THREAD_POINTER: int
 THREAD_LOCAL_ROOM: int
+STACK_TOP: int
+RETURN_TO_HOST: int  # the return address of a function that `call` started
+
+Convention = Literal["System V", "Windows"]
 
 class Stop(Exception):
     """The guest cannot go on. The arguments are a value of outcome.Reason and an address."""
@@ -22,7 +26,7 @@ class _Host(Protocol):
 class Emulator:
     """One x86-64 thread and its memory. It keeps only a weak reference to its host."""
 
-    def __new__(cls, host: _Host, memory_limit: int, /) -> Emulator: ...
+    def __new__(cls, host: _Host, convention: Convention, memory_limit: int, /) -> Emulator: ...
     def map_file(
         self,
         data: bytes | mmap,
@@ -36,7 +40,20 @@ class Emulator:
         /,
     ) -> None:
         """Add the next image. A segment is offset, address, file size, memory size, writable."""
-    def replace_natively(self, address: int, function: str, /) -> None:
+    def map_pe_file(
+        self,
+        data: bytes | mmap,
+        base: int,
+        sections: tuple[tuple[int, int, int, int, bool], ...],
+        preferred_base: int,
+        base_relocations: tuple[int, int],
+        import_slots: tuple[tuple[int, int], ...],
+        /,
+    ) -> None:
+        """The same for Windows. `bind` is then asked for a slot's address in place of a symbol."""
+    def make_writable(self, address: int, /) -> None:
+        """The page there, for good."""
+    def replace_natively(self, address: int, function: str, constant: int = 0, /) -> None:
         """Have a function of native/libc.cc stand in for the code at `address`."""
     def replace_by_model(self, address: int, model: int, /) -> None: ...
     def begin(self, steps: int, owner: int, /) -> None:
@@ -59,6 +76,15 @@ class Emulator:
     def stopped_at(self) -> int: ...
     def caller(self) -> int:
         """Inside a modelled function: the address that it returns to."""
+    def argument(self, number: int, /) -> int:
+        """Inside a modelled function: an argument, counted from 0."""
+    def charge(self, size: int, /) -> None:
+        """Count a model's work on so many bytes against the steps that are left."""
+    def registers(self) -> bytes:
+        """16 general registers, rip, and 16 xmm registers."""
+    def registers_at_stop(self) -> bytes:
+        """The same, as the last call that did not return left them."""
+    def set_registers(self, registers: bytes, /) -> None: ...
     def matches(self) -> list[tuple[bytes, int, int, int]]:
         """Strings found equal, the latest first: the text, both addresses and the step."""
     def strings(self) -> list[bytes]:

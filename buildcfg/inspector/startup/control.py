@@ -6,16 +6,20 @@ the one that brings the failure about.
 """
 
 import bisect
-from collections.abc import Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Any, Generic, TypeVar
 
 from buildcfg.inspector.startup import keys
 from buildcfg.inspector.startup.guest import Guest, Initialiser
-from buildcfg.inspector.startup.layout import AddressSpace, ForeignReference, Image
 from buildcfg.inspector.startup.outcome import Outcome, Question, Reason
-from buildcfg.inspector.startup.registry import Registry, find_registry
 from buildcfg.inspector.startup.selection import FULL_STEPS
+from buildcfg.inspector.startup.space import AnImage
+
+AGuest = TypeVar("AGuest", bound=Guest[Any])
+ARegistry = TypeVar("ARegistry")  # how a system says what two files share
 
 
 class Passes(Enum):
@@ -27,48 +31,59 @@ class Passes(Enum):
 
 
 @dataclass(frozen=True)
-class Clash:
-    first: Image
-    second: Image  # whose initialiser dies
+class Clash(Generic[AnImage, ARegistry]):
+    first: AnImage
+    second: AnImage  # whose initialiser dies
     outcome: Outcome
     key: str | None
     passes: Passes
     repeats: bool  # there is a sign of a repeated key, beyond the failure needing both files
     questions: tuple[Question, ...]  # asked of the outside world on the way
-    registry: Registry | None
+    registry: ARegistry | None
 
 
-def replay(
-    layout: AddressSpace,
-    initialisers: Iterable[Initialiser],
-    unshared: Iterable[ForeignReference] = (),
-    real_processor: bool = False,
-) -> Guest:
-    guest = Guest(layout, unshared, real_processor)
+def replay(guest: AGuest, initialisers: Iterable[Initialiser[Any]]) -> AGuest:
+    """`guest` is a new one."""
     for initialiser in initialisers:
         guest.initialise(initialiser, FULL_STEPS)
     return guest
 
 
-class Control:
+class Control(ABC, Generic[AnImage, ARegistry]):
     """`earlier` holds the initialisers that returned before `failing`, in the loader's order."""
 
-    def __init__(self, layout: AddressSpace, earlier: Sequence[Initialiser], failing: Initialiser):
-        self._layout = layout
+    def __init__(self, earlier: Sequence[Initialiser[AnImage]], failing: Initialiser[AnImage]):
         self._failing = failing
         self._earlier = earlier
         self._suspects = [
             i for i in earlier if i.image is not failing.image and not i.image.is_runtime
         ]
 
-    def _without(self, left_out: Iterable[Initialiser]) -> list[Initialiser]:
+    @abstractmethod
+    def _new_guest(self) -> Guest[AnImage]: ...
+
+    @abstractmethod
+    def _registry(
+        self, pair: tuple[AnImage, AnImage], first: Mapping[int, bool], second: Mapping[int, bool]
+    ) -> ARegistry | None:
+        """`first` and `second` hold the words that each used, and whether it wrote them."""
+
+    def _clash_of_definitions(self, outcome: Outcome) -> Clash[AnImage, ARegistry] | None:
+        """Only a loader that merges two files' variables can cause one."""
+        return None
+
+    def _without(self, left_out: Iterable[Initialiser[AnImage]]) -> list[Initialiser[AnImage]]:
         dropped = set(left_out)
         return [initialiser for initialiser in self._earlier if initialiser not in dropped]
 
-    def _outcome_without(self, left_out: Iterable[Initialiser]) -> Outcome:
-        return replay(self._layout, self._without(left_out)).initialise(self._failing, FULL_STEPS)
+    def _outcome_without(self, left_out: Iterable[Initialiser[AnImage]]) -> Outcome:
+        return replay(self._new_guest(), self._without(left_out)).initialise(
+            self._failing, FULL_STEPS
+        )
 
-    def find_clash(self, outcome: Outcome, likely: Initialiser | None = None) -> Clash | None:
+    def find_clash(
+        self, outcome: Outcome, likely: Initialiser[AnImage] | None = None
+    ) -> Clash[AnImage, ARegistry] | None:
         """None where the failure is not shown to need a second file."""
         if likely and self._outcome_without([likely]).returned:
             return self._describe(outcome, likely, Passes.WITHOUT_PARTNER)
@@ -81,7 +96,7 @@ class Control:
             last_needed and self._clash_with_dependency(outcome, last_needed)
         )
 
-    def _search(self, outcome: Outcome) -> tuple[Initialiser | None, bool]:
+    def _search(self, outcome: Outcome) -> tuple[Initialiser[AnImage] | None, bool]:
         """The last initialiser that the failure needs, and whether the run succeeds without it."""
         controls: dict[int, Outcome] = {}
 
@@ -94,29 +109,9 @@ class Control:
         needed = bisect.bisect_left(range(len(self._suspects)), True, lo=1, key=fails_after)
         return self._suspects[needed - 1], controls[needed - 1].returned
 
-    def _clash_of_definitions(self, outcome: Outcome) -> Clash | None:
-        """Both files define a variable, so one registers the other's object instead of its own."""
-        second = self._failing.image
-        merged: dict[Image, list[ForeignReference]] = {}
-        for binding in self._layout.foreign_bindings:
-            if binding.user is second and binding.merges_variables:
-                merged.setdefault(binding.definer, []).append(binding)
-        for first, bindings in merged.items():
-            guest = replay(self._layout, self._without(self._from(first)), bindings)
-            if guest.initialise(self._failing, FULL_STEPS).returned:
-                key = keys.quoted_key(outcome)
-                route = max(bindings, key=lambda binding: bool(key and key in binding.symbol.name))
-                registry = Registry(first, route.symbol, route)
-                control = Passes.WITH_OWN_COPY
-                return Clash(
-                    first, second, outcome, key, control, True, outcome.questions, registry
-                )
-        return None
-
-    def _from(self, image: Image) -> list[Initialiser]:
-        return [initialiser for initialiser in self._suspects if initialiser.image is image]
-
-    def _clash_with_dependency(self, outcome: Outcome, last_needed: Initialiser) -> Clash | None:
+    def _clash_with_dependency(
+        self, outcome: Outcome, last_needed: Initialiser[AnImage]
+    ) -> Clash[AnImage, ARegistry] | None:
         """The partner may also build the registry, or a second key may be repeated too.
 
         No control passes then, so the message and the comparison must both show the repeat.
@@ -127,7 +122,9 @@ class Control:
         partner = owned[-1] if owned and last_needed not in owned else last_needed
         return self._describe(outcome, partner, Passes.NEVER)
 
-    def _describe(self, outcome: Outcome, partner: Initialiser, passes: Passes) -> Clash | None:
+    def _describe(
+        self, outcome: Outcome, partner: Initialiser[AnImage], passes: Passes
+    ) -> Clash[AnImage, ARegistry] | None:
         first, second = partner.image, self._failing.image
         printed = keys.printed_match(outcome, second.number)
         match = printed or keys.silent_match(outcome, first.number)
@@ -144,14 +141,16 @@ class Control:
         questions = (*asked_first, *asked_second)
         return Clash(first, second, outcome, key, passes, repeats, questions, registry)
 
-    def _fails_in_reverse(self, partner: Initialiser) -> bool:
+    def _fails_in_reverse(self, partner: Initialiser[AnImage]) -> bool:
         """If two initialisers register one key, swapping them makes the other one fail."""
-        guest = replay(self._layout, [*self._without([partner]), self._failing])
+        guest = replay(self._new_guest(), [*self._without([partner]), self._failing])
         return guest.initialise(partner, FULL_STEPS).fatal
 
-    def _trace(self, partner: Initialiser) -> tuple[Registry | None, tuple[Question, ...]]:
+    def _trace(
+        self, partner: Initialiser[AnImage]
+    ) -> tuple[ARegistry | None, tuple[Question, ...]]:
         position = self._earlier.index(partner)
-        guest = replay(self._layout, self._earlier[:position])
+        guest = replay(self._new_guest(), self._earlier[:position])
         with guest.tracing() as first_uses:
             questions = guest.initialise(partner, FULL_STEPS).questions
         for initialiser in self._earlier[position + 1 :]:
@@ -159,4 +158,4 @@ class Control:
         with guest.tracing() as second_uses:
             guest.initialise(self._failing, FULL_STEPS)
         pair = (partner.image, self._failing.image)
-        return find_registry(self._layout, pair, first_uses, second_uses), questions
+        return self._registry(pair, first_uses, second_uses), questions

@@ -1,6 +1,7 @@
 """What the processor of this machine can run."""
 
 import functools
+import struct
 from typing import NamedTuple
 
 from buildcfg.base.knowledge import knowledge
@@ -42,3 +43,14 @@ def lacking(code: bytes) -> Lacking | None:
         and not real_cpuid(leaf, subleaf)[_REGISTERS.index(register)] >> bit & 1
     )
     return Lacking(str(instruction), extensions) if extensions else None
+
+
+def plain_cpuid(leaf: int) -> tuple[int, int, int, int]:
+    """What an x86-64-v2 processor answers."""
+    if leaf == 0:
+        ebx, edx, ecx = struct.unpack("<III", b"GenuineIntel")
+        return 1, ebx, ecx, edx
+    if leaf == 1:
+        nehalem, up_to_sse4_2, up_to_sse2 = 0x106A5, 0x00982201, 0x078BFBFF
+        return nehalem, 0x00010800, up_to_sse4_2, up_to_sse2
+    return 0, 0, 0, 0

@@ -11,14 +11,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 from weakref import WeakKeyDictionary
 
 from buildcfg.base import host
-from buildcfg.binaries.elf import ElfFile
+from buildcfg.binaries.binary import Binary
 from buildcfg.inspector.startup.guest import Guest, Initialiser
 from buildcfg.inspector.startup.keys import printed_match
-from buildcfg.inspector.startup.layout import Image
+from buildcfg.inspector.startup.space import AnImage, Mapped
 
 GIANT_CODE_SIZE = 32 << 20
 TRIAL_STEPS = 80_000
@@ -31,7 +31,7 @@ _SURVEY_DEPTH, _KEY_SURVEY_DEPTH = 1, 3
 _MOST_OWN_STRINGS = 200
 
 
-def is_giant(image: Image) -> bool:
+def is_giant(image: Mapped) -> bool:
     return image.code_size >= GIANT_CODE_SIZE
 
 
@@ -44,10 +44,10 @@ class _LongInitialiser:
 
 
 # By file and position. Kept across processes, since the programs of a folder often share a giant.
-_KNOWN: WeakKeyDictionary[ElfFile, dict[int, _LongInitialiser]] = WeakKeyDictionary()
+_KNOWN: WeakKeyDictionary[Binary, dict[int, _LongInitialiser]] = WeakKeyDictionary()
 
 
-def _known_in(initialiser: Initialiser) -> dict[int, _LongInitialiser]:
+def _known_in(initialiser: Initialiser[AnImage]) -> dict[int, _LongInitialiser]:
     return _KNOWN.setdefault(initialiser.image.loaded.file, {})
 
 
@@ -56,20 +56,20 @@ class _RegisteredKeys(NamedTuple):
     candidates: set[bytes]  # it stopped at its first key, so its other strings may be keys too
 
 
-class InitialiserSelection:
-    def __init__(self, guest: Guest) -> None:
+class InitialiserSelection(Generic[AnImage]):
+    def __init__(self, guest: Guest[AnImage]) -> None:
         self._guest = guest
-        self.set_aside: dict[Initialiser, _LongInitialiser] = {}
-        self._unsurveyed: list[Initialiser] = []
-        self._users: defaultdict[bytes, list[Initialiser]] = defaultdict(list)
-        self._unprobed: list[tuple[Initialiser, Sequence[bytes]]] = []
+        self.set_aside: dict[Initialiser[AnImage], _LongInitialiser] = {}
+        self._unsurveyed: list[Initialiser[AnImage]] = []
+        self._users: defaultdict[bytes, list[Initialiser[AnImage]]] = defaultdict(list)
+        self._unprobed: list[tuple[Initialiser[AnImage], Sequence[bytes]]] = []
         self._registered = _RegisteredKeys(set(), set())
         self._more_set_aside = False
 
-    def is_known_to_be_long(self, initialiser: Initialiser) -> bool:
+    def is_known_to_be_long(self, initialiser: Initialiser[AnImage]) -> bool:
         return initialiser.position in _known_in(initialiser)
 
-    def put_aside(self, initialiser: Initialiser, strings: Iterable[bytes] = ()) -> None:
+    def put_aside(self, initialiser: Initialiser[AnImage], strings: Iterable[bytes] = ()) -> None:
         long = _known_in(initialiser).setdefault(
             initialiser.position, _LongInitialiser(frozenset(strings))
         )
@@ -77,11 +77,11 @@ class InitialiserSelection:
         self._unsurveyed.append(initialiser)
         self._more_set_aside = True
 
-    def note(self, initialiser: Initialiser, strings: Sequence[bytes]) -> None:
+    def note(self, initialiser: Initialiser[AnImage], strings: Sequence[bytes]) -> None:
         """Record that an ordinary file's initialiser has returned, and the strings it used."""
         self._unprobed.append((initialiser, strings if len(strings) <= _MOST_OWN_STRINGS else ()))
 
-    def choose(self) -> Iterator[tuple[Initialiser, int]]:
+    def choose(self) -> Iterator[tuple[Initialiser[AnImage], int]]:
         """What has become worth running since the last call, and for how many steps."""
         if not self.set_aside:
             return
@@ -110,7 +110,10 @@ class InitialiserSelection:
         yield from [(aside, FULL_STEPS) for aside in self.set_aside if aside in whole]
 
     def _probe(
-        self, initialiser: Initialiser, strings: Sequence[bytes], registered: _RegisteredKeys
+        self,
+        initialiser: Initialiser[AnImage],
+        strings: Sequence[bytes],
+        registered: _RegisteredKeys,
     ) -> None:
         again = self._guest.rehearse(initialiser, FULL_STEPS)
         if not again.fatal:

@@ -10,7 +10,7 @@ from buildcfg.inspector.checks.common.evidence import build_of, paths_of, route_
 from buildcfg.inspector.checks.common.takeovers import Takeover
 from buildcfg.inspector.checks.selection import checks_of
 from buildcfg.inspector.loader import Definition, Load, LoadedObject
-from buildcfg.inspector.startup import deaths
+from buildcfg.inspector.startup.linux import deaths
 from buildcfg.inspector.startup.outcome import Outcome
 from buildcfg.inspector.startup.processor import Lacking
 from buildcfg.report import Cause, Fault, Severity, Wording

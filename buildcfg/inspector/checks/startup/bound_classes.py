@@ -15,7 +15,7 @@ from buildcfg.report import Cause, Fault, Severity, Wording
 from buildcfg.report.wording import listing
 
 if TYPE_CHECKING:
-    from buildcfg.inspector.startup.binders import Binder, BindingModule
+    from buildcfg.inspector.startup.linux.binders import Binder, BindingModule
 
 
 class BoundTwice(NamedTuple):
@@ -81,7 +81,7 @@ def find(context: Context, load: Load) -> Iterator[Fault]:
         return
     for extension in (m for m in load.objects if imports(m.file, "PyCapsule_New")):
         # Imported late, since most processes have no extension.
-        from buildcfg.inspector.startup.binders import BINDERS, BindingModule, registry_of
+        from buildcfg.inspector.startup.linux.binders import BINDERS, BindingModule, registry_of
 
         for binder in BINDERS:
             if registry := registry_of(extension.file, binder):

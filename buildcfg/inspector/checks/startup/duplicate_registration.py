@@ -11,8 +11,8 @@ from buildcfg.inspector.checks.common.dying import how_it_dies
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to, short_names
 from buildcfg.inspector.checks.startup import timeline
 from buildcfg.inspector.loader import Load, LoadedObject
-from buildcfg.inspector.startup import Clash
 from buildcfg.inspector.startup.control import Passes
+from buildcfg.inspector.startup.linux import LinuxClash
 from buildcfg.report import Fault, Severity, Wording
 from buildcfg.report.wording import listing
 
@@ -22,7 +22,7 @@ _LOAD_ONE_COPY = (
 
 
 class RegisteredTwice(NamedTuple):
-    clash: Clash
+    clash: LinuxClash
     at_startup: bool
     further_keys: list[str]  # which would clash too, if the program got that far
     same_library: bool  # the two files are copies of one library
@@ -68,7 +68,7 @@ def find(context: Context, load: Load) -> Iterator[Fault]:
         )
 
 
-def _why_shared(clash: Clash) -> str:
+def _why_shared(clash: LinuxClash) -> str:
     if clash.registry is None:
         return "the two initialisers reach the same memory"
     holder, variable, route = clash.registry
@@ -91,7 +91,7 @@ def _same_library(first: LoadedObject, second: LoadedObject) -> bool:
     return same_name and os.path.realpath(first.path) != os.path.realpath(second.path)
 
 
-def _cures(clash: Clash, key: str) -> Iterator[str]:
+def _cures(clash: LinuxClash, key: str) -> Iterator[str]:
     """Hiding symbols helps only where each file has its own copy of the registry."""
     first, second = clash.first.loaded, clash.second.loaded
     earlier, later = short_names(first, second)

@@ -9,8 +9,8 @@ from buildcfg.inspector.checks import Check, Context, Platform, Stage
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to, short_names
 from buildcfg.inspector.checks.startup import timeline
 from buildcfg.inspector.loader import Load
-from buildcfg.inspector.startup import DoubleDestruction
-from buildcfg.inspector.startup.layout import Image
+from buildcfg.inspector.startup.linux import DoubleDestruction
+from buildcfg.inspector.startup.linux.layout import Image
 from buildcfg.report import Fault, Severity, Wording
 from buildcfg.report.wording import listing
 

@@ -31,7 +31,7 @@ def find(context: Context, load: Load) -> Iterator[Fault]:
 
 def _refusal(context: Context, user: LoadedObject, name: str) -> list[Fault]:
     from buildcfg.inspector.checks.causes.deaths import refused_call
-    from buildcfg.inspector.startup.constant_calls import constant_calls
+    from buildcfg.inspector.startup.linux.constant_calls import constant_calls
 
     guest, index = context.state(timeline).guest, imports(user.file, name)[name]
     found = user.scope.resolve(user, index, Use.CALL).definition

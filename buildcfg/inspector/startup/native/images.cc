@@ -10,6 +10,7 @@ namespace {
 constexpr u64 kRelaSize = 24;
 constexpr u64 kLargestCopy = 64 * kMegabyte;
 constexpr int kDeepestCopy = 16;
+constexpr int kWholeAddress = 10;  // the one kind of base relocation that x64 code has
 
 // Null unless the whole span lies in the file.
 const u8* file_bytes(const Image& image, Span span) {
@@ -63,6 +64,26 @@ void index_relr(Image& image) {
   }
 }
 
+// A PE file's base relocations come in blocks: a page, the block's size, and two bytes for each.
+void index_blocks(Image& image) {
+  const Span whole = image.base_relocations;
+  const u8* table = file_bytes(image, whole);
+  for (u64 at = 0, size = 0; table != nullptr && at + 8 <= whole.size; at += size) {
+    size = load<u32>(table + at + 4);
+    if (size < 8 || size > whole.size - at) return;
+    image.blocks[page_of(load<u32>(table + at))].push_back({whole.address + at, size});
+  }
+}
+
+// The last word of one page's block may reach into the next page.
+bool has_pe_patches(const Image& image, u64 page) {
+  const auto covers = [&](Span slots) {
+    return slots.address < page + kPageSize && page < slots.address + slots.size;
+  };
+  return image.blocks.count(page) || image.blocks.count(page - kPageSize) ||
+         std::any_of(image.import_slots.begin(), image.import_slots.end(), covers);
+}
+
 // Writes the part of a word that falls in the page at `start`.
 void patch(PageBytes& bytes, u64 start, u64 address, u64 value, u64 size = 8) {
   for (u64 byte = 0; byte < size; ++byte) {
@@ -81,6 +102,7 @@ void Images::add(Image image) {
     start = std::min(start, image.base + page_of(segment.address));
     end = std::max(end, image.base + segment.address + segment.memory_size);
   }
+  index_blocks(image);
   by_start_[start] = {end, static_cast<u32>(images_.size())};
   images_.push_back(std::move(image));
 }
@@ -93,7 +115,8 @@ void Images::supply(Memory& memory, u64 start) {
   const u64 page = start - image.base;
 
   PageBytes* bytes = nullptr;
-  bool relocated = image.relocates_text;
+  const bool is_patched_pe = has_pe_patches(image, page);
+  bool relocated = image.relocates_text || is_patched_pe;
   // As with mmap, the last segment that covers a page decides its protection.
   for (auto segment = image.segments.rbegin(); segment != image.segments.rend(); ++segment) {
     if (page < page_of(segment->address) || page >= segment->address + segment->memory_size) {
@@ -113,7 +136,34 @@ void Images::supply(Memory& memory, u64 start) {
       std::memcpy(bytes->data() + first % kPageSize, image.file + segment->offset + into, size);
     }
   }
-  if (bytes != nullptr && relocated) relocate(memory, index, page, *bytes);
+  if (bytes == nullptr || !relocated) return;
+  is_patched_pe ? relocate_pe(index, page, *bytes) : relocate(memory, index, page, *bytes);
+}
+
+void Images::relocate_pe(u32 index, u64 start, PageBytes& bytes) {
+  const Image& image = images_[index];
+  for (const u64 page : {start - kPageSize, start}) {
+    const auto found = image.blocks.find(page);
+    if (found == image.blocks.end()) continue;
+    for (const Span block : found->second) {
+      const u8* entries = file_bytes(image, block);
+      for (u64 at = 8; at + 2 <= block.size; at += 2) {
+        const u16 entry = load<u16>(entries + at);
+        const u64 address = u64{load<u32>(entries)} + entry % kPageSize;
+        if (entry >> 12 != kWholeAddress || address + 8 <= start) continue;
+        if (const u8* word = file_bytes(image, {address, 8})) {
+          patch(bytes, start, address, load<u64>(word) - image.preferred_base + image.base);
+        }
+      }
+    }
+  }
+  for (const Span slots : image.import_slots) {
+    const u64 passed = start > slots.address ? (start - slots.address) / 8 * 8 : 0;
+    const u64 end = std::min(slots.address + slots.size, start + kPageSize);
+    for (u64 slot = slots.address + passed; slot < end; slot += 8) {
+      patch(bytes, start, slot, lookup_.bind(index, slot, 0).address);
+    }
+  }
 }
 
 void Images::relocate(Memory& memory, u32 index, u64 start, PageBytes& bytes) {

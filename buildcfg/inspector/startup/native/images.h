@@ -36,6 +36,11 @@ struct Image {
   Span rela, plt_rela, relr;
   bool relocates_text = false;
   u64 thread_local_block = 0;
+  // Only a PE file has these.
+  u64 preferred_base = 0;
+  Span base_relocations;
+  std::vector<Span> import_slots;
+  std::unordered_map<u64, std::vector<Span>> blocks;  // of base relocations, by page
   // Built on first need: by page, the relocations in the file and the addresses that RELR packs.
   bool indexed = false;
   std::unordered_map<u64, std::vector<const u8*>> relocations;
@@ -51,6 +56,7 @@ struct Binding {
 class SymbolLookup {
  public:
   virtual ~SymbolLookup() = default;
+  // In a PE file, `symbol` is the address of an import's slot.
   virtual Binding bind(u32 image, u32 symbol, u32 relocation_type) = 0;
 };
 
@@ -79,6 +85,7 @@ class Images : public PageSource {
   };
 
   void relocate(Memory& memory, u32 index, u64 start, PageBytes& bytes);
+  void relocate_pe(u32 index, u64 start, PageBytes& bytes);
   void apply(Memory& memory, u32 index, const Relocation& relocation, u64 start, PageBytes& bytes);
   u64 address_of(const Binding& binding);
   u64 add_stub(const Stub& stub);

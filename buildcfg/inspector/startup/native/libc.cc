@@ -1,9 +1,10 @@
 // The libc functions that start-up code calls all the time, done at the host's speed.
-// The rest of libc is interpreted from its own file, apart from what startup/libc/ models.
+// The rest is interpreted from its own file, or modelled in startup/linux/libc/ and
+// startup/windows/.
 #include <algorithm>
 #include <string_view>
 
-#include "x86/operands.h"
+#include "machine.h"
 
 namespace startup {
 namespace {
@@ -11,8 +12,6 @@ namespace {
 constexpr u64 kNoLimit = ~u64{0};
 constexpr u64 kOutOfMemory = 12;
 constexpr u64 kMostStrings = 20'000;
-
-u64 argument(const Machine& m, unsigned n) { return m.cpu.general[kArguments[n]]; }
 
 void note_string(Machine& m, u64 address, u64 size) {
   if (size < kShortestString || m.strings.size() >= kMostStrings) return;
@@ -103,18 +102,46 @@ u64 release(Machine& m) {
   return 0;
 }
 
+// Windows' own heap functions, which take a heap and flags first.
+constexpr u64 kZeroMemory = 8;
+
+u64 allocate_size_first(Machine& m) { return m.heap.allocate(argument(m, 0), argument(m, 1)); }
+
+u64 allocate_from_heap(Machine& m) {
+  const u64 size = argument(m, 2);
+  if (!(argument(m, 1) & kZeroMemory)) return m.heap.allocate(size);
+  m.charge(std::min(size, kMegabyte));
+  return m.heap.allocate_zeroed(size);
+}
+
+u64 reallocate_from_heap(Machine& m) { return m.heap.reallocate(argument(m, 2), argument(m, 3)); }
+u64 size_in_heap(Machine& m) { return m.heap.usable_size(argument(m, 2)); }
+
+u64 release_to_heap(Machine& m) {
+  m.heap.release(argument(m, 2));
+  return 1;
+}
+
 u64 thread_local_address(Machine& m) {
   return m.memory.read<u64>(argument(m, 0)) + m.memory.read<u64>(argument(m, 0) + 8);
 }
 
 template <u64 (*function)(Machine&)>
-void returning(Machine& m, In) {
-  m.cpu.general[rax] = function(m);
+void returning(Machine& m, const Instruction&) {
+  result(m) = function(m);
 }
 
+void answer_constant(Machine& m, const Instruction& in) { result(m) = in.immediate; }
+
 constexpr std::pair<std::string_view, Handler> kFunctions[] = {
+    {"HeapAlloc", returning<allocate_from_heap>},
+    {"HeapFree", returning<release_to_heap>},
+    {"HeapReAlloc", returning<reallocate_from_heap>},
+    {"HeapSize", returning<size_in_heap>},
+    {"_aligned_malloc", returning<allocate_size_first>},
     {"aligned_alloc", returning<allocate_aligned>},
     {"calloc", returning<allocate_array>},
+    {"constant", answer_constant},
     {"free", returning<release>},
     {"malloc", returning<allocate>},
     {"malloc_usable_size", returning<usable_size>},

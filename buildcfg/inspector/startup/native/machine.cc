@@ -2,29 +2,21 @@
 
 #include <algorithm>
 
-#include "x86/operands.h"
-
 namespace startup {
 namespace {
 
 constexpr int kDeepestCall = 32;
-constexpr u64 kRedZone = 128;
 constexpr u64 kLongestBlock = 64;
 constexpr u64 kStepsBetweenPauses = 100'000;
 constexpr u64 kMostInstructions = 2'000'000;  // about 100 MB of decoded code
 
 void unknown(Machine&, const Instruction& in) { throw Stop{kUnknownInstruction, in.immediate}; }
 void jump(Machine& m, const Instruction& in) { m.cpu.rip = in.immediate; }
-void leave_function(Machine& m, const Instruction&) { m.cpu.rip = pop(m); }
 
 void call_model(Machine& m, const Instruction& in) {
   m.charge(800);  // the host is slow, and a loop around it must still end soon
-  m.cpu.general[rax] = m.host.call_model(in.immediate);
-}
-
-// A thread-local descriptor's function returns the offset that lies beside it.
-void read_descriptor(Machine& m, const Instruction&) {
-  m.cpu.general[rax] = m.memory.read<u64>(m.cpu.general[rax] + 8);
+  const u64 answer = m.host.call_model(in.immediate);
+  result(m) = answer;
 }
 
 Instruction synthetic(Handler handler, u64 address, u64 immediate = 0) {
@@ -35,19 +27,6 @@ Instruction synthetic(Handler handler, u64 address, u64 immediate = 0) {
   return instruction;
 }
 
-Handler handler_for(Instruction& instruction) {
-  for (const auto table : {integer_handler, bit_handler, vector_move_handler,
-                           vector_integer_handler, float_handler, x87_handler}) {
-    if (const Handler handler = table(instruction)) return handler;
-  }
-  return nullptr;
-}
-
-bool ends_block(const Instruction& in) {
-  return in.is_conditional_jump() || in.is_jump() || in.is_call() || in.is_indirect_call() ||
-         in.is_indirect_jump() || in.is_return() || in.is_trap() || in.opcode == 0xE3;
-}
-
 }  // namespace
 
 u64 Machine::call(u64 function, const std::vector<u64>& arguments) {
@@ -56,20 +35,15 @@ u64 Machine::call(u64 function, const std::vector<u64>& arguments) {
     Machine& machine;
     Registers saved;
     ~Restore() {
-      machine.stopped_at = machine.cpu.rip;
+      if (machine.cpu.rip != kReturnToHost) machine.at_last_stop = machine.cpu;
       machine.cpu = saved;
       --machine.depth_;
     }
   } restore{*this, cpu};
-  u64& stack = cpu.general[rsp];
-  stack = depth_++ == 0 ? kStackTop - kPageSize : (stack - kRedZone) & ~u64{15};
-  for (std::size_t n = 0; n < std::min(arguments.size(), kArguments.size()); ++n) {
-    cpu.general[kArguments[n]] = arguments[n];
-  }
-  push(*this, kReturnToHost);
   cpu.rip = function;
+  begin_call(*this, arguments, depth_++ > 0);
   run();
-  return cpu.general[rax];
+  return result(*this);
 }
 
 void Machine::run() {
@@ -151,11 +125,11 @@ std::optional<Instruction> Machine::decode_at(u64 address) {
   const u8* bytes = page->bytes + address % kPageSize;
   const u64 here = rest_of_page(address);
   const Page* following = here < kLongestInstruction ? memory.find(address + here) : nullptr;
-  if (following == nullptr) return decode(bytes, here, address);
+  if (following == nullptr) return decode(convention, bytes, here, address);
   std::array<u8, 2 * kLongestInstruction> joined{};
   std::memcpy(joined.data(), bytes, here);
   std::memcpy(joined.data() + here, following->bytes, kLongestInstruction);
-  return decode(joined.data(), kLongestInstruction, address);
+  return decode(convention, joined.data(), kLongestInstruction, address);
 }
 
 void Machine::replace(u64 address, Handler handler, u64 model) {

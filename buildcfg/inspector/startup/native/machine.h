@@ -1,4 +1,4 @@
-// One x86-64 thread over a Memory. Code is decoded a block at a time into calls of handlers.
+// One thread over a Memory. Code is decoded a block at a time into calls of handlers.
 #pragma once
 
 #include <array>
@@ -10,10 +10,10 @@
 #include <unordered_set>
 #include <vector>
 
+#include "cpu.h"
 #include "heap.h"
 #include "images.h"
 #include "memory.h"
-#include "x86/decoder.h"
 
 namespace startup {
 
@@ -21,28 +21,9 @@ namespace startup {
 class Host : public SymbolLookup {
  public:
   virtual u64 call_model(u64 model) = 0;
-  virtual u64 system_call() = 0;
+  virtual u64 system_call(u64 number, const std::array<u64, 6>& arguments) = 0;
   virtual std::array<u32, 4> cpuid(u32 leaf, u32 subleaf) = 0;
   virtual void pause() = 0;  // now and then in a long run, so that other threads get a turn
-};
-
-struct Flags {
-  bool carry = false, overflow = false, zero = false, sign = false;
-  u8 parity_of = 0;  // the parity flag is set when this byte has an even number of bits
-};
-
-using Vector = std::array<u8, 32>;
-
-struct Registers {
-  std::array<u64, 17> general{};
-  u64 rip = 0;
-  Flags flags;
-  bool downwards = false;
-  std::array<Vector, 16> vectors{};
-  std::array<long double, 8> x87{};
-  u8 x87_top = 0;
-  u16 x87_control = 0x37F;
-  u32 mxcsr = 0x1F80;
 };
 
 // Two strings that libc found equal. The last before a failure usually holds the repeated key.
@@ -63,12 +44,17 @@ inline bool could_be_key(std::string_view text) {
 
 class Machine {
  public:
-  Machine(Host& host, u64 memory_limit)
-      : host(host), images(host), memory(images, memory_limit), heap(memory) {}
+  Machine(Host& host, const Convention& convention, u64 memory_limit)
+      : host(host),
+        convention(convention),
+        images(host),
+        memory(images, memory_limit),
+        heap(memory) {}
 
-  // Calls a guest function and returns rax. The registers are restored, whatever happens.
+  // Calls a guest function and returns its result. The registers are restored, whatever happens.
   u64 call(u64 function, const std::vector<u64>& arguments);
   // Replaces the function at `address`: by a handler, or if that is null by the host's `model`.
+  // A handler finds `model` as its immediate operand.
   void replace(u64 address, Handler handler, u64 model);
   Handler replacement_at(u64 address) const;
   std::optional<Instruction> decode_at(u64 address);
@@ -76,12 +62,13 @@ class Machine {
   void charge(u64 bytes);
 
   Host& host;
+  const Convention& convention;
   Images images;
   Memory memory;
   Heap heap;
   Registers cpu;
   u64 steps = 0, step_limit = 0;
-  u64 stopped_at = 0;
+  Registers at_last_stop;
   bool accepts_vex = true;  // if not, AVX and BMI instructions count as unknown
   std::array<Match, 256> matches;
   u64 match_count = 0;
@@ -106,13 +93,6 @@ class Machine {
   int depth_ = 0;
 };
 
-// The handler for an instruction, or null. It may adjust the fields to suit.
-Handler integer_handler(Instruction& instruction);
-Handler bit_handler(Instruction& instruction);
-Handler vector_move_handler(Instruction& instruction);
-Handler vector_integer_handler(Instruction& instruction);
-Handler float_handler(Instruction& instruction);
-Handler x87_handler(Instruction& instruction);
 // The handler that stands in for a libc function, or null.
 Handler libc_handler(const std::string& name);
 

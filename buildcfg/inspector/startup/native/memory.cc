@@ -32,6 +32,18 @@ PageBytes& Memory::add_zeroed(u64 start, bool writable) {
   return *bytes;
 }
 
+void Memory::make_writable(u64 address) {
+  Page* page = lookup(page_of(address));
+  if (page == nullptr) throw Stop{kBadAccess, address};
+  if (page->own == nullptr) {
+    page->own = allocate();
+    std::memcpy(page->own->data(), page->bytes, kPageSize);
+    page->bytes = page->own->data();
+    readable_[slot(address)] = {};
+  }
+  page->writable = true;
+}
+
 Page* Memory::lookup(u64 start) {
   auto found = pages_.find(start);
   if (found != pages_.end()) return &found->second;

@@ -74,6 +74,9 @@ class Memory {
   void add_borrowed(u64 start, const u8* bytes);
   PageBytes& add_zeroed(u64 start, bool writable);
 
+  // For good: no roll-back undoes it.
+  void make_writable(u64 address);
+
   void commit();
   void roll_back();
 

@@ -8,6 +8,7 @@ python.extension_module(
   'module.cc',
   'survey.cc',
   'x86/bits.cc',
+  'x86/cpu.cc',
   'x86/decoder.cc',
   'x86/floats.cc',
   'x86/integer.cc',

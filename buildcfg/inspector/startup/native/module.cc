@@ -5,12 +5,12 @@
 #include <cpuid.h>
 #endif
 
+#include <algorithm>
 #include <memory>
 #include <new>
 
 #include "../../../base/native/python_support.h"
 #include "survey.h"
-#include "x86/operands.h"
 
 namespace startup {
 namespace {
@@ -43,7 +43,8 @@ PyObject* to_list(const Items& items, Convert convert) {
 // The machine, with the Python objects that it depends on.
 class Guest : public Host {
  public:
-  explicit Guest(u64 memory_limit) : machine(*this, memory_limit) {}
+  Guest(const Convention& convention, u64 memory_limit)
+      : machine(*this, convention, memory_limit) {}
 
   Binding bind(u32 image, u32 symbol, u32 type) override {
     const u64 key = u64{image} << 40 | u64{type & 0xFF} << 32 | symbol;
@@ -57,13 +58,13 @@ class Guest : public Host {
   }
 
   u64 call_model(u64 model) override {
-    const auto& r = machine.cpu.general;
-    return ask("call_model", model, {r[rdi], r[rsi], r[rdx], r[rcx], r[r8], r[r9]});
+    std::array<u64, 6> arguments{};
+    for (unsigned n = 0; n < arguments.size(); ++n) arguments[n] = argument(machine, n);
+    return ask("call_model", model, arguments);
   }
 
-  u64 system_call() override {
-    const auto& r = machine.cpu.general;
-    return ask("system_call", r[rax], {r[rdi], r[rsi], r[rdx], r[r10], r[r8], r[r9]});
+  u64 system_call(u64 number, const std::array<u64, 6>& arguments) override {
+    return ask("system_call", number, arguments);
   }
 
   std::array<u32, 4> cpuid(u32 leaf, u32 subleaf) override {
@@ -83,7 +84,9 @@ class Guest : public Host {
   // Borrowed: only the host's own methods reach the machine, so it outlives the call.
   PyObject* host() const { return own(PyObject_CallNoArgs(weak_host.get())).get(); }
 
-  u64 ask(const char* method, Word which, const std::array<Word, 6>& a) {
+  u64 ask(const char* method, Word which, const std::array<u64, 6>& arguments) {
+    std::array<Word, 6> a{};
+    std::copy(arguments.begin(), arguments.end(), a.begin());
     return to_word(own(PyObject_CallMethod(host(), method, "K(KKKKKK)", which, a[0], a[1], a[2],
                                            a[3], a[4], a[5]))
                        .get());
@@ -115,13 +118,7 @@ PyObject* bytes(const std::string& text) {
   return PyBytes_FromStringAndSize(text.data(), static_cast<Py_ssize_t>(text.size()));
 }
 
-PyObject* map_file(Guest& guest, PyObject* arguments) {
-  PyObject *data = nullptr, *segments = nullptr;
-  Word base = 0, block = 0;
-  std::array<Word, 6> t{};
-  int relocates_text = 0;
-  parse(arguments, "OKO(KK)(KK)(KK)pK", &data, &base, &segments, &t[0], &t[1], &t[2], &t[3], &t[4],
-        &t[5], &relocates_text, &block);
+Image image_of(Guest& guest, PyObject* data, u64 base, PyObject* segments) {
   Image image;
   for_each_item(segments, [&](PyObject* segment) {
     std::array<Word, 4> s{};
@@ -133,6 +130,17 @@ PyObject* map_file(Guest& guest, PyObject* arguments) {
   image.file = static_cast<const u8*>(file.address());
   image.file_size = file.bytes().size();
   image.base = base;
+  return image;
+}
+
+PyObject* map_file(Guest& guest, PyObject* arguments) {
+  PyObject *data = nullptr, *segments = nullptr;
+  Word base = 0, block = 0;
+  std::array<Word, 6> t{};
+  int relocates_text = 0;
+  parse(arguments, "OKO(KK)(KK)(KK)pK", &data, &base, &segments, &t[0], &t[1], &t[2], &t[3], &t[4],
+        &t[5], &relocates_text, &block);
+  Image image = image_of(guest, data, base, segments);
   image.rela = {t[0], t[1]};
   image.plt_rela = {t[2], t[3]};
   image.relr = {t[4], t[5]};
@@ -142,13 +150,35 @@ PyObject* map_file(Guest& guest, PyObject* arguments) {
   return none();
 }
 
-PyObject* replace_natively(Guest& guest, PyObject* arguments) {
+PyObject* map_pe_file(Guest& guest, PyObject* arguments) {
+  PyObject *data = nullptr, *segments = nullptr, *slots = nullptr;
+  Word base = 0, preferred_base = 0, address = 0, size = 0;
+  parse(arguments, "OKOK(KK)O", &data, &base, &segments, &preferred_base, &address, &size, &slots);
+  Image image = image_of(guest, data, base, segments);
+  image.preferred_base = preferred_base;
+  image.base_relocations = {address, size};
+  for_each_item(slots, [&](PyObject* span) {
+    parse(span, "KK", &address, &size);
+    image.import_slots.push_back({address, size});
+  });
+  guest.machine.images.add(std::move(image));
+  return none();
+}
+
+PyObject* make_writable(Guest& guest, PyObject* arguments) {
   Word address = 0;
+  parse(arguments, "K", &address);
+  guest.machine.memory.make_writable(address);
+  return none();
+}
+
+PyObject* replace_natively(Guest& guest, PyObject* arguments) {
+  Word address = 0, constant = 0;
   const char* name = nullptr;
-  parse(arguments, "Ks", &address, &name);
+  parse(arguments, "Ks|K", &address, &name, &constant);
   const Handler handler = libc_handler(name);
   if (handler == nullptr) return PyErr_Format(PyExc_KeyError, "%s", name);
-  guest.machine.replace(address, handler, 0);
+  guest.machine.replace(address, handler, constant);
   return none();
 }
 
@@ -239,10 +269,35 @@ PyObject* heap_owner(Guest& guest, PyObject* arguments) {
 
 PyObject* steps(Guest& guest, PyObject*) { return number(guest.machine.steps); }
 PyObject* releases(Guest& guest, PyObject*) { return number(guest.machine.heap.releases); }
-PyObject* stopped_at(Guest& guest, PyObject*) { return number(guest.machine.stopped_at); }
+PyObject* stopped_at(Guest& guest, PyObject*) { return number(guest.machine.at_last_stop.rip); }
 
-PyObject* caller(Guest& guest, PyObject*) {
-  return number(guest.machine.memory.read<u64>(guest.machine.cpu.general[rsp]));
+PyObject* caller(Guest& guest, PyObject*) { return number(return_address(guest.machine)); }
+
+PyObject* nth_argument(Guest& guest, PyObject* arguments) {
+  unsigned n = 0;
+  parse(arguments, "I", &n);
+  return number(argument(guest.machine, n));
+}
+
+PyObject* registers(Guest& guest, PyObject*) { return bytes(save_registers(guest.machine.cpu)); }
+
+PyObject* registers_at_stop(Guest& guest, PyObject*) {
+  return bytes(save_registers(guest.machine.at_last_stop));
+}
+
+PyObject* set_registers(Guest& guest, PyObject* arguments) {
+  PyObject* data = nullptr;
+  parse(arguments, "S", &data);
+  const std::string saved(PyBytes_AsString(data), PyBytes_Size(data));
+  if (restore_registers(guest.machine.cpu, saved)) return none();
+  return PyErr_Format(PyExc_ValueError, "these are not saved registers");
+}
+
+PyObject* charge(Guest& guest, PyObject* arguments) {
+  Word size = 0;
+  parse(arguments, "K", &size);
+  guest.machine.charge(size);
+  return none();
 }
 
 PyObject* matches(Guest& guest, PyObject*) {
@@ -322,8 +377,11 @@ PyObject* create(PyTypeObject* type, PyObject* arguments, PyObject*) {
   return guarded([&] {
     PyObject* host = nullptr;
     Word memory_limit = 0;
-    parse(arguments, "OK", &host, &memory_limit);
-    auto guest = std::make_unique<Guest>(memory_limit);
+    const char* name = nullptr;
+    parse(arguments, "OsK", &host, &name, &memory_limit);
+    const Convention* convention = convention_named(name);
+    if (convention == nullptr) return PyErr_Format(PyExc_KeyError, "%s", name);
+    auto guest = std::make_unique<Guest>(*convention, memory_limit);
     guest->weak_host = own(PyWeakref_NewRef(host, nullptr));
     Owned self = own(PyType_GenericAlloc(type, 0));
     reinterpret_cast<MachineObject*>(self.get())->guest = guest.release();
@@ -340,6 +398,8 @@ void destroy(PyObject* self) {
 
 PyMethodDef methods[] = {
     method<map_file>("map_file"),
+    method<map_pe_file>("map_pe_file"),
+    method<make_writable>("make_writable"),
     method<replace_natively>("replace_natively"),
     method<replace_by_model>("replace_by_model"),
     method<begin>("begin"),
@@ -357,6 +417,11 @@ PyMethodDef methods[] = {
     method<releases>("releases"),
     method<stopped_at>("stopped_at"),
     method<caller>("caller"),
+    method<nth_argument>("argument"),
+    method<registers>("registers"),
+    method<registers_at_stop>("registers_at_stop"),
+    method<set_registers>("set_registers"),
+    method<charge>("charge"),
     method<matches>("matches"),
     method<strings>("strings"),
     method<mentions>("mentions"),
@@ -408,6 +473,8 @@ PyObject* create_module() {
   add("HEAP_START", number(kHeapStart));
   add("THREAD_POINTER", number(kThreadPointer));
   add("THREAD_LOCAL_ROOM", number(kThreadLocalRoom));
+  add("STACK_TOP", number(kStackTop));
+  add("RETURN_TO_HOST", number(kReturnToHost));
   return module.release();
 }
 

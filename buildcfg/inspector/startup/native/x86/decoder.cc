@@ -9,7 +9,7 @@ namespace {
 //   .  nothing        m  ModRM                 x  not an instruction that we can decode
 //   b  a byte         B  ModRM and a byte      w  two bytes
 //   z  2 or 4 bytes   Z  ModRM and 2 or 4      v  as wide as the operand      d  4 bytes
-//   t  ModRM, and for `test` an immediate
+//   t  ModRM, and for `test` an immediate      a  a whole address, for the accumulator
 constexpr char kOneByte[] =
     "mmmmbzxxmmmmbzxx"
     "mmmmbzxxmmmmbzxx"
@@ -21,7 +21,7 @@ constexpr char kOneByte[] =
     "bbbbbbbbbbbbbbbb"
     "BZxBmmmmmmmmmmmm"
     "..........x....."
-    "xxxx....bz......"
+    "aaaa....bz......"
     "bbbbbbbbvvvvvvvv"
     "BBw.xxBZx.xx.bxx"
     "mmmmxxxxmmmmmmmm"
@@ -50,14 +50,19 @@ enum Rex : u8 { kRexB = 1, kRexX = 2, kRexR = 4, kRexW = 8 };
 
 class Decoder {
  public:
-  Decoder(const u8* bytes, u64 available)
-      : bytes_(bytes), available_(std::min(available, kLongestInstruction)) {}
+  Decoder(const u8* bytes, u64 available, u8 thread_prefix)
+      : bytes_(bytes),
+        available_(std::min(available, kLongestInstruction)),
+        thread_prefix_(thread_prefix) {}
 
   std::optional<Instruction> decode(u64 address) {
     read_opcode(read_prefixes());
     const char form = this->form();
     if (form == 'm' || form == 'B' || form == 'Z' || form == 't') {
       read_modrm();
+    } else if (form == 'a') {
+      out_.in_memory = true;
+      out_.displacement = take_signed(8);
     } else {
       out_.reg = extend(out_.opcode, kRexB);
     }
@@ -109,6 +114,8 @@ class Decoder {
           out_.prefix = kF3;
           break;
         case 0x64:
+        case 0x65:
+          if (byte != thread_prefix_) return byte;
           thread_relative_ = true;
           break;
         case 0x67:
@@ -216,15 +223,15 @@ class Decoder {
 
   const u8* bytes_;
   u64 available_, length_ = 0;
-  u8 rex_ = 0;
+  u8 thread_prefix_, rex_ = 0;
   bool thread_relative_ = false, short_address_ = false;
   Instruction out_;
 };
 
 }  // namespace
 
-std::optional<Instruction> decode(const u8* bytes, u64 available, u64 address) {
-  return Decoder(bytes, available).decode(address);
+std::optional<Instruction> decode(const u8* bytes, u64 available, u64 address, u8 thread_prefix) {
+  return Decoder(bytes, available, thread_prefix).decode(address);
 }
 
 }  // namespace startup

@@ -40,12 +40,16 @@ struct Instruction {
   bool is_indirect_call() const { return opcode == 0xFF && group() == 2; }
   bool is_indirect_jump() const { return opcode == 0xFF && group() == 4; }
   bool is_return() const { return opcode == 0xC2 || opcode == 0xC3; }
-  bool is_trap() const { return opcode == 0xCC || opcode == 0xF4 || opcode == 0x10B; }
+  bool is_fast_fail() const { return opcode == 0xCD && immediate == 0x29; }  // Windows' abort
+  bool is_trap() const {
+    return opcode == 0xCC || opcode == 0xF4 || opcode == 0x10B || is_fast_fail();
+  }
 };
 
 constexpr u64 kLongestInstruction = 15;
 
 // Nothing where the bytes run out, or for encodings outside legacy and VEX (such as AVX-512).
-std::optional<Instruction> decode(const u8* bytes, u64 available, u64 address);
+// Of the prefixes fs and gs, only `thread_prefix` is known.
+std::optional<Instruction> decode(const u8* bytes, u64 available, u64 address, u8 thread_prefix);
 
 }  // namespace startup

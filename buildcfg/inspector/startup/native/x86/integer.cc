@@ -297,7 +297,8 @@ void set_direction(Machine& m, In in) { m.cpu.downwards = in.opcode & 1; }
 
 void system_call(Machine& m, In) {
   m.charge(800);
-  m.cpu.general[rax] = m.host.system_call();
+  auto& r = m.cpu.general;
+  r[rax] = m.host.system_call(r[rax], {r[rdi], r[rsi], r[rdx], r[r10], r[r8], r[r9]});
 }
 
 void cpuid(Machine& m, In in) {
@@ -375,11 +376,14 @@ Handler integer_handler(Instruction& in) {
     case 0x98: return sized<WidenAccumulator>(in.size);
     case 0x99: return sized<SpreadSign>(in.size);
     case 0x9B: case 0x10D: return nothing;  // fwait, prefetchw
+    case 0xA0: case 0xA1: return sized<Move<kToRegister>>(paired);
+    case 0xA2: case 0xA3: return sized<Move<kToRm>>(paired);
     case 0xA8: case 0xA9: return sized<Compute<kTest, kImmediate>>(paired);
     case 0xC2: case 0xC3: return return_to_caller;
     case 0xC6: case 0xC7: return in.group() == 0 ? sized<Move<kImmediate>>(paired) : nullptr;
     case 0xC9: return leave;
     case 0xCC: case 0xF4: case 0x10B: return trap;
+    case 0xCD: return in.is_trap() ? trap : nullptr;
     case 0xE3: return jump_if_no_count;
     case 0xE8: return call;
     case 0xE9: case 0xEB: return jump;

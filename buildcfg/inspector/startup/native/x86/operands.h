@@ -9,7 +9,13 @@ namespace startup {
 
 using In = const Instruction&;
 
-constexpr std::array<Register, 6> kArguments{rdi, rsi, rdx, rcx, r8, r9};
+// The tables behind handler_for.
+Handler integer_handler(Instruction& instruction);
+Handler bit_handler(Instruction& instruction);
+Handler vector_move_handler(Instruction& instruction);
+Handler vector_integer_handler(Instruction& instruction);
+Handler float_handler(Instruction& instruction);
+Handler x87_handler(Instruction& instruction);
 
 template <class T>
 constexpr unsigned kBits = 8 * sizeof(T);

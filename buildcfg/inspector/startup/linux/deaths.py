@@ -7,7 +7,7 @@ a control run shows its cause.
 
 import re
 from collections import Counter
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,11 +16,13 @@ from buildcfg.binaries.elf.constants import RTLD_LAZY, RTLD_NOLOAD
 from buildcfg.inspector.loader import Load, Process
 from buildcfg.inspector.startup import processor
 from buildcfg.inspector.startup.control import replay
-from buildcfg.inspector.startup.guest import Guest, Initialiser
-from buildcfg.inspector.startup.layout import ForeignReference, Image
+from buildcfg.inspector.startup.guest import Initialiser
+from buildcfg.inspector.startup.linux.guest import LinuxGuest
+from buildcfg.inspector.startup.linux.layout import ForeignReference, Image
+from buildcfg.inspector.startup.linux.registry import holds_state
 from buildcfg.inspector.startup.outcome import Outcome, Reason, Topic
-from buildcfg.inspector.startup.registry import holds_state
 from buildcfg.inspector.startup.selection import FULL_STEPS
+from buildcfg.inspector.startup.timeline import Moment
 
 _LONGEST_INSTRUCTION = 15
 _MOST_CONTROLS = 4
@@ -73,23 +75,21 @@ class Death(NamedTuple):
     proven: bool
 
 
-class Moment(NamedTuple):
-    """Where the process stands when an initialiser starts."""
-
-    load: Load
-    earlier: Sequence[Initialiser]  # those that returned
-    later: Sequence[Initialiser]  # the rest of this load's
-    unfinished: Set[Image]  # an initialiser of theirs was abandoned or set aside
-    unsure: Set[Image]  # an initialiser of theirs got a made-up answer
-
-
 class Inquest:
     """`guest` must be as it was before `failing` ran."""
 
-    def __init__(self, guest: Guest, moment: Moment, failing: Initialiser, outcome: Outcome):
+    def __init__(
+        self,
+        guest: LinuxGuest,
+        load: Load,
+        moment: Moment[Image],
+        failing: Initialiser[Image],
+        outcome: Outcome,
+    ):
         self._guest, self._layout = guest, guest.layout
         self._failing, self._image, self._outcome = failing, failing.image, outcome
-        self._load, self._earlier, self._later, self._unfinished, self._unsure = moment
+        self._load = load
+        self._earlier, self._later, self._unfinished, self._unsure = moment
 
     def verdict(self) -> Death | None:
         """None where the failure may be the simulation's."""
@@ -171,7 +171,7 @@ class Inquest:
     def _dies_on_this_processor(self) -> bool:
         if not self._guest.asked_processor:
             return True
-        guest = replay(self._layout, self._earlier, real_processor=True)
+        guest = replay(LinuxGuest(self._layout, real_processor=True), self._earlier)
         same = guest.initialise(self._failing, FULL_STEPS).same_failure(self._outcome)
         return same and processor.is_x86()
 
@@ -184,7 +184,9 @@ class Inquest:
                 return self._death(why, not self._is_in_doubt)
         return None
 
-    def _variable_built_by(self, rest: Sequence[Initialiser], provider: Image) -> Symbol | None:
+    def _variable_built_by(
+        self, rest: Sequence[Initialiser[Image]], provider: Image
+    ) -> Symbol | None:
         with self._guest.tracing() as written:
             self._guest.rehearse(rest[-1], FULL_STEPS, after=rest[:-1])
         both = (at for image, at in self._state if image is provider and written.get(at))
@@ -202,7 +204,7 @@ class Inquest:
                 by_winner.setdefault(winner, []).append(reference)
         reached = [b for b in self._layout.foreign_bindings if b.user is self._image and b.called]
         for winner, references in list(by_winner.items())[:_MOST_CONTROLS]:
-            guest = replay(self._layout, self._earlier, references)
+            guest = replay(LinuxGuest(self._layout, references), self._earlier)
             if guest.initialise(self._failing, FULL_STEPS).returned:
                 differing = [r for r in references if r.symbol.size != r.own_symbol.size]
                 if self._is_in_doubt and not differing:

@@ -1,11 +1,11 @@
-"""A kernel with no files, network or other threads, on a plain x86-64-v2 processor."""
+"""A kernel with no files, network or other threads."""
 
-import struct
 from collections.abc import Callable
 
 from buildcfg.inspector.startup._interpreter import Stop
-from buildcfg.inspector.startup.libc.state import LONGEST_OUTPUT, GuestState
+from buildcfg.inspector.startup.linux.libc.state import GuestState
 from buildcfg.inspector.startup.outcome import Reason, Topic
+from buildcfg.inspector.startup.state import LONGEST_OUTPUT
 
 Arguments = tuple[int, ...]
 
@@ -28,8 +28,7 @@ def _write(state: GuestState, arguments: Arguments) -> int:
     descriptor, buffer, size = arguments[:3]
     if descriptor & 0xFFFFFFFF not in (1, 2):
         return -_EBADF
-    state.may_be_dying()
-    state.output += state.machine.read(buffer, min(size, LONGEST_OUTPUT - len(state.output)))
+    state.print(state.machine.read(buffer, min(size, LONGEST_OUTPUT - len(state.output))))
     return size
 
 
@@ -167,13 +166,3 @@ def system_call(state: GuestState, number: int, arguments: Arguments) -> int:
     if number not in _ANSWERS:
         state.ask(Topic.SYSTEM_CALL, str(number))
     return _ANSWERS.get(number, -_ENOSYS)
-
-
-def cpuid(leaf: int) -> tuple[int, int, int, int]:
-    if leaf == 0:
-        ebx, edx, ecx = struct.unpack("<III", b"GenuineIntel")
-        return 1, ebx, ecx, edx
-    if leaf == 1:
-        nehalem, up_to_sse4_2, up_to_sse2 = 0x106A5, 0x00982201, 0x078BFBFF
-        return nehalem, 0x00010800, up_to_sse4_2, up_to_sse2
-    return 0, 0, 0, 0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from buildcfg.binaries.elf import Symbol
 from buildcfg.binaries.elf import constants as c
-from buildcfg.inspector.startup.layout import AddressSpace, ForeignReference, Image
+from buildcfg.inspector.startup.linux.layout import AddressSpace, ForeignReference, Image
 
 _STANDARD = ("_ZNSt", "_ZNKSt", "_ZNSs", "_ZSt", "_ZT", "_ZGVNSt", "_ZN9__gnu_cxx", "__cxa_")
 

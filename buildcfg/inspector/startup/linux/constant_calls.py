@@ -4,9 +4,9 @@ import struct
 from collections.abc import Iterator
 
 from buildcfg.binaries.elf import constants as c
-from buildcfg.inspector.startup.code import Code
-from buildcfg.inspector.startup.guest import Guest
-from buildcfg.inspector.startup.layout import Image
+from buildcfg.inspector.startup.linux.code import Code
+from buildcfg.inspector.startup.linux.guest import LinuxGuest
+from buildcfg.inspector.startup.linux.layout import Image
 
 _RELOCATION = struct.Struct("<QIIq")
 _STUB_SIZE = 16
@@ -14,7 +14,7 @@ _LONGEST_SETUP = 1 << 16
 _MOST_CALLS = 16
 
 
-def constant_calls(guest: Guest, image: Image, symbol_index: int) -> set[tuple[int, ...]]:
+def constant_calls(guest: LinuxGuest, image: Image, symbol_index: int) -> set[tuple[int, ...]]:
     """The first three arguments of each call, where the instructions just before it give them."""
     code = Code(guest, image)
     slots = list(_slots(image, symbol_index))

@@ -3,9 +3,9 @@
 import struct
 
 from buildcfg.binaries.elf import constants as c
-from buildcfg.inspector.startup.layout import Image
-from buildcfg.inspector.startup.libc.kernel import Arguments
-from buildcfg.inspector.startup.libc.state import GuestState
+from buildcfg.inspector.startup.linux.layout import Image
+from buildcfg.inspector.startup.linux.libc.kernel import Arguments
+from buildcfg.inspector.startup.linux.libc.state import GuestState
 from buildcfg.inspector.startup.outcome import Topic
 
 _RTLD_NEXT = (1 << 64) - 1

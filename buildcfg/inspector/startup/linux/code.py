@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from buildcfg.binaries.elf import constants as c
-from buildcfg.inspector.startup.guest import Guest
-from buildcfg.inspector.startup.layout import Image
+from buildcfg.inspector.startup.linux.guest import LinuxGuest
+from buildcfg.inspector.startup.linux.layout import Image
 
 CALL, JUMP, RSI = -2, -3, 6  # kinds of operand, as in native/survey.h
 _SORTED_TABLE = b"\x01\x1b\x03\x3b"  # the one .eh_frame_hdr encoding that linkers write
@@ -15,7 +15,7 @@ _LONGEST_FUNCTION = 4 << 20
 
 
 class Code:
-    def __init__(self, guest: Guest, image: Image) -> None:
+    def __init__(self, guest: LinuxGuest, image: Image) -> None:
         self._guest, self._image = guest, image
         self._operands: dict[range, list[tuple[int, int, int]]] = {}
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from buildcfg.binaries.elf import Symbol
-from buildcfg.inspector.startup.guest import Guest
-from buildcfg.inspector.startup.layout import Image
-from buildcfg.inspector.startup.libc.state import Destructor
+from buildcfg.inspector.startup.linux.guest import LinuxGuest
+from buildcfg.inspector.startup.linux.layout import Image
+from buildcfg.inspector.startup.linux.libc.state import Destructor
 from buildcfg.inspector.startup.outcome import Outcome
 
 _STEPS = 20_000_000
@@ -27,7 +27,7 @@ class DoubleDestruction(NamedTuple):
 
 
 class Destruction:
-    def __init__(self, guest: Guest) -> None:
+    def __init__(self, guest: LinuxGuest) -> None:
         self._guest = guest
         self._layout = guest.layout
         self._destructors_seen = self._bindings_seen = 0

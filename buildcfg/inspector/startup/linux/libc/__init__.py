@@ -8,22 +8,20 @@ state. A replacement sits at the function's address, so libc's calls to itself r
 from collections.abc import Callable
 
 from buildcfg.inspector.startup._interpreter import Stop
-from buildcfg.inspector.startup.layout import Image
-from buildcfg.inspector.startup.libc import linker
-from buildcfg.inspector.startup.libc.kernel import (
+from buildcfg.inspector.startup.linux.layout import Image
+from buildcfg.inspector.startup.linux.libc import linker
+from buildcfg.inspector.startup.linux.libc.kernel import (
     PROCESS_ID,
     Arguments,
-    cpuid,
     end_process,
     system_call,
 )
-from buildcfg.inspector.startup.libc.state import Destructor, GuestState
+from buildcfg.inspector.startup.linux.libc.state import Destructor, GuestState
 from buildcfg.inspector.startup.outcome import Reason
 
 __all__ = [
     "PROCESS_ID",
     "call_model",
-    "cpuid",
     "flush_output",
     "prepare",
     "replace_functions",

@@ -18,8 +18,8 @@ from buildcfg.binaries.elf import ElfFile
 from buildcfg.binaries.elf.strings import constants_of
 from buildcfg.inspector.loader import LoadedObject
 from buildcfg.inspector.startup._interpreter import Stop
-from buildcfg.inspector.startup.code import CALL, JUMP, RSI, Code
-from buildcfg.inspector.startup.timeline import Timeline
+from buildcfg.inspector.startup.linux.code import CALL, JUMP, RSI, Code
+from buildcfg.inspector.startup.linux.timeline import LinuxTimeline
 
 
 class Binder(NamedTuple):
@@ -51,7 +51,7 @@ class BindingModule:
     """An extension that uses a binder. Types go by their mangled names."""
 
     def __init__(
-        self, timeline: Timeline, loaded: LoadedObject, binder: Binder, registry: str
+        self, timeline: LinuxTimeline, loaded: LoadedObject, binder: Binder, registry: str
     ) -> None:
         self.binder, self.registry, self.loaded = binder, registry, loaded
         self._timeline = timeline

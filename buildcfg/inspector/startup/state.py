@@ -1,12 +1,12 @@
-"""The state behind the modelled libc and kernel. Interpreted code never reaches the real ones."""
+"""The state behind a modelled libc and kernel. Interpreted code never reaches the real ones."""
 
 import struct
-from typing import Any, NamedTuple
+from typing import Any, Generic
 
 from buildcfg.base import host
 from buildcfg.inspector.startup._interpreter import Emulator
-from buildcfg.inspector.startup.layout import AddressSpace, Image
 from buildcfg.inspector.startup.outcome import Question, Topic
+from buildcfg.inspector.startup.space import AnImage, Space
 
 LONGEST_OUTPUT = 8192
 _STEPS_TO_DIE = 5_000_000
@@ -14,22 +14,10 @@ _MOST_QUESTIONS = 16
 _LONGEST_NAME = 4096
 
 
-class Destructor(NamedTuple):
-    """A function to be called at exit, as given to __cxa_atexit."""
-
-    function: int
-    argument: int
-    image: Image  # whose initialiser asked for it
-
-
-class GuestState:
-    def __init__(self, machine: Emulator, layout: AddressSpace) -> None:
+class State(Generic[AnImage]):
+    def __init__(self, machine: Emulator, layout: Space[AnImage]) -> None:
         self.machine = machine
         self.layout = layout
-        self.libc: Image | None = None
-        self.deallocators: set[int] = set()  # the addresses of `free` and `operator delete`
-        self.header_records: dict[Image, int] = {}
-        self.new_destructors: list[Destructor] = []
         self.ticks = 0  # stands in for clocks and randomness: it never repeats within a run
         # About the function being run.
         self.image = layout.images[0]
@@ -38,7 +26,7 @@ class GuestState:
         self.guessed = False
         self._dying = False
 
-    def begin(self, image: Image) -> None:
+    def begin(self, image: AnImage) -> None:
         self.image = image
         self.output.clear()
         self.questions.clear()
@@ -50,6 +38,10 @@ class GuestState:
         if not self._dying:
             self._dying = True
             self.machine.extend(_STEPS_TO_DIE)
+
+    def print(self, text: bytes) -> None:
+        self.may_be_dying()
+        self.output += text[: LONGEST_OUTPUT - len(self.output)]
 
     def tick(self) -> int:
         self.ticks += 1

@@ -1,4 +1,4 @@
-"""Where each file of a process lies in the interpreter's address space, and what binds to what."""
+"""Where each ELF file lies in the interpreter's address space, and what binds to what."""
 
 import bisect
 import re
@@ -16,6 +16,7 @@ from buildcfg.inspector.startup._interpreter import (
     THREAD_LOCAL_ROOM,
     THREAD_POINTER,
 )
+from buildcfg.inspector.startup.space import Mapped, Space, TooLarge
 
 _ALIGNMENT = 1 << 30
 _JUMP_SLOT = 7
@@ -23,22 +24,13 @@ _LONGEST_FUNCTION = 1 << 20
 _RUNTIME = re.compile(knowledge("libraries")["startup_runtimes"]["pattern"])
 
 
-class TooLarge(Exception):
-    """The files' headers ask for more address space than the interpreter has."""
-
-
 @dataclass(eq=False)
-class Image:
-    number: int
+class Image(Mapped):
     loaded: LoadedObject
-    base: int
-    start: int
-    end: int
     thread_local_block: int  # 0: it has no thread-local data
 
     @cached_property
     def is_runtime(self) -> bool:
-        """Part of the C or C++ runtime, which all other code takes for granted."""
         return bool(_RUNTIME.match(self.loaded.file.soname or ""))
 
     @cached_property
@@ -104,15 +96,13 @@ class ForeignReference(NamedTuple):
         return plain and not self.definer.is_runtime and self.passes_over_own_copy
 
 
-class AddressSpace:
+class AddressSpace(Space[Image]):
     def __init__(self, process: Process) -> None:
+        super().__init__()
         self.process = process
         self.global_scope = process.global_scope  # at the time of the load being interpreted
-        self.images: list[Image] = []
         # Of those that interpreted code has needed so far.
         self.foreign_bindings: list[ForeignReference] = []
-        self._by_object: dict[LoadedObject, Image] = {}
-        self._by_address: list[Image] = []
         self._addresses: dict[tuple[int, int, int], tuple[int, int, bool]] = {}
         self._next_base = FIRST_IMAGE
         self._thread_local_floor = THREAD_POINTER
@@ -127,10 +117,7 @@ class AddressSpace:
             raise TooLarge(loaded.path)
         self._next_base = max(self._next_base, (base + end) // _ALIGNMENT * _ALIGNMENT + _ALIGNMENT)
         block = self._place_thread_local_block(loaded)
-        image = Image(len(self.images), loaded, base, base + start, base + end, block)
-        self.images.append(image)
-        self._by_object[loaded] = image
-        bisect.insort(self._by_address, image, key=lambda other: other.start)
+        self._insert(Image(len(self.images), loaded, base, base + start, base + end, block))
 
     def _place_thread_local_block(self, loaded: LoadedObject) -> int:
         """Blocks go downwards from the thread pointer. A program's code expects to come first."""
@@ -143,18 +130,6 @@ class AddressSpace:
             raise TooLarge(loaded.path)
         self._thread_local_floor = block
         return block
-
-    def image_of(self, loaded: LoadedObject) -> Image | None:
-        return self._by_object.get(loaded)
-
-    def image_at(self, address: int) -> Image | None:
-        after = bisect.bisect_right(self._by_address, address, key=lambda image: image.start)
-        nearest = self._by_address[after - 1] if after else None
-        return nearest if nearest and address < nearest.end else None
-
-    def describe(self, address: int) -> str:
-        image = self.image_at(address)
-        return f"{image.loaded.name}+{address - image.base:#x}" if image else f"{address:#x}"
 
     def bind(self, number: int, index: int, relocation_type: int) -> tuple[int, int, bool]:
         key = (number, index, relocation_type)
