@@ -91,7 +91,14 @@ def _parser() -> argparse.ArgumentParser:
         metavar="MODULE",
         help="an extension module or a package",
     )
-    add("--dlopen", dest="loads", action="append", type=Dlopen, metavar="LIB", help="RTLD_LOCAL")
+    add(
+        "--dlopen",
+        dest="loads",
+        action="append",
+        type=Dlopen,
+        metavar="LIB",
+        help="RTLD_LOCAL, or LoadLibrary",
+    )
     add(
         "--dlopen-global",
         dest="loads",
@@ -105,7 +112,7 @@ def _parser() -> argparse.ArgumentParser:
     reporting.add_environment_flag(add)
     add("--search", action="append", default=[], metavar="DIR", help="also look here for a cure")
     add("--sysroot", metavar="DIR", help="take the loader and the system's libraries from here")
-    add("--target", metavar="manylinux_X_Y", help="say whether the files load on such a machine")
+    add("--target", metavar="manylinux_X_Y|uwp", help="say whether the files load there")
     add("--gpu", action="append", default=[], metavar="sm_XX", help="check CUDA code against it")
     add("--model", metavar="FILE", help="say whether the binary can read this model")
 

@@ -81,7 +81,7 @@ class Roots:
         entries = list(self._entries(top))
         windows = [entry.path for entry in entries if WINDOWS_NAME.search(entry.name)]
         others = Roots(self.files)
-        others._add_elf_files(entries)
+        others._add_elf_files([each for each in entries if not WINDOWS_NAME.search(each.name)])
         # Packages for Linux carry launchers and DLLs for Windows too, and the other way round.
         for_linux = len(others.roots) + len(others.damaged) + len(others.unmodelled)
         if windows and _weight(windows) >= for_linux:

@@ -23,7 +23,7 @@ class Inspection:
         self.request = request
         self.surroundings = surroundings
         self.loaded: set[Binary] = set()
-        self.has_checked = False
+        self.has_checked = self.has_windows_files = False
         self.why_unchecked: list[str] = []
 
     def paths_for_the_loader(self) -> list[str]:
@@ -64,6 +64,8 @@ class Inspection:
         if not self.has_checked:
             undone.append(f"nothing to inspect: {listing(self.why_unchecked, most=3)}")
             return self.collector
+        if surroundings.targets_uwp and not self.has_windows_files:
+            undone.append("--target uwp checked nothing: none of these files is for Windows")
         if surroundings.gpus and not surroundings.found_cuda:
             undone.append("--gpu checked nothing: none of these files holds CUDA code")
             self.collector.unchecked.append("--gpu, since no file holds CUDA code")

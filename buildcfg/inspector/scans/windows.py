@@ -114,7 +114,7 @@ class WindowsScan:
             self._optional.working.append(root.path)
         self._collector.unchecked += context.unchecked
         self._inspection.add_objects(process)
-        self._inspection.has_checked = True
+        self._inspection.has_checked = self._inspection.has_windows_files = True
         self._assumes_windows |= self._system.is_assumed(root.file.machine)
         for member in (member for load in process.loads for member in load.objects):
             for key, provider in member.providers.items():

@@ -63,11 +63,15 @@ class Hosts:
         found = self.importer_for(path)
         start = found and found[0].follow(found[1])
         added, assumed, followed = [], [], set()
+        is_opened = False
         for run, action, _ in walk(start) if start else ():
             followed.add(run.module.file)
-            if isinstance(action, Call) and action.folder is Folder.ADDED:
+            if is_opened or not isinstance(action, Call):
+                continue
+            is_opened = action.library == path
+            if action.folder is Folder.ADDED:
                 added.append(action.library)
-            elif isinstance(action, Call) and os.path.isabs(action.library):
+            elif os.path.isabs(action.library):
                 # An earlier load has brought the DLLs that lie beside it.
                 assumed.append(action.library if action.folder else os.path.dirname(action.library))
         if wheel and not self._loaders(wheel) <= followed:

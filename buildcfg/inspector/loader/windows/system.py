@@ -23,10 +23,14 @@ _DRIVE = re.compile(r"([A-Za-z]):(?:[\\/](.*))?", re.DOTALL)
 _WINES_ROOT_DRIVE = "z"
 
 
+def dll_names(text: str) -> frozenset[str]:
+    """Of a list in which ".dll" is left out."""
+    return frozenset(name if name[-4:-3] == "." else f"{name}.dll" for name in text.split())
+
+
 @functools.cache
 def listed(table: str) -> frozenset[str]:
-    names = knowledge("windows")[table]["names"].split()
-    return frozenset(name if name[-4:-3] == "." else f"{name}.dll" for name in names)
+    return dll_names(knowledge("windows")[table]["names"])
 
 
 def is_api_set(name: str) -> bool:

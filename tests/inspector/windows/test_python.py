@@ -1,0 +1,154 @@
+"""Extensions, wheels and packages for Windows.
+
+The interpreter is a fake: a program that imports python311.dll, in a real installation's layout.
+`ci/check windows` tries conda-forge's Python and real wheels, with real imports under Wine.
+"""
+
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+from windows_support import MSVC
+
+import buildcfg
+
+SITE = "python/Lib/site-packages"
+EXTENSION = "fast/_core.cp311-win_amd64.pyd"
+DELVEWHEEL = """
+    def _patch():
+        import os
+        if os.path.isdir(libs := os.path.abspath(os.path.join(os.path.dirname(__file__), os.pardir, '@'))):
+            os.add_dll_directory(libs)
+    _patch()
+    from . import _core
+"""  # noqa: E501
+
+
+def dll(windows, path, *exports, needs=()):
+    source = "".join(f"__declspec(dllexport) void {name}(void) {{}}" for name in exports)
+    libraries = [windows.import_library(name, symbol) for name, symbol in needs]
+    flags = "".join(f",-include:__imp_{symbol}" for _, symbol in needs)
+    windows.library(
+        path, source, f"-Wl,-noentry,-implib:unused.a{flags} {' '.join(libraries)}", MSVC
+    )
+
+
+@pytest.fixture
+def python(windows):
+    dll(windows, "python/python311.dll", "Py_Main")
+    library = windows.import_library("python311.dll", "Py_Main")
+    source = "void Py_Main(void); void start(void) { Py_Main(); }"
+    windows.program(
+        "python/python.exe", source, f"-Wl,-entry:start,-subsystem:console {library}", MSVC
+    )
+    for module in ("os", "ctypes", "pathlib", "glob"):
+        windows.write(f"python/Lib/{module}.py")
+    needs = [("python311.dll", "Py_Main"), ("leaf.dll", "leaf")]
+    dll(windows, f"{SITE}/{EXTENSION}", "PyInit__core", needs=needs)
+    dll(windows, f"{SITE}/fast.libs/leaf.dll", "leaf")
+    windows.write(f"{SITE}/fast/__init__.py", "from . import _core")
+
+    def imports(module="fast", interpreter="python/python.exe", **options):
+        return buildcfg.inspect(python=interpreter, loads=buildcfg.Import(module), **options)
+
+    return imports
+
+
+def wheel(*more, name="fast-1.0-cp311-cp311-win_amd64.whl"):
+    with zipfile.ZipFile(name, "w") as archive:
+        for path in Path(SITE).rglob("*.*"):
+            archive.write(path, path.relative_to(SITE))
+        for member, text in more:
+            archive.writestr(f"fast-1.0.dist-info/{member}", text)
+    return name
+
+
+def test_path_does_not_count(windows, python):
+    report = python(env={"PATH": f"{SITE}/fast.libs"})
+    windows.expect(report, "missing-library", "error", "on PATH", "os.add_dll_directory(")
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        DELVEWHEEL.replace("@", "fast.libs"),
+        "import os, sys\nif sys.platform == 'win32':\n"
+        "  os.add_dll_directory(os.path.dirname(__file__) + '\\\\..\\\\fast.libs')\nimport fast._core",
+        "import ctypes, pathlib\n"
+        "ctypes.WinDLL(str(pathlib.Path(__file__).parent.parent / 'fast.libs' / 'leaf.dll'))\n"
+        "from . import _core",
+        "import os\n[os.add_dll_directory(p) for p in folders()]\nfrom . import _core",
+        "import os\nfor p in folders():\n  os.add_dll_directory(p)\nfrom . import _core",
+    ],
+)
+def test_a_package_tells_the_loader_where_its_dlls_are(windows, python, start):
+    windows.write(f"{SITE}/fast/__init__.py", start)
+    assert python().findings == python("fast._core", "python").findings == ()
+    assert (
+        windows.inspect(wheel()).findings == windows.inspect(f"{SITE}/{EXTENSION}").findings == ()
+    )
+    Path(f"{SITE}/fast.libs/leaf.dll").unlink()
+    assert ["leaf.dll" in finding.summary for finding in python().errors][:1] == [True]
+    windows.expect(windows.inspect(wheel()), "missing-library", "error", "leaf.dll")
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        DELVEWHEEL.replace("@", "renamed.libs"),
+        "import os\nfrom . import _core\nos.add_dll_directory(os.path.dirname(__file__) + '/../fast.libs')",
+        "import os, sys\nif sys.platform == 'linux':\n  os.add_dll_directory(x)\nfrom . import _core",
+    ],
+)  # fmt: skip
+def test_a_folder_that_is_added_too_late_or_not_at_all(windows, python, start):
+    windows.write(f"{SITE}/fast/__init__.py", start)
+    windows.expect(python(), "missing-library", "error", "fast.libs/leaf.dll")
+    windows.expect(windows.inspect(wheel()), "missing-library", "error", "delvewheel repair")
+
+
+def test_an_extension_for_another_python(windows, python):
+    dll(windows, f"{SITE}/plain.pyd", "PyInit_plain", needs=[("python310.dll", "Py_Main")])
+    windows.expect(python("plain"), "missing-library", "error", "Python 3.10, not 3.11")
+    shutil.rmtree(f"{SITE}/fast")
+    windows.expect(windows.inspect(wheel()), "missing-library", "error", "Python 3.10, not 3.11")
+    dll(windows, f"{SITE}/tagged.cp312-win_amd64.pyd", "PyInit_tagged")
+    windows.expect(python("tagged"), "missing-library", "error", "another Python")
+
+
+def test_an_extension_without_its_entry_point(windows, python):
+    dll(windows, f"{SITE}/renamed.pyd", "PyInit_plain")
+    windows.expect(python("renamed"), "undefined-symbol", "error", "PyInit_plain")
+
+
+@pytest.mark.parametrize("home", ["Z:@\\python", "C:\\Python311"])
+def test_a_venv_whether_or_not_its_base_can_be_seen(windows, python, home):
+    Path("venv/Scripts").mkdir(parents=True)
+    Path("venv/Lib").mkdir()
+    Path(SITE).rename("venv/Lib/site-packages")
+    windows.host("venv/Scripts/python.exe")
+    home = home.replace("@", str(windows.folder).replace("/", "\\"))
+    Path("venv/pyvenv.cfg").write_bytes(f"\ufeffhome = {home}\r\nversion = 3.11.9\r\n".encode())
+    windows.expect(python(interpreter="venv"), "missing-library", "error", "leaf.dll")
+    windows.write("venv/Lib/site-packages/dlls.pth", "import os; os.add_dll_directory('fast.libs')")
+    assert python(interpreter="venv").findings == ()
+
+
+def test_a_program_that_is_no_python(windows):
+    windows.host()
+    with pytest.raises(buildcfg.BuildcfgError, match="is not CPython"):
+        buildcfg.inspect(python="host.exe")
+
+
+def test_a_wheel_may_take_a_dll_from_what_it_requires(windows, python):
+    shutil.rmtree(f"{SITE}/fast.libs")
+    requires = ("METADATA", "Name: fast\nRequires-Dist: numpy\nRequires-Dist: py-leaf>=2\n")
+    windows.expect(windows.inspect(wheel(requires)), "missing-library", "note", "requires py-leaf")
+    record = ("RECORD", "fast/Leaf.dll,sha256=x,1\n")
+    windows.expect(windows.inspect(wheel(requires, record)), "missing-library", "error", "RECORD")
+
+
+def test_an_optional_back_end_is_a_note(windows, python):
+    windows.write(f"{SITE}/fast/__init__.py", DELVEWHEEL.replace("@", "fast.libs"))
+    dll(windows, f"{SITE}/fast/_gpu.pyd", "PyInit__gpu", needs=[("cudart64_12.dll", "cudaFree")])
+    windows.expect(windows.inspect(wheel()), "missing-library", "note", "CUDA Toolkit", "optional")
