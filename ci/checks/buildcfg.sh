@@ -10,6 +10,26 @@ check_graphs() {
   BUILDCFG_TEST_GRAPHS=1000 pytest -q -n "$(nproc)" tests/inspector -m random_graphs
 }
 
+## Windows' loader against Wine on 300 random programs, and on real software; needs micromamba
+check_windows() {
+  BUILDCFG_TEST_GRAPHS=300 pytest -q -n "$(nproc)" tests/inspector/windows -m random_dlls
+  local top=$cache/windows
+  [ -d "$top/conda" ] || windows_environment "$top/conda" python=3.10 numpy scipy
+  [ -d "$top/wheels" ] || pip download -q --no-deps --platform win_amd64 --only-binary :all: \
+    -d "$top/wheels" torch onnxruntime opencv-python pyarrow numpy scipy
+  python ci/checks/windows_software.py "$top"
+}
+
+# windows_environment FOLDER PACKAGE...: conda-forge's win-64 builds
+windows_environment() {
+  CONDA_OVERRIDE_WIN=10 micromamba create -q -y --always-copy --platform win-64 \
+    -r "$cache/conda-for-windows" -p "$1" -c conda-forge "${@:2}"
+  # On Linux, micromamba puts pure Python where Linux has it, and Wine then takes lib for Lib.
+  mv "$1"/lib/python*/site-packages/* "$1/Lib/site-packages"
+  rm -r "${1:?}/lib"
+  sed -i -E 's,"lib/python[0-9.]+/site-packages,"Lib/site-packages,' "$1"/conda-meta/*.json
+}
+
 ## The loader model and `run` against glibc 2.17 to 2.41; needs micromamba
 check_glibcs() {
   local top=$cache/glibcs

@@ -39,7 +39,7 @@ def samples(tmp_path_factory):
         )
         source = """extern "C" { int later(), by(); void* __delayLoadHelper2() { return 0; }
             int run() { return later() + by(); } }
-            namespace n { struct S; __declspec(dllexport) int size(const S&, wchar_t) { return 0; } }"""
+            namespace n { __declspec(dllexport) int size(struct S&, wchar_t) { return 0; } }"""
         flags = f"-Wl,-noentry,-def:exports.def,-delayload:late.dll about.res {' '.join(libraries)}"
         shop.library("msvc.dll", source, flags, MSVC_CXX)
     return shop.folder

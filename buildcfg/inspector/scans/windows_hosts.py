@@ -61,10 +61,15 @@ class Hosts:
     def _of_extension(self, path: str, wheel: str | None) -> Host:
         """Its package's source says which folders are searched."""
         found = self.importer_for(path)
-        start = found and found[0].follow(found[1])
+        # The top package comes first, since it may import the extension before it has finished.
+        starts = (
+            [found[0].follow(name) for name in (found[1].partition(".")[0], found[1])]
+            if found
+            else []
+        )
         added, assumed, followed = [], [], set()
         is_opened = False
-        for run, action, _ in walk(start) if start else ():
+        for run, action, _ in (step for start in starts if start for step in walk(start)):
             followed.add(run.module.file)
             if is_opened or not isinstance(action, Call):
                 continue

@@ -1,7 +1,7 @@
 """Seeded random programs for Windows, and what Wine's loader does with each.
 
 A few names each have several copies, in the folders that the search orders tell apart. Every file
-is linked from one object, whose entry point prints its own path and where each import has led.
+is linked from one object, and after each load the program prints where every new import has led.
 """
 
 import functools
@@ -19,16 +19,24 @@ SYMBOLS = 3  # of each name: the last is imported by its ordinal
 FLAGS = (0, 0, 0x8, 0x1100, 0x1100, 0x1000, 0x900, 0xC00)
 
 REPORT = r"""
-typedef unsigned long long Word;
+#define IMPORT __declspec(dllimport)
 extern char __ImageBase[];
-__declspec(dllimport) int printf(const char*, ...), fflush(void*), atoi(const char*);
-__declspec(dllimport) int GetModuleFileNameA(void*, char*, int), GetModuleHandleExA(int, void*, void*);
-__declspec(dllimport) int __getmainargs(int*, char***, char***, int, int*), GetLastError(void);
-__declspec(dllimport) int MultiByteToWideChar(int, int, const char*, int, short*, int);
-__declspec(dllimport) void *LoadLibraryExA(const char*, void*, int), *AddDllDirectory(short*);
-__declspec(dllimport) void ExitProcess(int);
+IMPORT int printf(const char*, ...), fflush(void*), atoi(const char*);
+IMPORT int GetModuleFileNameA(void*, char*, int), GetModuleHandleExA(int, void*, void*);
+IMPORT int __getmainargs(int*, char***, char***, int, int*);
+IMPORT int MultiByteToWideChar(int, int, const char*, int, short*, int);
+IMPORT void *LoadLibraryExA(const char*, void*, int), *AddDllDirectory(short*), ExitProcess(int);
+IMPORT void *GetModuleHandleA(char*), *GetProcAddress(void*, char*);
+
+struct Started { int count; char* files[64]; } started; /* only the program's is used */
 
 void body(void) {}
+
+int attach(char* self, int reason) {
+  struct Started* list = GetProcAddress(GetModuleHandleA(0), "started");
+  if (reason == 1) list->files[list->count++] = self;
+  return 1;
+}
 
 static void print_file_of(void* address) {
   char path[400];
@@ -37,17 +45,20 @@ static void print_file_of(void* address) {
   printf(" %s", found ? path : "stub");
 }
 
-int report(void* self, int reason) {
-  if (reason != 1) return 1;
-  printf("started");
-  print_file_of(__ImageBase);
-  unsigned* dll = (unsigned*)(__ImageBase + *(int*)(__ImageBase + *(int*)(__ImageBase + 60) + 144));
-  for (; dll[3]; dll += 5) {
-    if (__ImageBase[dll[3]] == 'k' || __ImageBase[dll[3]] == 'm') continue; /* Wine's own */
-    for (void** slot = (void**)(__ImageBase + dll[4]); *slot; ++slot) print_file_of(*slot);
+static void report(int has_loaded) {
+  for (char** file = started.files; has_loaded && file < started.files + started.count; ++file) {
+    char* base = *file;
+    printf("started");
+    print_file_of(base);
+    unsigned* dll = (unsigned*)(base + *(int*)(base + *(int*)(base + 60) + 144));
+    for (; dll[3]; dll += 5) {
+      if (base[dll[3]] == 'k' || base[dll[3]] == 'm') continue; /* Wine's own */
+      for (void** slot = (void**)(base + dll[4]); *slot; ++slot) print_file_of(*slot);
+    }
+    printf("\n");
   }
-  printf("\n");
-  return fflush(0), 1;
+  printf(has_loaded ? "done\n" : "failed\n");
+  started.count = fflush(0);
 }
 
 /* Its arguments are pairs: flags and a DLL, or -1 and a folder to add. */
@@ -56,20 +67,18 @@ void start(void) {
   char **words, **variables;
   short wide[400];
   __getmainargs(&count, &words, &variables, 0, &mode);
-  report(0, 1);
-  printf("done\n");
+  report(attach(__ImageBase, 1));
   for (char** word = words + 1; *word; word += 2) {
     if (atoi(*word) < 0) MultiByteToWideChar(0, 0, word[1], -1, wide, 400), AddDllDirectory(wide);
-    else printf(LoadLibraryExA(word[1], 0, atoi(*word)) ? "done\n" : "failed\n");
-    fflush(0);
+    else report(LoadLibraryExA(word[1], 0, atoi(*word)) != 0);
   }
   ExitProcess(0);
 }
 """
 SYSTEM_IMPORTS = {
     "msvcrt.dll": "printf fflush atoi __getmainargs",
-    "kernel32.dll": "GetModuleFileNameA GetModuleHandleExA GetLastError MultiByteToWideChar "
-    "LoadLibraryExA AddDllDirectory ExitProcess",
+    "kernel32.dll": "GetModuleFileNameA GetModuleHandleExA MultiByteToWideChar "
+    "GetModuleHandleA GetProcAddress LoadLibraryExA AddDllDirectory ExitProcess",
 }
 
 
@@ -117,9 +126,8 @@ class Builder:
             exports = (*symbols[:-1], f"{symbols[-1]} @{10 + SYMBOLS - 1} NONAME")
             words.append(self._library(_spelling(dice, name), exports))
             words += (f"/include:__imp_{each}" for each in dice.sample(symbols, dice.randint(1, 2)))
-        self._run(
-            f"lld-link /nodefaultlib /implib:unused.a report.obj {' '.join(words)} {flags} /out:{path}"
-        )
+        words += ("/nodefaultlib", "/implib:unused.a", flags, f"/out:{path}")
+        self._run(f"lld-link report.obj {' '.join(words)}")
 
     def build(self, seed, folder):
         dice, graph = random.Random(seed), Graph(folder, has_forwarders=seed % 2 == 1)
@@ -132,7 +140,7 @@ class Builder:
             for home in dict.fromkeys(dice.choices(FOLDERS, weights, k=dice.randint(2, 7)))
         ]
         imports = dice.sample(NAMES, dice.choice((0, 0, 1, 1, 2)))
-        self._link(dice, graph.program, "/entry:start /subsystem:console", imports)
+        self._link(dice, graph.program, "/entry:start /subsystem:console /export:started", imports)
         spare = ["added1", "added2"]
         for _ in range(dice.randint(2, 5)):
             if spare and dice.random() < 0.7:
@@ -160,7 +168,7 @@ class Builder:
                 exports.append(f"    {name}{number}={target} @{10 + number}")
         (self.folder / "exports.def").write_text("\n".join(["EXPORTS", "body @1", *exports]))
         imports = dice.sample(others, dice.choice((0, 0, 1, 1, 2)))
-        self._link(dice, path, "/dll /entry:report /def:exports.def", imports)
+        self._link(dice, path, "/dll /entry:attach /def:exports.def", imports)
         if chance < 0.09:
             path.write_bytes(path.read_bytes()[:1100])
         return path
@@ -175,7 +183,7 @@ def _for_wine(path):
 
 
 def observe(graph):
-    """For each load, None if it fails, and otherwise each file that starts, with its imports' files.
+    """For each load, None if it fails, or each file that starts, with its imports' files.
 
     Wine goes on with a stub where Windows refuses a load, so nothing after such a load is given.
     """

@@ -1,4 +1,4 @@
-"""DLLs that are absent, out of reach or unusable. Wine shows each failure, and that the cure works."""
+"""DLLs that are absent, out of reach or unusable. Wine shows each failure and each cure."""
 
 import shutil
 from pathlib import Path

@@ -4,7 +4,6 @@ import pytest
 from windows_support import MINGW_CXX, MSVC, MSVC_CXX
 
 X86 = "--target=i686-pc-windows-msvc"
-METHOD = "struct API Net {{ {} }};"
 
 
 def pair(windows, declared, call, defined, user_flags="", dll_flags=""):
@@ -20,42 +19,40 @@ def pair(windows, declared, call, defined, user_flags="", dll_flags=""):
     return windows.inspect("user.dll")
 
 
-def changed(windows, source, call, old, new, flags=""):
+def changed(windows, signature, old, new, flags="", call="run(0)"):
+    source = f"{signature} {{ return 0; }}" + " };" * signature.count("{")
     return pair(windows, source.replace("@", old), call, source.replace("@", new), flags, flags)
 
 
 @pytest.mark.parametrize(
-    ("source", "call", "old", "new", "words"),
+    ("signature", "old", "new", "words"),
     [
-        ("@ S; API int run(S*) { return 0; }", "run(0)", "struct", "class", "struct S, and net.dll with class S"),
-        ("API int @ run(int) { return 0; }", "run(0)", "__cdecl", "__vectorcall", "__cdecl against __vectorcall"),
-        ('extern "C" API int @ run(int) { return 0; }', "run(0)", "__vectorcall", "", "calling convention"),
-        ("API int run(@*) { return 0; }", "run(0)", "wchar_t", "unsigned short", "net.dll with /Zc:wchar_t"),
-        ("API @ run(int) { return 0; }", "run(0)", "int", "long", "a return type"),
-        ("API int run(@) { return 0; }", "run(0)", "int", "int, bool", "other declarations"),
-        ("@ API int run(int) { return 0; }", "run(0)", "", 'extern "C"', "asks for a C++ name"),
-        ("@ API int run(int) { return 0; }", "run(0)", 'extern "C"', "", "asks for a C name"),
-        ('extern "C" API int @(int) { return 0; }', "run(0)", "run", "Run", "different cases"),
-        ("inline namespace @ { API int run(int) { return 0; } }", "run(0)", "v1", "v2", "another release"),
-        ("struct N { @: API static int run(); }; int N::run() { return 0; }", None, "public", "private", "private static"),
+        ("@ S; API int run(S*)", "struct", "class", "struct S, and net.dll with class S"),
+        ("API int @ run(int)", "__cdecl", "__vectorcall", "__cdecl against __vectorcall"),
+        ('extern "C" API int @ run(int)', "__vectorcall", "", "calling convention"),
+        ("API int run(@*)", "wchar_t", "unsigned short", "net.dll with /Zc:wchar_t"),
+        ("API @ run(int)", "int", "long", "a return type"),
+        ("API int run(@)", "int", "int, bool", "other declarations"),
+        ("@ API int run(int)", "", 'extern "C"', "asks for a C++ name"),
+        ("@ API int run(int)", 'extern "C"', "", "asks for a C name"),
+        ('extern "C" API int @(int)', "run", "Run", "different cases"),
+        ("inline namespace @ { API int run(int)", "v1", "v2", "another release"),
     ],
-)  # fmt: skip
-def test_a_near_miss_among_msvcs_names(windows, source, call, old, new, words):
-    if call is None:  # a member's definition cannot be turned into a declaration
-        windows.import_library("net.dll", "?run@N@@SAHXZ")
-        user = "struct N { static int run(); }; __declspec(dllexport) int p() { return N::run(); }"
-        windows.library("user.dll", user, "-Wl,-noentry net.lib", MSVC_CXX)
-        flags = "-Wl,-noentry '-DAPI=__declspec(dllexport)'"
-        windows.library("net.dll", source.replace("@", new), flags, MSVC_CXX)
-        report = windows.inspect("user.dll")
-    else:
-        report = changed(windows, source, call, old, new)
+)
+def test_a_near_miss_among_msvcs_names(windows, signature, old, new, words):
+    report = changed(windows, signature, old, new)
     windows.expect(report, "undefined-symbol", "error", words, "wanted: ", "found: ")
 
 
+def test_a_member_that_became_private(windows):
+    report = changed(
+        windows, "struct N { @: API static int run(int)", "public", "private", call="N::run(0)"
+    )
+    windows.expect(report, "undefined-symbol", "error", "as private static")
+
+
 def test_stdcall_on_x86(windows):
-    source = 'extern "C" API int @ run(int, int) { return 0; }'
-    report = changed(windows, source, "run(0, 0)", "__stdcall", "__cdecl", X86)
+    report = changed(windows, 'extern "C" API int @ run(double)', "__stdcall", "__cdecl", X86)
     windows.expect(report, "undefined-symbol", "error", "_run@8", "__stdcall with 8 bytes")
 
 

@@ -74,7 +74,8 @@ def test_path_does_not_count(windows, python):
     [
         DELVEWHEEL.replace("@", "fast.libs"),
         "import os, sys\nif sys.platform == 'win32':\n"
-        "  os.add_dll_directory(os.path.dirname(__file__) + '\\\\..\\\\fast.libs')\nimport fast._core",
+        "  os.add_dll_directory(os.path.dirname(__file__) + '\\\\..\\\\fast.libs')\n"
+        "import fast._core",
         "import ctypes, pathlib\n"
         "ctypes.WinDLL(str(pathlib.Path(__file__).parent.parent / 'fast.libs' / 'leaf.dll'))\n"
         "from . import _core",
@@ -97,10 +98,12 @@ def test_a_package_tells_the_loader_where_its_dlls_are(windows, python, start):
     "start",
     [
         DELVEWHEEL.replace("@", "renamed.libs"),
-        "import os\nfrom . import _core\nos.add_dll_directory(os.path.dirname(__file__) + '/../fast.libs')",
-        "import os, sys\nif sys.platform == 'linux':\n  os.add_dll_directory(x)\nfrom . import _core",
+        "import os\nfrom . import _core\n"
+        "os.add_dll_directory(os.path.dirname(__file__) + '/../fast.libs')",
+        "import os, sys\nif sys.platform == 'linux':\n  os.add_dll_directory(x)\n"
+        "from . import _core",
     ],
-)  # fmt: skip
+)
 def test_a_folder_that_is_added_too_late_or_not_at_all(windows, python, start):
     windows.write(f"{SITE}/fast/__init__.py", start)
     windows.expect(python(), "missing-library", "error", "fast.libs/leaf.dll")

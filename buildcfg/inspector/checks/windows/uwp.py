@@ -23,7 +23,7 @@ class NoAppContainer(NamedTuple):
 
     def wording(self) -> Wording:
         return Wording(
-            f"{self.member.name} is not marked for the AppContainer, as every file of an app must be",
+            f"{self.member.name} is not marked for the AppContainer, as an app's files must be",
             ["effect: the app fails the Windows App Certification Kit's AppContainerCheck"],
             ["link it with /APPCONTAINER, or build it as a Universal Windows project"],
         )
@@ -53,9 +53,7 @@ class DesktopFunctions(NamedTuple):
     def wording(self) -> Wording:
         return Wording(
             f"{self.member.name} imports {listing(self.names, most=8)}, meant for the desktop only",
-            [
-                "unproven: later SDKs allow more; the Windows App Certification Kit has the last word"
-            ],
+            ["unproven: later SDKs allow more; the Windows App Certification Kit decides"],
             [_BUILD_AS_AN_APP],
         )
 
