@@ -52,7 +52,7 @@ def test_a_member_that_became_private(windows):
 
 
 def test_stdcall_on_x86(windows):
-    report = changed(windows, 'extern "C" API int @ run(double)', "__stdcall", "__cdecl", X86)
+    report = changed(windows, 'extern "C" API int @ run(long long)', "__stdcall", "__cdecl", X86)
     windows.expect(report, "undefined-symbol", "error", "_run@8", "__stdcall with 8 bytes")
 
 

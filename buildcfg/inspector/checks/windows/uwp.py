@@ -71,7 +71,8 @@ def find(context: WindowsContext, load: DllLoad) -> Iterator[Fault]:
         paths = (member.path,)
         if not member.file.is_app_container:
             yield Fault("unfit-for-uwp", Severity.ERROR, NoAppContainer(member), paths)
-        dlls, functions = {}, []
+        dlls: dict[str, list[str]] = {}
+        functions: list[str] = []
         for imported in (*member.file.imports, *member.file.delay_imports):
             names = [str(symbol) for symbol in imported.symbols]
             names = [name for name in names if name not in facts["desktop_dlls"]["exceptions"]]
