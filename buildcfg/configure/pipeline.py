@@ -29,6 +29,7 @@ def configure(invocation: Invocation, say: Callable[[str], None]) -> ConfigureOu
     for warning in request.warnings:
         say(f"warning: {warning}")
     installer = PackageInstaller(request, say)
+    installer.install_up_front(request.profiles)
     outcome = _attempt(request, invocation)
     # A missing compiler hides missing libraries, so --install-missing may take several rounds.
     while isinstance(outcome, ConfigureRefusal) and installer.install(outcome.missing_packages):

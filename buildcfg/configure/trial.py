@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from buildcfg.base.commands import CommandResult
-from buildcfg.configure.probe import loading
+from buildcfg.configure.probe import loading, windows
 from buildcfg.configure.probe.building import compile_cuda
 from buildcfg.configure.probe.cuda import device_standard
 from buildcfg.configure.probe.installations import ProbeContext
@@ -69,18 +69,39 @@ def _try(runner: ProbeRunner, configuration: Configuration) -> Configuration | C
     if isinstance(program, Rejection):
         return Conflict.of(program, toolchain=configuration.toolchain)
     path, compiled = program
-    for rejection in _rejections(runner, configuration, path, compiled):
+    if configuration.request.for_windows:
+        folders = windows.dll_folders(runner, configuration.toolchain, _files(configuration))
+        configuration = replace(configuration, dll_folders=folders)
+    ran = _run(runner, configuration, path)
+    for rejection in _rejections(runner, configuration, path, compiled, ran):
         # Any folder that the user named may be the one that shadows another.
         named = [key for need in configuration.request.needs for key in need.keys]
         blamed = replace(rejection, keys=(*rejection.keys, *named))
         return Conflict.of(blamed, toolchain=configuration.toolchain)
-    notes = list(configuration.notes)
+    notes = (*configuration.notes, *_notes(runner, configuration, path))
+    unchecked = () if ran else ("no probe was run, so releases were compared by file alone",)
+    return replace(configuration, notes=notes, unchecked=unchecked)
+
+
+def _files(configuration: Configuration) -> list[Path]:
+    return [file for each in configuration.libraries.values() for file in each.candidate.files]
+
+
+def _run(runner: ProbeRunner, configuration: Configuration, program: Path) -> CommandResult | None:
+    """None if it cannot run here."""
+    if not configuration.request.host:
+        return run_program(runner, program)
+    if configuration.request.for_windows and configuration.emulator:
+        variables = windows.wine_variables(configuration.dll_folders, os.environ)
+        return runner.run([*configuration.emulator, f"./{program.name}"], variables)
+    return None
+
+
+def _notes(runner: ProbeRunner, configuration: Configuration, program: Path) -> Iterator[str]:
+    if configuration.request.for_windows:
+        return
     for name, library in configuration.libraries.items():
-        notes += configuration.recipe(name).trial_notes(library, loading.start(runner, path))
-    unchecked = []
-    if configuration.request.host:
-        unchecked.append("no probe was run, so releases were compared by file alone")
-    return replace(configuration, notes=tuple(notes), unchecked=tuple(unchecked))
+        yield from configuration.recipe(name).trial_notes(library, loading.start(runner, program))
 
 
 def _build(
@@ -136,31 +157,39 @@ def _failed(reason: str, failure: CommandResult) -> Rejection:
     return Rejection("trial-failed", "the final trial", reason, said, keys=FLAG_VARIABLES)
 
 
+def _linux_rejections(
+    runner: ProbeRunner, configuration: Configuration, program: Path
+) -> Iterator[Rejection]:
+    """The wrong file, or two that define the same names, in the loader's one scope."""
+    request, toolchain = configuration.request, configuration.toolchain
+    if problem := loading.find_problem(runner, request, toolchain, program, _files(configuration)):
+        yield problem.rejection("the final trial")
+    if len(runtimes := sorted(loading.openmp_runtimes(runner, toolchain, program))) > 1:
+        sources = dict.fromkeys(runtimes, RuntimeSource("the final flags"))
+        yield two_runtimes(request, "the final trial", sources)
+    process = loading.start(runner, program)
+    for name, library in configuration.libraries.items():
+        if rejection := configuration.recipe(name).check_trial(library, process):
+            yield rejection
+
+
 def _rejections(
     runner: ProbeRunner,
     configuration: Configuration,
     program: Path,
     compiled: dict[str, BuildOutput],
+    ran: CommandResult | None,
 ) -> Iterator[Rejection]:
     from buildcfg.inspector.pipeline import run_inspection  # most refusals never get this far
 
     request, toolchain = configuration.request, configuration.toolchain
-    libraries = configuration.libraries
-    files = [file for library in libraries.values() for file in library.candidate.files]
-    if problem := loading.find_problem(runner, request, toolchain, program, files):
-        yield problem.rejection("the final trial")
-    process = loading.start(runner, program)
-    if len(runtimes := sorted(loading.openmp_runtimes(process))) > 1:
-        sources = dict.fromkeys(runtimes, RuntimeSource("the final flags"))
-        yield two_runtimes(request, "the final trial", sources)
-    for name, library in libraries.items():
-        if rejection := configuration.recipe(name).check_trial(library, process):
-            yield rejection
-    ran = None if request.host else run_program(runner, program)
+    if request.for_windows:
+        environment = {"PATH": windows.search_path(configuration.dll_folders)}
+    else:
+        environment = {**os.environ, **_NO_LOADER_VARIABLES}
+        yield from _linux_rejections(runner, configuration, program)
     # The slow checks predict start-up failures, which a successful run has ruled out.
-    inspection = InspectRequest(
-        (str(program),), {**os.environ, **_NO_LOADER_VARIABLES}, quick=bool(ran and ran.ok)
-    )
+    inspection = InspectRequest((str(program),), environment, quick=bool(ran and ran.ok))
     report = runner.once(("inspect", program), lambda: run_inspection(inspection))
     for finding in report.errors:
         yield Rejection(
@@ -170,8 +199,8 @@ def _rejections(
         yield _failed("a program that uses all the chosen libraries fails", ran)
     toolkit = configuration.cuda.toolkit if configuration.cuda else None
     context = ProbeContext(runner, request, toolchain, toolkit)
-    for name, library in libraries.items():
+    for name, library in configuration.libraries.items():
         recipe = configuration.recipe(name)
-        outcome = examine(context, recipe, library.candidate, compiled[name], program)
+        outcome = examine(context, recipe, library.candidate, compiled[name], program, ran)
         if isinstance(outcome, Rejection):
             yield outcome

@@ -109,7 +109,7 @@ def _topics(project: Project) -> Iterator[tuple[Project, list[str]]]:
         groups.setdefault(CUDA if name in with_cuda else name, []).append(name)
     for topic, names in groups.items():
         libraries = [each for name in names for each in (name, *catalogue.alternatives(name))]
-        keys = [f"with-{library}" for library in libraries]
+        keys = ["host", *(f"with-{library}" for library in libraries)]
         keys += [flag.key for flag in catalogue.variant_flags if flag.provider in libraries]
         keys += [f"enable-{o.name}" for o in project.options.values() if {*o.requires} & {*names}]
         keys += ["cuda-arch", "cuda-version"] if topic == CUDA else []

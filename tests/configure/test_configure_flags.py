@@ -60,7 +60,7 @@ def test_spellings(words, key, value):
         ("--prefix", "needs a value"),
         ("--cuda-arch=ampere", "ampere is not a GPU architecture"),
         ("--toolchain=clnag", "did you mean clang?"),
-        ("--host=x86_64-w64-mingw32", "expected Linux with glibc"),
+        ("--host=x86_64-pc-windows-msvc", "expected Linux with glibc"),
         ("CXXFLAGS=-DA='b", "no closing quotation"),
         ("CXXFLAGS=-O2\n-g", "cannot handle the control character"),
         ("release", "unknown argument release"),

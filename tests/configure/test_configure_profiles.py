@@ -50,3 +50,17 @@ def test_installing_is_not_offered_for_a_contradiction(project):
     said = project.refuse("conflicting-flags", "--toolchain=mine", "--with-openblas")
     assert INSTALL not in said
     assert ways_out(said)
+
+
+def test_install_missing_runs_the_command_of_a_profile_that_asks_for_it(project):
+    made = project.library("own", "int own();", "int own() { return 1; }")
+    write(project.source / "toolchains/fill.sh", f'cp -R "{made}" "$1"')
+    install = '[install]\ncommand = ["sh", "{here}/fill.sh", "{folder}"]\n'
+    for name, more in {"printed": "", "mine": "up-front = true"}.items():
+        profile = f'schema = 1\nflags = ["--with-own={{folder}}"]\n{install}{more}'
+        write(project.source / f"toolchains/{name}.toml", profile)
+    project.create(declared("own"))
+    project.refuse("missing-dependency", "--toolchain=mine")
+    project.refuse("missing-dependency", "--toolchain=printed", "--install-missing")
+    assert "installing the profile" in project.configure("--toolchain=mine", "--install-missing")
+    assert "installing" not in project.configure("--toolchain=mine", "--install-missing")

@@ -12,9 +12,16 @@ from buildcfg.configure.backends import tools
 from buildcfg.configure.backends.steering import Steering
 from buildcfg.configure.backends.variables import cmake_architectures
 from buildcfg.configure.build_folder import GENERATED_MARK
+from buildcfg.configure.probe.installations import system_pkg_config_folders
+from buildcfg.configure.probe.roots import system_prefixes
 from buildcfg.configure.request.catalogue import CUDA
 
 TOOLCHAIN_FILE = "toolchain.cmake"
+# What CMake links by default, which setting CMAKE_CXX_STANDARD_LIBRARIES would take away.
+_WINDOWS_LIBRARIES = (
+    *("-lkernel32", "-luser32", "-lgdi32", "-lwinspool", "-lshell32", "-lole32", "-loleaut32"),
+    *("-luuid", "-lcomdlg32", "-ladvapi32"),
+)
 
 Entry = tuple[str, Sequence[str | Path]]  # a variable, and the items of its list
 
@@ -29,6 +36,12 @@ def toolchain_file(steering: Steering) -> str:
         "CMAKE_INCLUDE_PATH": steering.include_folders,
         "CMAKE_LIBRARY_PATH": steering.library_folders,
     }
+    toolchain = steering.configuration.toolchain
+    if toolchain.for_windows:
+        searched["CMAKE_SYSTEM_PREFIX_PATH"] = system_prefixes(toolchain)
+        searched["CMAKE_SYSTEM_IGNORE_PREFIX_PATH"] = [Path("/"), Path("/usr"), Path("/usr/local")]
+        folders = ":".join(map(str, [*system_pkg_config_folders(toolchain), steering.view]))
+        lines.append(f"set(ENV{{PKG_CONFIG_LIBDIR}} {_quoted([folders])})")
     lines += [f"list(PREPEND {name} {_quoted(items)})" for name, items in searched.items() if items]
     path = _quoted([":".join(steering.pkg_config_path)])
     return "\n".join([*lines, f"set(ENV{{PKG_CONFIG_PATH}} {path})"]) + "\n"
@@ -38,14 +51,14 @@ def _compilers(steering: Steering) -> Iterator[Entry]:
     configuration = steering.configuration
     request, toolchain = configuration.request, configuration.toolchain
     if request.host:
-        yield "CMAKE_SYSTEM_NAME", ["Linux"]
+        yield "CMAKE_SYSTEM_NAME", ["Windows" if request.for_windows else "Linux"]
         yield "CMAKE_SYSTEM_PROCESSOR", [request.cpu]
         yield "CMAKE_CROSSCOMPILING_EMULATOR", configuration.emulator
     # As part of the compiler's name, the ABI's flags survive a project that resets CMAKE_CXX_FLAGS.
     yield "CMAKE_CXX_COMPILER", [toolchain.compiler.path, *tools.abi_flags(configuration)]
     yield "CMAKE_C_COMPILER", toolchain.c_compiler
     for name, path in tools.binary_tools(configuration).items():
-        yield f"CMAKE_{name.upper()}", [path]
+        yield "CMAKE_RC_COMPILER" if name == "windres" else f"CMAKE_{name.upper()}", [path]
     shared = (*request.flags("CPPFLAGS"), *tools.build_type_flags(configuration))
     for language in ("C", "CXX"):
         flags = (*shared, *request.flags(f"{language}FLAGS"), *steering.last_include_flags)
@@ -54,6 +67,7 @@ def _compilers(steering: Steering) -> Iterator[Entry]:
     for language in ("C", "CXX", "Fortran"):
         yield f"CMAKE_{language}_STANDARD_INCLUDE_DIRECTORIES", steering.include_folders
         libraries = (*steering.link_flags, *request.flags("LIBS"))
+        libraries += _WINDOWS_LIBRARIES if request.for_windows else ()
         yield f"CMAKE_{language}_STANDARD_LIBRARIES", _command(libraries)
     for language in ("C", "CXX", "CUDA") if configuration.launcher else ():
         yield f"CMAKE_{language}_COMPILER_LAUNCHER", [str(configuration.launcher)]

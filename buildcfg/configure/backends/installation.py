@@ -36,6 +36,8 @@ def mirrored_folders(request: ConfigureRequest) -> dict[str, str]:
 
 def rpath_to_own_libraries(request: ConfigureRequest) -> tuple[str, ...]:
     """Installing strips the build's own rpaths, so programs need this folder to find lib/."""
+    if request.for_windows:  # DLLs are installed beside the programs
+        return ()
     if install_folders(request)["prefix"] == "/usr":  # the loader searches there anyway
         return ()
     return (f"$ORIGIN/../{list(mirrored_folders(request))[-1]}",)

@@ -16,6 +16,7 @@ from buildcfg.configure.backends.steering import Steering
 from buildcfg.configure.backends.tools import binary_tools
 from buildcfg.configure.build_folder import GENERATED_MARK, MACHINE_FILE
 from buildcfg.configure.probe.cuda import device_standard, for_host
+from buildcfg.configure.probe.installations import pkg_config_program, system_pkg_config_folders
 from buildcfg.configure.probe.results import Library
 from buildcfg.configure.request.catalogue import CUDA
 from buildcfg.configure.request.flags import MESON_FOLDERS
@@ -101,6 +102,9 @@ def machine_file(configuration: Configuration, steering: Steering | None = None)
     }
     if steering is None:
         properties = {"pkg_config_libdir": ["@DIRNAME@/pkgconfig"], **properties}
+    elif request.for_windows:  # pkg-config's own folders are Linux's
+        folders = system_pkg_config_folders(configuration.toolchain)
+        properties["pkg_config_libdir"] = [*map(str, folders), str(steering.view)]
     options = _machine_options(configuration, steering)
     sections: dict[str, Mapping[str, Value]] = {
         "binaries": _binaries(configuration, steering),
@@ -111,7 +115,8 @@ def machine_file(configuration: Configuration, steering: Steering | None = None)
     }
     if request.host:
         cpu = request.cpu
-        machine = {"system": "linux", "cpu_family": cpu, "cpu": cpu, "endian": "little"}
+        system = "windows" if request.for_windows else "linux"
+        machine = {"system": system, "cpu_family": cpu, "cpu": cpu, "endian": "little"}
         sections["host_machine"] = machine
     blocks = [
         f"[{title}]\n" + "".join(f"{key} = {_literal(value)}\n" for key, value in values.items())
@@ -128,6 +133,8 @@ def _binaries(configuration: Configuration, steering: Steering | None) -> dict[s
     binaries: dict[str, Value] = {"cpp": [*launcher, str(toolchain.compiler.path), *target]}
     if steering is None:
         binaries["pkg-config"] = ["/bin/sh", f"@DIRNAME@/{_PKG_CONFIG}"]
+    elif toolchain.for_windows and (pkg_config := pkg_config_program()):
+        binaries["pkg-config"] = pkg_config
     if toolchain.c_compiler:
         binaries["c"] = [*launcher, *toolchain.c_compiler]
     if configuration.cuda:

@@ -170,6 +170,8 @@ class Steering:
         candidates = [shown.library.candidate for shown in self.libraries]
         chosen = (folder for each in candidates for folder in each.run_folders)
         folders = _unique([*chosen, *self._added_library_folders])
+        if self.configuration.request.for_windows:  # which has no rpath
+            folders = []
         return (
             *(f"-L{folder}" for folder in self.library_folders),
             *(f"-Wl,-rpath,{folder}" for folder in folders),

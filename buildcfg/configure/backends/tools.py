@@ -9,12 +9,12 @@ from buildcfg.configure.solve.outcomes import Configuration
 
 
 def binary_tools(configuration: Configuration) -> dict[str, Path]:
-    """The ar and strip that go with the compiler."""
+    """The ar, strip and windres that go with the compiler."""
     request, compiler = configuration.request, configuration.toolchain.compiler.path
     triple = re.match(r"(\w+-){2,4}(?=[gc]\+\+)", compiler.name)
     prefix = str(compiler.parent / triple[0]) if triple else ""
     tools = {}
-    for tool in ("ar", "strip"):
+    for tool in ("ar", "strip", *(["windres"] if request.for_windows else [])):
         usual = f"{request.host}-{tool}" if request.host and not prefix else prefix + tool
         named = request.value(tool.upper())
         if path := locate(request, named or usual):

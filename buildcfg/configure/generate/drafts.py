@@ -144,4 +144,6 @@ def _plan(configuration: Configuration, backend: Backend, folder: Path) -> MakeP
         kind=request.project.kind,
         cmake=cmake_program(request),
         install_options=backend.install_options(configuration, folder),
+        host=request.host,
+        dll_folders=list(map(str, configuration.dll_folders)),
     )

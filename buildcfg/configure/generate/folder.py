@@ -76,7 +76,6 @@ def write_folder(
         chosen=chosen_libraries(configuration),
         wheel_folder=str(request.project.wheel_folder or ""),
         python=request.value("python", DEFAULT_PYTHON),
-        host=request.host,
     )
     earlier = earlier_plan(folder)
     installs_alike = earlier and earlier.install_options == plan.install_options

@@ -65,7 +65,7 @@ def _row(configuration: Configuration, need: Need) -> tuple[str, str]:
         where = f"{candidate.prefix} ({detail})" if detail else str(candidate.prefix)
         return f"{candidate.title} {library.version}".strip(), where
     if need.forbidden:
-        return "no", "turned off"
+        return "no", need.why_unavailable or "turned off"
     if not (rejections := configuration.rejections.get(need.name)):
         return "no", "needs CUDA"
     cause = rejections[0]

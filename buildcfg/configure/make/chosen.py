@@ -9,8 +9,8 @@ from buildcfg.configure.probe.loading import same_content
 
 
 def link_name(path: Path) -> str:
-    """The NAME of libNAME.so.1 or libNAME.a."""
-    return re.sub(r"^lib|\.(so(\..*)?|a)$", "", path.name)
+    """The NAME of libNAME.so.1, libNAME.a, libNAME.dll.a or NAME.lib."""
+    return re.sub(r"^lib|\.(so(\..*)?|(dll\.)?a|lib)$", "", path.name)
 
 
 @dataclass(frozen=True)

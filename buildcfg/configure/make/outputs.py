@@ -103,8 +103,9 @@ def _staged(plan: MakePlan, folder: Path) -> Iterator[tuple[str, Path]]:
 
 def _built(plan: MakePlan, folder: Path) -> Iterator[tuple[str, Path]]:
     """Links to the programs and libraries, where the build system left them."""
-    for home, path in driver_for(plan, folder).products():
+    for kind, path in driver_for(plan, folder).products():
         if path.exists():
+            home = "bin" if path.suffix == ".dll" else kind  # Windows looks beside the program
             link = folder / STAGE / home / path.name
             link.parent.mkdir(parents=True, exist_ok=True)
             link.unlink(missing_ok=True)

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from buildcfg.base.errors import BuildcfgError
 from buildcfg.configure.make.chosen import ChosenLibrary
+from buildcfg.configure.probe.windows import wine_variables
+from buildcfg.configure.request.model import WINDOWS_HOST
 from buildcfg.configure.request.project import ProjectKind
 from buildcfg.configure.request.settings import pinned_environment
 
@@ -38,14 +40,20 @@ class MakePlan:
     wheel_folder: str = ""  # has the pyproject.toml; empty if the project has no wheel
     python: str = ""  # the interpreter that the wheel is for
     host: str = ""  # the triple of a cross build
+    dll_folders: Sequence[str] = ()  # of the DLLs that a build for Windows needs
 
     @property
     def library_folder(self) -> Path:
         """The build folder's lib/, whatever --libdir has made its name."""
         return Path(self.build_folder, list(self.published)[-1])
 
+    @property
+    def for_windows(self) -> bool:
+        return self.host == WINDOWS_HOST
+
     def environment(self) -> dict[str, str]:
-        return pinned_environment(os.environ, {**self.pins, "NINJA": self.ninja})
+        pinned = pinned_environment(os.environ, {**self.pins, "NINJA": self.ninja})
+        return pinned | (wine_variables(self.dll_folders, pinned) if self.for_windows else {})
 
     def changed_inputs(self) -> list[str]:
         return [path for path, known in self.inputs.items() if stamp(Path(path)) != known]

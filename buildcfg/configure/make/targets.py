@@ -22,9 +22,10 @@ from buildcfg.configure.build_folder import (
     unlink_compile_commands,
 )
 from buildcfg.configure.last_failure import LastFailure
-from buildcfg.configure.make import jobs, outputs, wheel
+from buildcfg.configure.make import dlls, jobs, outputs, wheel
 from buildcfg.configure.make.drivers import driver_for
 from buildcfg.configure.make.plan import INSPECTED, MakePlan
+from buildcfg.configure.probe.windows import search_path, wine_variables
 from buildcfg.configure.request.project import ProjectKind
 from buildcfg.inspector.inputs.request import InspectRequest
 from buildcfg.report import Finding, Report
@@ -139,17 +140,21 @@ class _Targets:
         return published
 
     def _inspect(self, published: list[Path]) -> bool:
-        binaries = sorted({str(path.resolve()) for path in published if _is_elf(path)})
+        binaries = sorted({str(path.resolve()) for path in published if _is_binary(path)})
         if binaries:
             from buildcfg.configure.make.loaded_choice import ignored_choices
             from buildcfg.inspector.pipeline import find_faults
 
             policy = find_policy(Path(self._plan.source_folder), spellings)
-            environment = self._environment_as_installed()
+            environment = self._environment_as_installed(binaries)
             found = find_faults(InspectRequest(tuple(binaries), environment))
             whole = found.report()
             ignored = ignored_choices(self._plan.chosen, binaries, environment)
             report = policy.apply(replace(whole, findings=(*ignored, *whole.findings)))
+            for note in (
+                dlls.shipping_notes(binaries, environment) if self._plan.for_windows else ()
+            ):
+                self._console.say(note)
             # The build is the job here, so a static or foreign program is no failure.
             if found.undone and not report.findings:
                 self._console.say(found.why_undone())
@@ -161,7 +166,10 @@ class _Targets:
         (self._folder / INSPECTED).touch()
         return True
 
-    def _environment_as_installed(self) -> dict[str, str]:
+    def _environment_as_installed(self, binaries: Sequence[str]) -> dict[str, str]:
+        if self._plan.for_windows:
+            own_folders = dlls.folders_with_dlls(binaries)
+            return {"PATH": search_path([*own_folders, *self._plan.dll_folders])}
         environment = {**os.environ, "LD_LIBRARY_PATH": "", **self._plan.pins}
         # Once installed in /usr, the project's libraries are found with no rpath.
         if self._is_declared and self._plan.published["bin"] == "/usr/bin":
@@ -178,7 +186,11 @@ class _Targets:
         if not self._compile("all", *self._driver.test_targets()):
             return False
         published = self._publish()
-        passed = not command or self._run(command)
+        variables = {}
+        if self._plan.for_windows:  # with no rpath, a test finds a DLL in another folder by PATH
+            folders = dlls.folders_with_dlls(path for _, path in self._driver.products())
+            variables = wine_variables(folders, self._plan.environment())
+        passed = not command or self._run(command, **variables)
         # Inspect even after a failure: it explains a test that could not start.
         return self._inspect(published) and passed
 
@@ -239,5 +251,7 @@ class _Targets:
         return commands.run_attached(command, env=self._plan.environment() | variables) == 0
 
 
-def _is_elf(path: Path) -> bool:
-    return path.is_file() and path.suffix != ".o" and starts_like_elf(path)
+def _is_binary(path: Path) -> bool:
+    if not path.is_file() or path.suffix == ".o":
+        return False
+    return path.suffix in (".exe", ".dll", ".pyd") or starts_like_elf(path)

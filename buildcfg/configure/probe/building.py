@@ -32,7 +32,8 @@ def link_cxx(
     runner: ProbeRunner, toolchain: Toolchain, command: Sequence[str], output: str
 ) -> CommandResult:
     """The command also compiles one source file."""
-    if toolchain.footprint is None:  # a wrapper might reject the flags that we trace with
+    # A wrapper might reject the flags that we trace with, and we know only ELF linkers' searches.
+    if toolchain.footprint is None or toolchain.for_windows:
         return runner.run([*command, "-o", output])
     rule = rule_name(output)
     words = [*command, "-MD", "-MF", rule, "-Wl,--trace", "-o", output]  # mold has no -t

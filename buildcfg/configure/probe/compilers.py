@@ -21,7 +21,9 @@ from buildcfg.configure.request.flags import LAUNCHERS, split_words
 from buildcfg.configure.request.model import ConfigureRequest
 
 _DEFAULT = SearchOrigin("the default compiler")
-_NAME = re.compile(r"(?:(?P<triple>\w+(?:-\w+){1,3})-)?(?:g|c|clang)\+\+(?:-[\d.]+)?")
+_NAME = re.compile(
+    r"(?:(?P<triple>\w+(?:-\w+){1,3})-)?(?:g|c|clang)\+\+(?:-[\d.]+)?(?:-posix|-win32)?"
+)
 _FLAG_KEYS = ("CPPFLAGS", "CXXFLAGS", "LDFLAGS", "LIBS")
 _VERSION_MACROS = {
     "gcc": ("__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"),
@@ -70,6 +72,8 @@ def named_compiler(request: ConfigureRequest, variable: str) -> Compiler | Rejec
 def find_compilers(runner: ProbeRunner, request: ConfigureRequest) -> list[Compiler]:
     """The default first, then the rest in the order of PATH and the other folders."""
     defaults = [f"{request.host}-g++"] if request.host else ["c++", "g++", "clang++"]
+    if request.for_windows:  # Debian's default has Win32's threads, and so no std::thread
+        defaults.insert(0, f"{request.host}-g++-posix")
     if c_words := command_words(request, "CC")[0]:
         defaults.insert(0, _renamed(c_words[0], {"gcc": "g++", "clang": "clang++", "cc": "c++"}))
     default = next(filter(None, (locate(request, name) for name in defaults if "++" in name)), None)
@@ -108,7 +112,8 @@ def _builds_for_target(path: Path, request: ConfigureRequest) -> bool:
     if not (match := _NAME.fullmatch(path.name)):
         return False
     if triple := match["triple"]:
-        return triple.startswith(f"{request.cpu}-") and "linux" in triple
+        system = "mingw32" if request.for_windows else "linux"
+        return triple.startswith(f"{request.cpu}-") and system in triple
     return not request.host or "clang" in path.name
 
 
@@ -180,8 +185,10 @@ def verify(
 ) -> Toolchain | Rejection:
     """Link and run a program, and make sure that it loads the compiler's own libstdc++."""
     compiler = toolchain.compiler
-    if not toolchain.target.startswith(f"{request.cpu}-"):
-        reason = f"{compiler.path} makes code for {toolchain.target}, not for {request.cpu}"
+    same_system = toolchain.for_windows == request.for_windows
+    if not same_system or not toolchain.target.startswith(f"{request.cpu}-"):
+        wanted = request.cpu if same_system else request.host or "Linux"
+        reason = f"{compiler.path} makes code for {toolchain.target}, not for {wanted}"
         edits = ({"host": toolchain.multiarch},)
         return Rejection(
             "unusable-compiler", str(compiler.path), reason, keys=("CXX", "host"), edits=edits
@@ -201,8 +208,8 @@ def verify(
             runner, request, toolchain, program.path, ()
         ):
             return wrong.rejection(str(compiler.path))
-    process = loading.start(runner, program.path)
-    toolchain = replace(toolchain, openmp_runtimes=loading.openmp_runtimes(process))
+    runtimes = loading.openmp_runtimes(runner, toolchain, program.path)
+    toolchain = replace(toolchain, openmp_runtimes=runtimes)
     if not request.host and not (ran := run_program(runner, program.path)).ok:
         return _unusable(request, compiler, "makes programs that do not run", ran)
     return _with_c_compiler(runner, request, toolchain)

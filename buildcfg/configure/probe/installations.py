@@ -11,9 +11,17 @@ from pathlib import Path
 
 from buildcfg.binaries.elf import starts_like_elf
 from buildcfg.binaries.elf.constants import EM_AARCH64, EM_X86_64
+from buildcfg.configure.probe import windows
 from buildcfg.configure.probe.origins import SYSTEM
 from buildcfg.configure.probe.results import Candidate, Rejection, Toolchain, Toolkit, numbers
-from buildcfg.configure.probe.roots import SearchRoot, existing, matching, root_at, search_list
+from buildcfg.configure.probe.roots import (
+    SearchRoot,
+    existing,
+    matching,
+    root_at,
+    search_list,
+    system_prefixes,
+)
 from buildcfg.configure.probe.runner import ProbeRunner, why_it_failed
 from buildcfg.configure.request.facts import facts
 from buildcfg.configure.request.model import ConfigureRequest
@@ -43,7 +51,7 @@ class PackageFlags:
     version: str = ""
 
 
-def _pkg_config_program() -> str | None:
+def pkg_config_program() -> str | None:
     """PyPI's if it is installed beside us, or else the system's."""
     if importlib.util.find_spec("pkgconf"):
         return str(importlib.import_module("pkgconf").get_executable())
@@ -55,13 +63,19 @@ class _PkgConfigError(Exception):
     pass
 
 
+def system_pkg_config_folders(toolchain: Toolchain) -> list[Path]:
+    usual = [Path("/usr/local"), Path("/usr")]
+    prefixes = system_prefixes(toolchain) if toolchain.for_windows else usual
+    roots = (root_at(prefix, SYSTEM, toolchain.multiarch) for prefix in prefixes)
+    return [folder for root in roots for folder in root.pkg_config_folders]
+
+
 def _read_pkg_config(context: ProbeContext, file: Path, *, static: bool) -> PackageFlags:
-    if (program := _pkg_config_program()) is None:
+    if (program := pkg_config_program()) is None:
         raise _PkgConfigError("pkg-config is not installed; install pkgconf, with apt or pip")
-    system = [root_at(Path(p), SYSTEM, context.toolchain.multiarch) for p in ("/usr/local", "/usr")]
     folders = [file.parent, *search_list(context.request, "PKG_CONFIG_PATH")]
     folders += search_list(context.request, "PKG_CONFIG_LIBDIR")
-    folders += [folder for root in system for folder in root.pkg_config_folders]
+    folders += system_pkg_config_folders(context.toolchain)
     variables = {"PKG_CONFIG_LIBDIR": ":".join(map(str, folders))}
     variables |= {"PKG_CONFIG_ALLOW_SYSTEM_CFLAGS": "1", "PKG_CONFIG_ALLOW_SYSTEM_LIBS": "1"}
     options = ["--static"] if static else []
@@ -78,13 +92,15 @@ def _read_pkg_config(context: ProbeContext, file: Path, *, static: bool) -> Pack
     return PackageFlags(shlex.split(said[0]), shlex.split(said[1]), said[2])
 
 
-def find_library(folders: Iterable[Path], name: str, cpu: str) -> Path | None:
+def find_library(folders: Iterable[Path], name: str, request: ConfigureRequest) -> Path | None:
     """Search as the linker does, but also accept libNAME.so.1, since wheels have no libNAME.so."""
+    if request.for_windows:
+        return windows.find_library(folders, name)
     for folder in folders:
         versioned = [p for p in matching(folder, f"lib{name}.so.*") if p.name[-1].isdigit()]
         versioned.sort(key=lambda path: numbers(path.name.partition(".so.")[2]), reverse=True)
         for path in (folder / f"lib{name}.so", *versioned, folder / f"lib{name}.a"):
-            if os.path.isfile(path) and not _for_other_cpu(path, cpu):
+            if os.path.isfile(path) and not _for_other_cpu(path, request.cpu):
                 return path
     return None
 
@@ -110,7 +126,7 @@ def run_folders(files: Iterable[Path], toolchain: Toolchain) -> tuple[Path, ...]
     """The folders of those shared libraries that the loader would not search by itself."""
     names = ("lib", "lib64", f"lib/{toolchain.multiarch}")
     trusted = {Path(top, name) for top in ("/", "/usr") for name in names}
-    folders = (file.parent for file in files if file.suffix != ".a")
+    folders = (file.parent for file in files if file.suffix not in (".a", ".lib"))
     return existing(
         folder
         for folder in folders
@@ -131,7 +147,7 @@ def assemble(
     link: list[str] = []
     for flag in flags.link:
         if flag.startswith("-l") and not _TOOLCHAIN_LIBRARIES.fullmatch(flag):
-            file = find_library((*folders, *root.library_folders), flag[2:], context.request.cpu)
+            file = find_library((*folders, *root.library_folders), flag[2:], context.request)
             if file is None and not files:
                 return None
         else:

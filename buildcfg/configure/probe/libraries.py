@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from buildcfg.base.commands import CommandResult
 from buildcfg.configure.probe import abi, loading
 from buildcfg.configure.probe.installations import ProbeContext
 from buildcfg.configure.probe.origins import OriginKind
@@ -84,7 +85,8 @@ def try_candidate(
                 problem.rejection(candidate.subject), installation=candidate.installation
             )
         notes.append(problem.repair_note)
-    library = examine(context, recipe, candidate, compiled, program.path)
+    ran = None if context.request.host else run_program(runner, program.path)
+    library = examine(context, recipe, candidate, compiled, program.path, ran)
     if isinstance(library, Rejection):
         return library
     return replace(library, notes=(*notes, *library.notes))
@@ -96,9 +98,9 @@ def examine(
     candidate: Candidate,
     compiled: BuildOutput,
     program: Path,
+    ran: CommandResult | None,
 ) -> Library | Rejection:
     """Check a library by a linked program that has its probe, alone or among others."""
-    ran = None if context.request.host else run_program(context.runner, program)
     reported = reported_values(ran, recipe.unit) if ran else {}
     if rejection := _mixed_releases(recipe, candidate, compiled, program, reported):
         return rejection
@@ -112,7 +114,7 @@ def examine(
         found = f"is {version}" if version else "does not report its version"
         reason = f"{candidate.subject} {found}, and {recipe.dependency.asked_by} asks for {wanted}"
         return candidate.rejected("unusable-dependency", reason)
-    runtimes = loading.openmp_runtimes(loading.start(context.runner, program))
+    runtimes = loading.openmp_runtimes(context.runner, context.toolchain, program)
     return recipe.check_library(context, Library(candidate, version, runtimes), reported)
 
 

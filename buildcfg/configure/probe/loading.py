@@ -83,7 +83,10 @@ def with_own_runtime(runner: ProbeRunner, toolchain: Toolchain) -> Toolchain:
     return replace(toolchain, runtime=path.resolve(), abi=abi)
 
 
-def openmp_runtimes(process: Process) -> frozenset[str]:
+def openmp_runtimes(runner: ProbeRunner, toolchain: Toolchain, program: Path) -> frozenset[str]:
+    if toolchain.for_windows:  # MinGW has only one
+        return frozenset()
+    process = start(runner, program)
     sonames = (member.file.soname or member.name for member in process.objects)
     return frozenset(name for name in sonames if _OPENMP_RUNTIME.fullmatch(name))
 
@@ -96,6 +99,8 @@ def find_problem(
     files: Sequence[Path],
 ) -> LoadProblem | None:
     """Whether the program would load anything but `files` and the compiler's own libstdc++."""
+    if toolchain.for_windows:  # no flag could repair it, and the trial's inspection reports it
+        return None
     for library_path in dict.fromkeys(("", request.value("LD_LIBRARY_PATH"))):
         process = start(runner, program, library_path)
         problem = (

@@ -20,10 +20,12 @@ class PackageNames:
 
     apt: tuple[str, ...] = ()  # a cross build adds the target's architecture to these
     apt_tools: tuple[str, ...] = ()  # programs that run on the build machine
+    apt_mingw: tuple[str, ...] = ()  # its build for Windows
     dnf: tuple[str, ...] = ()
     zypper: tuple[str, ...] = ()
     pacman: tuple[str, ...] = ()
     other: str = ""  # instructions, for a library that no system package has
+    other_mingw: str = ""  # the same, for Windows
 
 
 def debian_component(library: str, component: str) -> str:
@@ -46,6 +48,8 @@ def _as_root() -> list[str]:
 
 def system_packages(request: ConfigureRequest, names: PackageNames) -> list[str]:
     """The names that this machine's package manager has for a library."""
+    if request.for_windows:
+        return [*names.apt_mingw, *names.apt_tools] if _manager() == "apt" else []
     suffix = ""
     if request.host:
         suffix = ":" + facts("packages")["debian-architectures"].get(request.cpu, request.cpu)
@@ -65,6 +69,9 @@ def install_command(packages: Sequence[str]) -> str:
 
 
 def how_to_get(request: ConfigureRequest, provider: str, names: PackageNames) -> tuple[str, ...]:
+    if request.for_windows and not (names.apt_mingw and _manager() == "apt"):
+        by_hand = f"build it with MinGW-w64, and name its folder with --with-{provider}=DIR"
+        return tuple(filter(None, (names.other_mingw, by_hand)))
     ways = []
     if packages := system_packages(request, names):
         ways.append(install_command(packages))
@@ -74,6 +81,8 @@ def how_to_get(request: ConfigureRequest, provider: str, names: PackageNames) ->
 
 
 def compiler_packages(request: ConfigureRequest) -> list[str]:
+    if request.for_windows:
+        return list(facts("packages")["windows-compiler"].get(_manager(), []))
     if not request.host or request.cpu == platform.machine():
         return list(facts("packages")["compiler"].get(_manager(), []))
     name = facts("packages")["cross-compiler"].get(_manager(), {}).get(request.cpu)

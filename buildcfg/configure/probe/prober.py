@@ -60,7 +60,10 @@ class Prober:
         return compilers.verify(self.runner, request, toolchain)
 
     def emulator(self, request: ConfigureRequest, toolchain: Toolchain) -> tuple[str, ...]:
-        """qemu-user, with the folder that holds the target's loader if that is not /."""
+        """Wine, or qemu-user with the folder that holds the target's loader if that is not /."""
+        if request.for_windows:
+            wine = self.program(request, "wine") or self.program(request, "wine64")
+            return (str(wine),) if wine else ()
         names = (f"qemu-{request.cpu}", f"qemu-{request.cpu}-static")
         qemu = next(filter(None, (self.program(request, name) for name in names)), None)
         if qemu is None:
@@ -104,7 +107,7 @@ class Prober:
         if found_any or not recipes:
             return
         absent = wrong_folder(request, dependency) or _not_found(request, dependency)
-        sees_system = Path("/usr/include") in toolchain.include_folders
+        sees_system = request.for_windows or Path("/usr/include") in toolchain.include_folders
         yield absent if sees_system or absent.keys or toolkit else _outside_sysroot(absent)
 
 

@@ -141,9 +141,13 @@ def link_program(
     command = [str(toolchain.compiler.path), f"-std={toolchain.standard}", "-w"]
     command += [runner.source("main", ".cc", main), *(path.name for path in objects.values())]
     # As with Meson, the user's libraries come first and are dropped if unused. Ours are all kept.
-    command += ["-Wl,--as-needed", *toolchain.link_flags, "-Wl,--no-as-needed"]
-    command += ["-Wl,--start-group", *flags, "-Wl,--end-group", "-Wl,--as-needed"]
-    output = file_name("program", "", command)
+    ours = ["-Wl,--start-group", *flags, "-Wl,--end-group"]
+    if toolchain.for_windows:  # where an unused library is always dropped
+        command += [*toolchain.link_flags, *ours]
+    else:
+        command += ["-Wl,--as-needed", *toolchain.link_flags, "-Wl,--no-as-needed"]
+        command += [*ours, "-Wl,--as-needed"]
+    output = file_name("program", ".exe" if toolchain.for_windows else "", command)
     return BuildOutput(runner.folder / output, link_cxx(runner, toolchain, command, output))
 
 
@@ -160,4 +164,6 @@ def header_version(program: Path, unit: ProbeUnit) -> str:
 
 
 def reported_values(result: CommandResult, unit: ProbeUnit) -> dict[str, str]:
-    return dict(re.findall(rf"^{re.escape(unit.name)}\.(\w+)=(.*)", result.stdout, re.MULTILINE))
+    return dict(
+        re.findall(rf"^{re.escape(unit.name)}\.(\w+)=([^\r\n]*)", result.stdout, re.MULTILINE)
+    )

@@ -96,9 +96,15 @@ class Toolchain:
         return f"{self.family} {self.version}"
 
     @property
+    def for_windows(self) -> bool:
+        return self.target.endswith(("-mingw32", "-windows-gnu"))  # as gcc and clang spell it
+
+    @property
     def multiarch(self) -> str:
         """Debian's folder name for the target."""
         parts = self.target.split("-")
+        if self.for_windows:
+            return f"{parts[0]}-w64-mingw32"
         return f"{parts[0]}-linux-{parts[-1] if parts[-1].startswith('gnu') else 'gnu'}"
 
 

@@ -107,11 +107,15 @@ def prefixes(request: ConfigureRequest, name: str, system: Iterable[Path]) -> li
     )
 
 
-def roots(request: ConfigureRequest, name: str, toolchain: Toolchain) -> list[SearchRoot]:
+def system_prefixes(toolchain: Toolchain) -> list[Path]:
     # A compiler with its own sysroot, as conda's have, cannot use what is in /usr.
     own = [folder.parent for folder in toolchain.include_folders if folder.name == "include"]
     system = [path for path in own if (path / "lib").is_dir() or (path / "lib64").is_dir()]
-    system.append(toolchain.compiler.path.parent.parent)
+    return system if toolchain.for_windows else [*system, toolchain.compiler.path.parent.parent]
+
+
+def roots(request: ConfigureRequest, name: str, toolchain: Toolchain) -> list[SearchRoot]:
+    system = system_prefixes(toolchain)
     found = [
         root_at(path, origin, toolchain.multiarch)
         for path, origin in prefixes(request, name, system)

@@ -59,6 +59,7 @@ _AUTOCONF_FLAGS = (
     "-C",
 )
 _PYTHON = "--python"
+_PROFILE = "--profile"
 _YES_OR_NO = {"yes": "yes", "true": "yes", "on": "yes", "no": "no", "false": "no", "off": "no"}
 
 
@@ -99,6 +100,13 @@ class FlagReader:
             for provider in catalogue.providers.values()
             for alias in provider.flag_aliases
         }
+        # A project may have a switch of its own by this name.
+        if "profile" not in project.options and _PROFILE not in {
+            *project.aliases,
+            *project.ignored,
+        }:
+            self._value_flags.append(_PROFILE)
+            self._aliases[_PROFILE] = "--toolchain"
         # Every X for which --with-X names a library.
         self._libraries = {
             *(*catalogue.dependencies, *catalogue.providers),

@@ -22,6 +22,8 @@ from buildcfg.configure.request.warnings import RequestWarning
 
 Edit = Mapping[str, str]  # a change to a request: key -> new value; an empty one withdraws it
 
+WINDOWS_HOST = "x86_64-w64-mingw32"
+
 _PATH_FLAG = re.compile(r"(-I|-L|-isystem|-idirafter|-iquote|--sysroot=)(.*)")
 
 
@@ -33,6 +35,7 @@ class Need:
     required: bool
     forbidden: bool
     keys: tuple[str, ...]  # the settings that made it so
+    why_unavailable: str = ""  # set if it is forbidden by the target, whatever the flags say
 
     @property
     def name(self) -> str:
@@ -102,6 +105,10 @@ class ConfigureRequest:
         return "" if host.split("-")[0] == platform.machine() and "linux" in host else host
 
     @property
+    def for_windows(self) -> bool:
+        return self.host == WINDOWS_HOST
+
+    @property
     def cpu(self) -> str:
         return self.host.split("-")[0] or platform.machine()
 
@@ -130,7 +137,8 @@ class ConfigureRequest:
             for option in self.project.options.values()
             if name in option.requires and self.enabled(option.name)
         ]
-        required = dependency.required or bool(keys)
+        own = dependency.on_windows if self.for_windows else ""
+        required = (own == "required" if own else dependency.required) or bool(keys)
         if name == CUDA:
             users = [self.need(library) for library in self.cuda_libraries]
             keys += [key for user in users for key in user.keys]
@@ -139,7 +147,15 @@ class ConfigureRequest:
         forbidden = self.forbids(name)
         if alternatives and not required:
             forbidden = forbidden or all(map(self.forbids, alternatives))
-        return Need(dependency, required, forbidden, tuple(keys))
+        why_not = self._why_unavailable(dependency)
+        return Need(dependency, required, forbidden or bool(why_not), tuple(keys), why_not)
+
+    def _why_unavailable(self, dependency: Dependency) -> str:
+        if not self.for_windows:
+            return ""
+        if dependency.name == CUDA:
+            return "nvcc builds for Windows only with MSVC"
+        return "this project cannot use it on Windows" if dependency.on_windows == "no" else ""
 
     def edited(self, edit: Edit) -> "ConfigureRequest":
         """The request that the same command line makes after that change."""

@@ -23,6 +23,7 @@ class Profile:
     apt: tuple[str, ...]  # the Debian packages that provide what it names
     folder: Path  # what {folder} stands for
     install_command: tuple[str, ...]  # fills that folder
+    up_front: bool  # --install-missing installs all of it before anything is probed
     # What a matrix may assume, without probing.
     compiler: str  # "gcc 12", "clang", or empty
     cuda: str  # "12.0", or empty
@@ -52,13 +53,14 @@ def read_profile(name: str, source_folder: Path, working_folder: Path) -> Profil
     top.allow("schema", "description", "flags", "variables", "install", "provides")
     variables, install, provides = map(top.table, ("variables", "install", "provides"))
     variables.allow(*VARIABLES)
-    install.allow("apt", "command", "folder")
+    install.allow("apt", "command", "folder", "up-front")
     provides.allow("compiler", "cuda", "native-only")
     folder = tools_folder() / _matching(install, "folder", r"\w[\w.+-]*", "mkl", path.stem)
     assignments = [f"{key}={variables.get(key, str, '')}" for key in variables.values]
 
     def filled(words: Iterable[str]) -> tuple[str, ...]:
-        return tuple(word.replace("{folder}", str(folder)) for word in words)
+        places = {"{folder}": str(folder), "{here}": str(path.parent)}
+        return tuple(re.sub(r"{folder}|{here}", lambda m: places[m[0]], word) for word in words)
 
     return Profile(
         name=path.stem,
@@ -68,6 +70,7 @@ def read_profile(name: str, source_folder: Path, working_folder: Path) -> Profil
         apt=install.packages("apt"),
         folder=folder,
         install_command=filled(install.words("command")),
+        up_front=install.get("up-front", bool, False),
         compiler=_matching(provides, "compiler", r"(gcc|clang)( \d{1,3})?", "gcc 12"),
         cuda=_matching(provides, "cuda", r"\d+\.\d+", "12.0"),
         native_only=provides.get("native-only", bool, False),

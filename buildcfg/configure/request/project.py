@@ -53,6 +53,7 @@ class Dependency:
     declaration: LibraryDeclaration | None = None
     asked_by: str = FILE_NAME  # or the line of a project's own build files
     providers: tuple[str, ...] = ()  # those that the project asks for by name; empty allows any
+    on_windows: str = ""  # "required", "optional" or "no", where that differs
 
     def allows(self, provider: str) -> bool:
         return not self.providers or provider in self.providers
@@ -168,7 +169,7 @@ def _dependency(parent: Table, name: str, catalogue: DependencyCatalogue) -> Dep
     is_declared = {"pkg-config", "header"} & set(table.values) and catalogue.is_python_package(name)
     providers = [] if is_declared else catalogue.providers_of(name)
     own_keys = dict.fromkeys(key for provider in providers for key in provider.table_keys)
-    table.allow("need", "version", *(own_keys if providers else _DECLARATION_KEYS))
+    table.allow("need", "windows", "version", *(own_keys if providers else _DECLARATION_KEYS))
     if (bits := table.get("integer", int, 32)) not in (32, 64):
         table.fail("integer", f"expected 32 or 64, found {bits}")
     return Dependency(
@@ -177,6 +178,7 @@ def _dependency(parent: Table, name: str, catalogue: DependencyCatalogue) -> Dep
         version=_range(table, "version"),
         components=table.words("components"),
         integer_bits=bits,
+        on_windows=table.choice("windows", ("required", "optional", "no"), ""),
         declaration=None if providers else _declaration(parent, name, table, catalogue),
     )
 

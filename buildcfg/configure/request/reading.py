@@ -8,7 +8,7 @@ from pathlib import Path
 from buildcfg.base.errors import BuildcfgError
 from buildcfg.configure.request.catalogue import CUDA, DependencyCatalogue
 from buildcfg.configure.request.flags import FlagReader, split_arguments
-from buildcfg.configure.request.model import ConfigureRequest
+from buildcfg.configure.request.model import WINDOWS_HOST, ConfigureRequest
 from buildcfg.configure.request.profiles import Profile, read_profile
 from buildcfg.configure.request.project import FILE_NAME, Project
 from buildcfg.configure.request.settings import (
@@ -60,9 +60,11 @@ def read_request(
         project, settings, tuple(program), working_folder, tuple(profiles), tuple(warnings)
     )
     architectures(request)  # for its errors
-    if request.host and not re.fullmatch(r"\w+(-\w+)?-linux-gnu\w*", request.host):
+    is_linux = re.fullmatch(r"\w+(-\w+)?-linux-gnu\w*", request.host)
+    if request.host and not is_linux and not request.for_windows:
         raise BuildcfgError(
-            f"--host={request.host}: expected Linux with glibc, as in --host=aarch64-linux-gnu"
+            f"--host={request.host}: expected Linux with glibc, as in --host=aarch64-linux-gnu, "
+            f"or {WINDOWS_HOST} for Windows"
         )
     return request
 

@@ -27,8 +27,9 @@ build:
   --prefix=DIR              install there (/usr/local); also --bindir, --libdir and so on
   --with-buildtype=TYPE     release (the default), debug or noopt
   --toolchain=PROFILE       take flags from a file, or from a profile below; may be repeated
-  --host=TRIPLE             cross compile, as in --host=aarch64-linux-gnu
-  --with-emulator=COMMAND   runs cross-compiled tests (qemu-user)
+                            (also --profile)
+  --host=TRIPLE             cross compile, as in --host=aarch64-linux-gnu or x86_64-w64-mingw32
+  --with-emulator=COMMAND   runs cross-compiled tests (qemu-user or Wine)
   --with-ccache[=PATH]      cache compilations; likewise --with-sccache
   --with-code-coverage      instrument for gcov
   --srcdir=DIR              the folder with the project's meson.build or CMakeLists.txt

@@ -10,9 +10,10 @@ from buildcfg.configure.request.model import ConfigureRequest, Need
 def contradictions(request: ConfigureRequest) -> Iterator[Rejection]:
     for need in request.needs:
         if need.forbidden and need.required:
-            ban = f"with-{need.name}"
             asker = _as_typed(request, need.keys[0]) if need.keys else need.dependency.asked_by
-            reason = f"{asker} needs {need.name}, and {_as_typed(request, ban)} forbids it"
+            ban = "host" if need.why_unavailable else f"with-{need.name}"
+            why = need.why_unavailable or f"{_as_typed(request, ban)} forbids it"
+            reason = f"{asker} needs {need.name}, and {why}"
             yield _clash(reason, *need.keys, ban)
     for need in request.needs:
         if request.project.catalogue.alternatives(need.name):

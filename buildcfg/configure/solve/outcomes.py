@@ -77,6 +77,7 @@ class Configuration:
     notes: tuple[str, ...]  # what was repaired or passed over, and why
     launcher: Path | None = None  # ccache or sccache
     emulator: tuple[str, ...] = ()  # runs cross-compiled programs
+    dll_folders: tuple[Path, ...] = ()  # a program for Windows has these on PATH, for an rpath
     unchecked: tuple[str, ...] = ()
     matched: tuple[Matched, ...] = ()
 

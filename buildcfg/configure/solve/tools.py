@@ -65,5 +65,6 @@ def with_emulator(configuration: Configuration, prober: Prober) -> Configuration
         return Conflict.of(emulator)
     if emulator:
         return replace(configuration, emulator=emulator)
-    note = f"qemu-{request.cpu} is not on PATH, so `make check` cannot run what it builds"
+    name = "wine" if request.for_windows else f"qemu-{request.cpu}"
+    note = f"{name} is not on PATH, so `make check` cannot run what it builds"
     return replace(configuration, notes=(*configuration.notes, note))

@@ -224,7 +224,7 @@ class Mkl(Blas):
     ) -> Iterator[Candidate | Rejection]:
         includes = [f / name for f in root.include_folders for name in ("mkl", ".")]
         home = find_header(includes, self.headers[0])
-        core = find_library(root.library_folders, "mkl_core", context.request.cpu)
+        core = find_library(root.library_folders, "mkl_core", context.request)
         if home is None or core is None:
             return
         blank = Candidate(self.name, self.title, root.path, root.origin, home / self.headers[0])
@@ -232,7 +232,7 @@ class Mkl(Blas):
         folders = [core.parent, *matching(root.path.parent.parent, "*/latest/lib")]
 
         def file(name: str) -> Path | None:
-            return find_library(folders, name, context.request.cpu)
+            return find_library(folders, name, context.request)
 
         widths = [_INTERFACES[self.dependency.integer_bits], *_INTERFACES.values()]
         interface = next(filter(None, (file(f"mkl_intel_{w.lower()}") for w in widths)), None)

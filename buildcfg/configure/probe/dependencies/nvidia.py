@@ -189,7 +189,7 @@ class Nvml(CudaLibrary):
         self, context: ProbeContext, root: SearchRoot
     ) -> Iterator[Candidate | Rejection]:
         stubs = [folder / "stubs" for folder in root.library_folders]
-        stub = find_library(stubs, "nvidia-ml", context.request.cpu)
+        stub = find_library(stubs, "nvidia-ml", context.request)
         for found in super().candidates(context, root):
             if isinstance(found, Candidate):
                 variables = {"stub": str(stub)} if stub else {}

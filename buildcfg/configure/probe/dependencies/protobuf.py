@@ -25,6 +25,7 @@ class Protobuf(Recipe):
         dnf=("protobuf-devel", "protobuf-compiler"),
         zypper=("protobuf-devel",),
         pacman=("protobuf",),
+        other_mingw="configure with --toolchain=windows --install-missing, which builds it",
     )
     uses_cxx_types = True
     header_version = ("GOOGLE_PROTOBUF_VERSION",)

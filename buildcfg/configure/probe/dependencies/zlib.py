@@ -11,5 +11,9 @@ class Zlib(Recipe):
     header_version = ("ZLIB_VERSION",)
     body = 'report("version", zlibVersion());'
     packages = PackageNames(
-        apt=("zlib1g-dev",), dnf=("zlib-devel",), zypper=("zlib-devel",), pacman=("zlib",)
+        apt=("zlib1g-dev",),
+        apt_mingw=("libz-mingw-w64-dev",),
+        dnf=("zlib-devel",),
+        zypper=("zlib-devel",),
+        pacman=("zlib",),
     )
