@@ -1,6 +1,7 @@
 # dlcore. The buildcfg-* dependencies and protoc are the ones that ./configure chose.
 cpp = meson.get_compiler('cpp')
-blas = dependency('buildcfg-blas', method: 'pkg-config')
+for_windows = host_machine.system() == 'windows'
+blas = dependency('buildcfg-blas', method: 'pkg-config', required: not for_windows)
 protobuf = dependency('buildcfg-protobuf', method: 'pkg-config')
 opencv = dependency('buildcfg-opencv', method: 'pkg-config', required: false)
 libzip = dependency('buildcfg-libzip', method: 'pkg-config', required: false)
@@ -15,6 +16,20 @@ cuda = dependency('buildcfg-cuda', method: 'pkg-config', required: false)
 cudnn = dependency('buildcfg-cudnn', method: 'pkg-config', required: false)
 cublas = dependency('buildcfg-cublas', method: 'pkg-config', required: false)
 nvml = dependency('buildcfg-nvml', method: 'pkg-config', required: false)
+
+if for_windows
+  if host_machine.cpu_family() != 'x86_64'
+    error('dlcore for Windows needs --host=x86_64-w64-mingw32')
+  endif
+  # With MinGW's runtime linked in, only Windows' own DLLs are needed.
+  add_project_link_arguments('-static', language: 'cpp')
+  add_project_arguments('-D_USE_MATH_DEFINES', language: 'cpp')
+  # On Windows, GCC spills AVX registers with aligned moves to a stack that it has not always
+  # aligned for them. The assembler can write unaligned moves instead, which are as fast.
+  if cpp.get_id() == 'gcc'
+    add_project_arguments('-Wa,-muse-unaligned-vector-move', language: 'cpp')
+  endif
+endif
 
 public_headers = include_directories('include')
 headers = [public_headers, include_directories('.')]
@@ -75,6 +90,13 @@ endforeach
 exports = meson.current_source_dir() / 'api/exports.map'
 only_the_c_api = ['-Wl,--version-script=' + exports]
 
+if for_windows
+  library_settings = {'name_prefix': ''}
+  subdir('windows')
+else
+  library_settings = {'link_args': only_the_c_api, 'link_depends': exports, 'soversion': 0}
+endif
+
 libdlcore = shared_library(
   'dlcore',
   schemas,
@@ -87,6 +109,7 @@ libdlcore = shared_library(
     'base/error.cc',
     'base/file.cc',
     'base/module.cc',
+    'base/system_@0@.cc'.format(host_machine.system()),
     'base/text.cc',
     'cpu/attention.cc',
     'cpu/batch_convolution.cc',
@@ -96,6 +119,7 @@ libdlcore = shared_library(
     'cpu/direct.cc',
     'cpu/im2col.cc',
     'cpu/integer_product.cc',
+    'cpu/own_product.cc',
     'cpu/paired.cc',
     'cpu/pooling.cc',
     'cpu/simd.cc',
@@ -215,6 +239,7 @@ libdlcore = shared_library(
     'train/weights.cc',
   ),
   cpp_args: [
+    '-DDLCORE_BUILDING',
     '-DDLCORE_VERSION="@0@"'.format(meson.project_version()),
     '-DDLCORE_OPENCV_VERSION="@0@"'.format(opencv.found() ? opencv.version() : ''),
     '-DDLCORE_HAS_LIBZIP=@0@'.format(libzip.found()),
@@ -229,11 +254,9 @@ libdlcore = shared_library(
   include_directories: headers,
   dependencies: [blas, protobuf, zlib, threads, dl],
   link_with: kernels,
-  link_args: only_the_c_api,
-  link_depends: exports,
   gnu_symbol_visibility: 'inlineshidden',
-  soversion: 0,
   install: true,
+  kwargs: library_settings,
 )
 
 # Heavy libraries sit behind modules, which the library loads on first use.
@@ -289,6 +312,7 @@ executable(
     'cli/main.cc',
     'cli/options.cc',
     'cli/run.cc',
+    'cli/system_@0@.cc'.format(host_machine.system()),
     'cli/train.cc',
   ),
   include_directories: headers,
@@ -303,7 +327,7 @@ install_headers('include/dlcore.h')
 import('pkgconfig').generate(
   name: 'dlcore',
   description: 'Runs ONNX, CNTK and Caffe networks',
-  libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-ldlcore'],
+  libraries: ['-L${libdir}', for_windows ? [] : '-Wl,-rpath,${libdir}', '-ldlcore'],
 )
 
 self_check = executable(

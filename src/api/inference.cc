@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "api/boundary.h"
+#include "base/system.h"
 #include "cpu/simd.h"
 #include "formats/formats.h"
 #include "formats/onnx/writer.h"
@@ -57,8 +58,8 @@ void use_model(const char* path, const char* weights_path, const char* const* ou
 
 void refuse_to_replace(const std::string& source, const char* result, const char* role) {
   std::error_code missing;
-  check_argument(!std::filesystem::equivalent(source, result, missing), result, ": that is ", role,
-                 "; choose another name for the result");
+  check_argument(!std::filesystem::equivalent(os::path_of(source), os::path_of(result), missing),
+                 result, ": that is ", role, "; choose another name for the result");
 }
 
 }  // namespace
@@ -96,7 +97,7 @@ dlcore_status dlcore_model_convert_selected(const char* path, const char* weight
     for (const char* source : {given(path, "path"), weights_path}) {
       if (source != nullptr) refuse_to_replace(source, onnx_path, "the file to convert");
     }
-    if (std::error_code unreadable; std::filesystem::exists(onnx_path, unreadable)) {
+    if (std::error_code unreadable; std::filesystem::exists(os::path_of(onnx_path), unreadable)) {
       for (const std::string& source : external_data_files(path))
         refuse_to_replace(source, onnx_path, "the model's external data");
     }

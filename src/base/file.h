@@ -12,7 +12,7 @@ namespace dlcore {
 class File {
  public:
   explicit File(std::string path);
-  // An empty file with no name in $TMPDIR, which can also be appended to.
+  // An empty file with no name in the temporary folder, which can also be appended to.
   struct Temporary {
     std::string path_in_messages;
   };
@@ -22,7 +22,7 @@ class File {
   File& operator=(const File&) = delete;
 
   const std::string& path() const { return path_; }
-  int descriptor() const { return descriptor_; }
+  int descriptor_at_start() const;
   int64_t size() const { return size_; }
 
   void read(int64_t offset, int64_t count, void* to) const;

@@ -1,6 +1,8 @@
 #include "base/module.h"
 
+#ifndef _WIN32
 #include <dlfcn.h>
+#endif
 
 #include <cstdlib>
 #include <filesystem>
@@ -9,6 +11,15 @@
 #include "base/error.h"
 
 namespace dlcore {
+
+#ifdef _WIN32
+
+void* module_symbol(const char* name, const char*) {
+  fail(DLCORE_UNSUPPORTED, "dlcore for Windows has no ", name, " module");
+}
+
+#else
+
 namespace {
 
 namespace fs = std::filesystem;
@@ -33,5 +44,7 @@ void* module_symbol(const char* name, const char* symbol) {
   if (found == nullptr) fail(DLCORE_UNSUPPORTED, "cannot load the ", name, " module: ", dlerror());
   return found;
 }
+
+#endif
 
 }  // namespace dlcore

@@ -6,8 +6,8 @@
 namespace cli {
 namespace {
 
-std::string lower_case_extension(const std::filesystem::path& path) {
-  std::string extension = path.extension();
+std::string lower_case_extension(const std::string& path) {
+  std::string extension = std::filesystem::u8path(path).extension().string();
   for (char& letter : extension)
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return extension;
@@ -49,7 +49,8 @@ std::vector<std::string> assign_files(const dlcore_model* model,
       std::string& file = files[named - names.begin()];
       if (!file.empty()) throw misuse("input '" + *named + "' is given twice");
       file = word.substr(named->size() + 1);
-    } else if (word.find('=') != std::string::npos && !std::filesystem::exists(word)) {
+    } else if (word.find('=') != std::string::npos &&
+               !std::filesystem::exists(std::filesystem::u8path(word))) {
       throw misuse("no input is named '" + word.substr(0, word.find('=')) + "'");
     } else {
       unnamed.push_back(word);
@@ -132,7 +133,7 @@ OwnedTensor load_image(const std::string& path, const dlcore_port* port, const O
                    dlcore_port_type(port));
 }
 
-bool is_tensor_file(const std::filesystem::path& path) {
+bool is_tensor_file(const std::string& path) {
   const std::string extension = lower_case_extension(path);
   return extension == ".npy" || extension == ".npz" || extension == ".pb";
 }

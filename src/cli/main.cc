@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "cli/system.h"
 
 namespace cli {
 namespace {
@@ -71,6 +72,7 @@ void dispatch(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
+    cli::use_utf8(argc, argv);
     cli::dispatch(argc, argv);
   } catch (const cli::HelpWanted&) {
     std::fputs(cli::kUsage, stdout);

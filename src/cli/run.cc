@@ -49,7 +49,7 @@ void print_output(const dlcore_port* port, const OwnedTensor& output, size_t top
 
 void make_folder(const std::string& folder) {
   std::error_code error;
-  std::filesystem::create_directories(folder, error);
+  std::filesystem::create_directories(std::filesystem::u8path(folder), error);
   if (error) throw Failure(kBadUsage, printable(folder) + ": " + error.message());
 }
 

@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <cmath>
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -10,6 +9,7 @@
 
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "cli/system.h"
 
 namespace cli {
 namespace {
@@ -45,39 +45,25 @@ Owned<dlcore_trainer> create_trainer(const Options& options) {
 // Hours of training should not end in "no such directory".
 void require_writable(const fs::path& path) {
   const fs::path folder = fs::absolute(path).parent_path();
-  if (fs::is_directory(path) || !fs::is_directory(folder) || access(folder.c_str(), W_OK) != 0) {
-    throw Failure(kBadUsage, "cannot write a file at " + printable(path));
+  if (fs::is_directory(path) || !fs::is_directory(folder) || !may_write_in(folder)) {
+    throw Failure(kBadUsage, "cannot write a file at " + printable(path.string()));
   }
 }
 
 // --save may replace the ONNX model that training starts from, but no other input.
 void refuse_to_overwrite_inputs(const fs::path& save, const Options& options) {
   if (save.extension() == ".prototxt" || save.extension() == ".caffemodel")
-    throw Failure(kBadUsage, "--save writes ONNX, so do not call it " + printable(save));
-  const fs::path model = options.operands()[0];
+    throw Failure(kBadUsage, "--save writes ONNX, so do not call it " + printable(save.string()));
+  const fs::path model = fs::u8path(options.operands()[0]);
   for (const fs::path& input :
-       {fs::path(options.text("data")), fs::path(options.text("test-data")),
-        fs::path(options.text("weights")), fs::path(options.text("mean")), model}) {
+       {fs::u8path(options.text("data")), fs::u8path(options.text("test-data")),
+        fs::u8path(options.text("weights")), fs::u8path(options.text("mean")), model}) {
     std::error_code absent;
     const bool in_data_folder =
         fs::exists(save) && fs::equivalent(fs::absolute(save).parent_path(), input, absent);
     if (save.extension() != ".onnx" && (in_data_folder || fs::equivalent(save, input, absent)))
-      throw Failure(kBadUsage, "--save would overwrite the input " + printable(save));
+      throw Failure(kBadUsage, "--save would overwrite the input " + printable(save.string()));
   }
-}
-
-// When a rank dies, Open MPI and Slurm end the others with SIGTERM.
-void explain_termination() {
-  struct sigaction action = {};
-  action.sa_flags = SA_RESETHAND;
-  action.sa_handler = [](int signal) {
-    constexpr std::string_view kMessage =
-        "dlcore: training was terminated, as it is when another rank dies; "
-        "the same command resumes from the last checkpoint\n";
-    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
-    std::raise(signal);
-  };
-  sigaction(SIGTERM, &action, nullptr);
 }
 
 // Prints progress, on the first rank only.
@@ -158,7 +144,7 @@ void train(int argc, char** argv) {
     throw Failure(kBadUsage, "train needs a model (see dlcore --help)");
   if (options.text("data").empty()) throw Failure(kBadUsage, "train needs --data PATH");
   if (save.empty()) throw Failure(kBadUsage, "train needs --save FILE.onnx");
-  refuse_to_overwrite_inputs(save, options);
+  refuse_to_overwrite_inputs(fs::u8path(save), options);
   const int epochs = options.count("epochs", 15, 0);
   const int interval = options.count("checkpoint-every", 1000, 1);
   const std::string checkpoint =
@@ -166,8 +152,10 @@ void train(int argc, char** argv) {
   const Owned<dlcore_trainer> owned = create_trainer(options);
   dlcore_trainer* trainer = owned.get();
   Reporter reporter(trainer, epochs);
-  if (reporter.prints()) require_writable(save), require_writable(checkpoint);
-  if (fs::exists(checkpoint)) check(dlcore_trainer_load_checkpoint(trainer, checkpoint.c_str()));
+  if (reporter.prints())
+    require_writable(fs::u8path(save)), require_writable(fs::u8path(checkpoint));
+  if (fs::exists(fs::u8path(checkpoint)))
+    check(dlcore_trainer_load_checkpoint(trainer, checkpoint.c_str()));
   if (reporter.figure("ranks") > 1) explain_termination();
   reporter.begin();
 
@@ -187,7 +175,7 @@ void train(int argc, char** argv) {
   }
   check(dlcore_trainer_save_model(trainer, save.c_str()));
   if (!reporter.prints()) return;
-  if (!options.has("checkpoint")) fs::remove(checkpoint);
+  if (!options.has("checkpoint")) fs::remove(fs::u8path(checkpoint));
   reporter.end();
   std::printf("saved %s\n", printable(save).c_str());
 }

@@ -9,10 +9,13 @@
 #elif defined(BUILDCFG_BLAS_OPENBLAS)
 #include <cblas.h>
 #else
-#error "dlcore needs MKL or OpenBLAS: build it through ./configure"
+#define DLCORE_NO_BLAS
+#include "cpu/own_product.h"
 #endif
 
 namespace dlcore {
+
+#ifndef DLCORE_NO_BLAS
 namespace {
 
 int narrow(int64_t size) { return static_cast<int>(size); }
@@ -34,8 +37,16 @@ void call_blas(const Product& p) {
 }
 
 }  // namespace
+#endif
 
-#ifdef BUILDCFG_BLAS_MKL
+#if defined(DLCORE_NO_BLAS)
+
+SerialBlas::SerialBlas() = default;
+SerialBlas::~SerialBlas() = default;
+
+std::string blas_version() { return "none"; }
+
+#elif defined(BUILDCFG_BLAS_MKL)
 
 // MKL has a thread count for each thread, so each call sets it and nothing is shared.
 SerialBlas::SerialBlas() = default;
@@ -80,7 +91,9 @@ void multiply(const Product& product) {
   if (product.rows == 0 || product.columns == 0) return;
   // Some releases scale the old result by a zero beta in sgemv, which keeps a stale NaN.
   if (product.rows == 1 && product.beta == 0) std::fill_n(product.result, product.columns, 0.0F);
-#ifdef BUILDCFG_BLAS_MKL
+#if defined(DLCORE_NO_BLAS)
+  multiply_without_blas(product);
+#elif defined(BUILDCFG_BLAS_MKL)
   const int host_threads = mkl_set_num_threads_local(1);
   call_blas(product);
   mkl_set_num_threads_local(host_threads);

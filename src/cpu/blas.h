@@ -1,32 +1,12 @@
-// The configured BLAS. Only blas.cc knows which one it is.
+// The configured BLAS. Only blas.cc knows which one it is, and whether there is one.
 #pragma once
 
-#include <cstdint>
 #include <string>
 
+#include "cpu/product.h"
 #include "cpu/workspace.h"
 
 namespace dlcore {
-
-// A row-major matrix, or with `transposed` its transpose.
-struct Matrix {
-  const float* data;
-  int64_t stride;
-  bool transposed = false;
-};
-
-// result[rows, columns] = alpha * a[rows, depth] * b[depth, columns] + beta * result
-struct Product {
-  int64_t rows;
-  int64_t columns;
-  int64_t depth;
-  Matrix a;
-  Matrix b;
-  float* result;
-  int64_t result_stride;
-  float alpha = 1;
-  float beta = 0;
-};
 
 // On the calling thread.
 void multiply(const Product& product);

@@ -1,7 +1,5 @@
 #include "cpu/thread_pool.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -15,14 +13,10 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
+#include "base/system.h"
 
 namespace dlcore {
 namespace {
-
-int usable_cpus() {
-  cpu_set_t cpus;
-  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-}
 
 // Loops follow each other within microseconds, far sooner than a sleeping thread wakes.
 template <class Condition>
@@ -147,7 +141,7 @@ class ThreadPool::Workers {
   std::condition_variable wake_;
 };
 
-ThreadPool::ThreadPool(int threads) : size_(threads > 0 ? threads : usable_cpus()) {
+ThreadPool::ThreadPool(int threads) : size_(threads > 0 ? threads : os::usable_cpus()) {
   if (size_ == 1) return;
   workers_ = std::make_unique<Workers>(size_);
   try {

@@ -1,10 +1,10 @@
 #include "formats/formats.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <set>
 
 #include "base/file.h"
+#include "base/system.h"
 #include "formats/caffe/reader.h"
 #include "formats/cntk/reader.h"
 #include "formats/npy.h"
@@ -12,8 +12,6 @@
 
 namespace dlcore {
 namespace {
-
-namespace fs = std::filesystem;
 
 // An ONNX file starts with a field number and a small version, which are control characters.
 bool is_text(const File& file) {
@@ -35,7 +33,7 @@ Graph read_model(const std::string& path, const std::string& weights_path, Selec
   require(file.size() > 0, path, ": the file is empty");
   require(file.head(23) != "version https://git-lfs", path,
           ": this is a Git LFS pointer; fetch the model itself with `git lfs pull`");
-  const std::string extension = fs::path(path).extension();
+  const std::string extension = os::path_of(path).extension().string();
   if (extension == ".caffemodel") {
     fail(DLCORE_INVALID_ARGUMENT, path, ": these are weights; the model is their prototxt");
   }

@@ -7,6 +7,8 @@
 #include <numeric>
 #include <system_error>
 
+#include "base/system.h"
+
 namespace dlcore {
 namespace {
 
@@ -75,7 +77,7 @@ std::string quoted_for_shell(const std::string& path) {
   const std::string first = head.substr(std::min<size_t>(head.size(), 30));
   require(std::filesystem::path(first).extension() == ".npy",
           "this is a zip archive, and not a .npy file or an ONNX tensor");
-  const std::string folder = std::filesystem::path(file.path()).stem().string() + "-arrays";
+  const std::string folder = os::path_of(file.path()).stem().string() + "-arrays";
   fail(DLCORE_UNSUPPORTED,
        "this is an .npz archive of arrays; unpack it with `python3 -m zipfile -e ",
        quoted_for_shell(file.path()), " ", quoted_for_shell(folder),

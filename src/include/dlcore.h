@@ -4,6 +4,7 @@
  * What a function stores through a `T**` argument is yours to release. What a function returns
  * is borrowed, and lives as long as the handle that it came from. Queries on a null handle or
  * past the end of a list return null or 0. Releasing null does nothing.
+ * On Windows, paths and messages are UTF-8.
  */
 #ifndef DLCORE_H
 #define DLCORE_H
@@ -15,7 +16,13 @@
 extern "C" {
 #endif
 
+#if !defined(_WIN32)
 #define DLCORE_API __attribute__((visibility("default")))
+#elif defined(DLCORE_BUILDING)
+#define DLCORE_API __declspec(dllexport)
+#else
+#define DLCORE_API __declspec(dllimport)
+#endif
 
 typedef enum dlcore_status {
   DLCORE_OK = 0,

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <vector>
 
+#include "base/system.h"
 #include "readers/dataset.h"
 
 namespace dlcore {
@@ -14,7 +15,8 @@ std::unique_ptr<File> open_unpacked(const std::string& path) {
   constexpr int kChunk = 1 << 16;
   auto file = std::make_unique<File>(path);
   if (file->head(2) != "\x1f\x8b") return file;
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> packed(gzopen(path.c_str(), "rbe"), gzclose);
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> packed(gzdopen(os::open_for_reading(path), "rb"),
+                                                          gzclose);
   if (!packed) fail(DLCORE_IO_ERROR, path, ": ", std::strerror(errno));
   auto unpacked = std::make_unique<File>(File::Temporary{path});
   std::vector<char> chunk(kChunk);

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "base/system.h"
 #include "readers/gzip.h"
 
 namespace dlcore {
@@ -66,8 +67,9 @@ std::string labels_beside(const fs::path& images) {
   name.replace(word, 6, "labels");
   if (const size_t rank = name.rfind("idx"); rank != std::string::npos && rank + 3 < name.size())
     name[rank + 3] = '1';
-  const std::string path = images.parent_path() / name;
-  return !fs::exists(path) && fs::exists(path + ".gz") ? path + ".gz" : path;
+  const fs::path plain = images.parent_path() / os::path_of(name);
+  const fs::path packed = fs::path(plain) += ".gz";
+  return (!fs::exists(plain) && fs::exists(packed) ? packed : plain).string();
 }
 
 class IdxDataset : public Dataset {
@@ -89,7 +91,7 @@ class IdxDataset : public Dataset {
                  sample.shape);
     std::copy_n(features.floats(), features.count(), sample.features);
     if (sample.target_size == 0) return;
-    if (!labels_) labels_.emplace(open_unpacked(labels_beside(images_.path())));
+    if (!labels_) labels_.emplace(open_unpacked(labels_beside(os::path_of(images_.path()))));
     require_data(labels_->count() == count() && labels_->shape().empty(), labels_->path(),
                  ": it must hold one number for each of the ", count(), " images");
     within(join({labels_->path(), ": record ", index + 1}),

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "base/system.h"
 #include "base/text.h"
 #include "formats/caffe/weights.h"
 #include "formats/formats.h"
@@ -27,15 +28,15 @@ Tensor read_mean_file(const std::filesystem::path& path) {
     fail(DLCORE_INVALID_ARGUMENT, "mean takes numbers, as in 124,116,104, or a file, and '",
          path.string(), "' is neither");
   }
-  if (path.extension() == ".binaryproto") return read_caffe_blob(path);
-  return converted(read_tensor(path), DLCORE_FLOAT32);
+  if (path.extension() == ".binaryproto") return read_caffe_blob(path.string());
+  return converted(read_tensor(path.string()), DLCORE_FLOAT32);
 }
 
 }  // namespace
 
 Tensor read_mean(const std::string& text) {
   const std::optional<Tensor> numbers = parse_numbers(text);
-  Tensor mean = numbers ? *numbers : read_mean_file(text);
+  Tensor mean = numbers ? *numbers : read_mean_file(os::path_of(text));
   const auto is_finite = [](float value) { return std::isfinite(value); };
   if (!std::all_of(mean.floats(), mean.floats() + mean.count(), is_finite))
     fail(DLCORE_INVALID_ARGUMENT, "the mean '", text, "' is not finite");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/system.h"
 #include "base/text.h"
 #include "formats/npy.h"
 #include "readers/gzip.h"
@@ -17,7 +18,7 @@ namespace fs = std::filesystem;
 
 std::string find_one(const std::string& folder, std::initializer_list<std::string_view> prefixes) {
   std::vector<std::string> found;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(os::path_of(folder))) {
     const std::string name = lower_case(entry.path().filename().string());
     const auto starts = [&](std::string_view prefix) {
       return name.compare(0, prefix.size(), prefix) == 0;
@@ -29,7 +30,7 @@ std::string find_one(const std::string& folder, std::initializer_list<std::strin
                                  fs::is_regular_file(fs::path(entry).replace_extension());
     if (is_data && !is_unpacked_too && entry.is_regular_file() &&
         std::any_of(prefixes.begin(), prefixes.end(), starts)) {
-      found.push_back(entry.path());
+      found.push_back(entry.path().string());
     }
   }
   std::sort(found.begin(), found.end());
@@ -43,7 +44,7 @@ std::string find_one(const std::string& folder, std::initializer_list<std::strin
 
 std::pair<std::string, std::string> find_data(const std::string& path) {
   try {
-    if (!fs::is_directory(path)) return {path, ""};
+    if (!fs::is_directory(os::path_of(path))) return {path, ""};
     const std::string training = find_one(path, {"train"});
     if (training.empty())
       fail(DLCORE_INVALID_ARGUMENT, path,
@@ -58,7 +59,7 @@ std::unique_ptr<Dataset> open_dataset(const std::string& path) {
   std::unique_ptr<File> file = open_unpacked(path);
   require_data(file->head(4) != "PK\x03\x04", path,
                ": name a list of its images, with lines such as '",
-               fs::path(path).filename().string(), "@/0001.png<TAB>7'");
+               os::path_of(path).filename().string(), "@/0001.png<TAB>7'");
   require_data(!is_npy(*file), path,
                ": training reads IDX files, CNTK's text format and lists of images, not .npy");
   if (file->head(2) == std::string(2, '\0')) {

@@ -1,10 +1,10 @@
 #include "tensor/tensor.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+
+#include "base/system.h"
 
 namespace dlcore {
 namespace {
@@ -74,17 +74,9 @@ int64_t type_size(Type type) { return (type_bits(type) + 7) / 8; }
 bool is_floating(Type type) { return facts_of(type).floating; }
 
 std::shared_ptr<void> allocate(int64_t bytes) {
-  void* memory = nullptr;
-  if (posix_memalign(&memory, 64, std::max<int64_t>(bytes, 1)) != 0) {
-    fail(DLCORE_OUT_OF_MEMORY, "cannot allocate ", bytes, " bytes");
-  }
-  // Weights stream through the cache on every run; huge pages spare the TLB. It is only advice.
-  constexpr uintptr_t kHugePage = uintptr_t{2} << 20;
-  const uintptr_t start = reinterpret_cast<uintptr_t>(memory);
-  const uintptr_t first = (start + kHugePage - 1) & ~(kHugePage - 1);
-  const uintptr_t last = (start + bytes) & ~(kHugePage - 1);
-  if (first < last) madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
-  return {memory, std::free};
+  std::shared_ptr<void> memory = os::allocate_aligned(std::max<int64_t>(bytes, 1));
+  if (!memory) fail(DLCORE_OUT_OF_MEMORY, "cannot allocate ", bytes, " bytes");
+  return memory;
 }
 
 Tensor Tensor::uninitialized(Type type, Shape shape) {

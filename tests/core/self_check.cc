@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <random>
 #include <string>
 #include <vector>
@@ -186,9 +187,9 @@ int main(int argc, char** argv) {
     return 77;  // Meson's status for a skipped test
   }
   const std::string model = small_model();
-  char path[] = "self-check-XXXXXX";
-  const int file = mkstemp(path);
-  if (file < 0 || write(file, model.data(), model.size()) < 0 || close(file) != 0) {
+  const std::string name = "self-check-" + std::to_string(getpid()) + ".onnx";
+  const char* path = name.c_str();
+  if (!(std::ofstream(path, std::ios::binary) << model << std::flush)) {
     std::perror(path);
     return 1;
   }

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <numeric>
 
+#include "base/system.h"
 #include "formats/caffe/layer.h"
 #include "formats/caffe/weights.h"
 #include "ops/interface/listing.h"
@@ -23,11 +24,11 @@ void input(Layer& layer) {
 
 // Caffe looks from the working folder. A model that was downloaded has it beside the prototxt.
 Tensor read_mean_file(const Layer& layer, const std::filesystem::path& named) {
-  const std::filesystem::path folder = std::filesystem::path(layer.prototxt_path()).parent_path();
+  const std::filesystem::path folder = os::path_of(layer.prototxt_path()).parent_path();
   for (const std::filesystem::path& path : {named, folder / named, folder / named.filename()}) {
     std::error_code unreadable;
     if (!std::filesystem::exists(path, unreadable)) continue;
-    Tensor mean = read_caffe_blob(path);
+    Tensor mean = read_caffe_blob(path.string());
     require(mean.rank() == 3 || (mean.rank() == 4 && mean.shape[0] == 1), path.string(),
             ": a mean is one image, not of shape ", mean.shape);
     if (layer.training() != nullptr) layer.training()->mean_files.push_back(mean);
@@ -45,7 +46,7 @@ ValueId transform(Layer& layer, const Field& p, ValueId x) {
   const std::string mean_file = p.text("mean_file");
   require(mean.empty() || mean_file.empty(), "it has both mean_value and mean_file");
   if (!mean_file.empty())
-    x = layer.emit("Sub", {x, layer.constant(read_mean_file(layer, mean_file))});
+    x = layer.emit("Sub", {x, layer.constant(read_mean_file(layer, os::path_of(mean_file)))});
   if (const int64_t size = p.integer("crop_size", 0); size > 0) {
     const ValueId spare =
         layer.emit("Sub", {layer.emit("Shape", {x}, {{"start", 2}}), layer.list({size})});

@@ -43,7 +43,7 @@ CaffeWeights read_caffe_weights(const std::string& path) {
   const File file(path);
   return within(path, [&] {
     caffe::Net net;
-    require(file.size() < INT_MAX && net.ParseFromFileDescriptor(file.descriptor()),
+    require(file.size() < INT_MAX && net.ParseFromFileDescriptor(file.descriptor_at_start()),
             "not a .caffemodel, or a damaged or incomplete one");
     CaffeWeights weights;
     take_layers(*net.mutable_layers(), weights);
@@ -56,7 +56,7 @@ Tensor read_caffe_blob(const std::string& path) {
   const File file(path);
   return within(path, [&] {
     caffe::Blob blob;
-    require(file.size() < INT_MAX && blob.ParseFromFileDescriptor(file.descriptor()),
+    require(file.size() < INT_MAX && blob.ParseFromFileDescriptor(file.descriptor_at_start()),
             "not a .binaryproto, or a damaged or incomplete one");
     return take_blob(blob);
   });

@@ -82,7 +82,7 @@ Graph read_cntk(const File& file, Selection& selection) {
     fail(DLCORE_UNSUPPORTED, "CNTK models of 2 GiB or more are not supported");
   }
   cntk::stored::Dictionary message;
-  require(message.ParseFromFileDescriptor(file.descriptor()),
+  require(message.ParseFromFileDescriptor(file.descriptor_at_start()),
           "this CNTK model is damaged or incomplete");
   return cntk::lower(cntk::read_composite(cntk::Dictionary(message), selection));
 }

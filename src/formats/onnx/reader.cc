@@ -8,6 +8,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "base/system.h"
 #include "base/text.h"
 #include "formats/onnx/packing.h"
 #include "formats/onnx/pruning.h"
@@ -25,7 +26,7 @@ bool parse(const File& file, Message& message) {
   if (file.size() >= INT_MAX) {
     fail(DLCORE_UNSUPPORTED, "protobuf reads at most 2 GiB; save the weights as external data");
   }
-  return message.ParseFromFileDescriptor(file.descriptor());
+  return message.ParseFromFileDescriptor(file.descriptor_at_start());
 }
 
 int64_t parse_size(const std::string& text) {
@@ -362,9 +363,10 @@ Names onnx_data_files(const File& file) {
   onnx::Model model;
   std::set<std::string> locations;
   if (parse(file, model)) list_locations(model.graph(), locations);
-  const std::filesystem::path folder = std::filesystem::path(file.path()).parent_path();
+  const std::filesystem::path folder = os::path_of(file.path()).parent_path();
   Names paths;
-  for (const std::string& location : locations) paths.push_back(folder / location);
+  for (const std::string& location : locations)
+    paths.push_back((folder / os::path_of(location)).string());
   return paths;
 }
 

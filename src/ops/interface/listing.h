@@ -29,6 +29,10 @@ constexpr std::array<char, kSize> listing(std::string_view prefix, const Table& 
 
 }  // namespace dlcore
 
+#ifdef _WIN32
+#define DLCORE_LIST(prefix, table) static_assert(true, "a DLL has no listing")
+#else
 #define DLCORE_LIST(prefix, table)                                                     \
   __attribute__((used, retain, section("dlcore_operators"))) constexpr auto kListing = \
       listing<listing_size(prefix, table)>(prefix, table)
+#endif
