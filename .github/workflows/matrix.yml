@@ -51,6 +51,10 @@ jobs:
             micromamba: true
           - cell: "openblas,cpu-only,aarch64"
             folder: "openblas_cpu-only_aarch64"
+          - cell: "cpu-only,windows"
+            folder: "cpu-only_windows"
+            tests: "ci/check cell windows {build} {junit}"
+            micromamba: true
           - cell: "gcc-12,openblas,cpu-only,mpi,one-bit-sgd"
             folder: "gcc-12_openblas_cpu-only_mpi_one-bit-sgd"
             tests: "ci/check cell all {build} {junit}; ci/check cell torch {build} {junit}"

@@ -58,6 +58,10 @@ cell_mpi() {
   "${tests[@]}" tests/core -m mpi
 }
 
+cell_windows() {
+  test_windows_build "$DLCORE_BUILD" "${tests[@]}" -m "$(available windows_build)"
+}
+
 cell_sanitized() {
   ASAN_OPTIONS=allocator_may_return_null=1 \
     under_asan g++-12 "${tests[@]}" --capture=sys tests/core -m sanitized

@@ -76,6 +76,29 @@ check_wide() {
   DLCORE_CPU=baseline pytest -q tests/core -m fast_kernels
 }
 
+# test_windows_build FOLDER PYTEST-COMMAND...: that build for Windows, against one for Linux
+test_windows_build() {
+  export DLCORE_WINDOWS_BUILD=$1
+  build release --1bitsgd=yes
+  ci/install mnist
+  DLCORE_MNIST=$cache/mnist "${@:2}" tests/core
+}
+
+## dlcore.dll under Wine: the C example on MNIST, then the numeric tests; needs micromamba
+check_dlcore_windows() {
+  export WINEPREFIX=${WINEPREFIX:-$root/build/wine}
+  BUILDCFG_TOOLCHAINS=$cache build windows --toolchain=windows
+  make -C "$DLCORE_BUILD" check
+  (test_windows_build "$DLCORE_BUILD" pytest -q -m "$(available windows_build)")
+  ci/install windows-test-python
+  # NumPy calls functions that Wine's ucrtbase.dll lacks. The ignored file starts Wine itself.
+  WINEDEBUG=-all WINEDLLOVERRIDES='winedbg.exe=;ucrtbase=n,b' PYTHONUTF8=1 \
+    wine "$cache/windows-test-python/python.exe" -m pytest -q -rf -p no:cacheprovider tests/core \
+    --ignore tests/core/test_windows_build.py -m "$(available 'not (c_api or linux_only or mpi)')" \
+    </dev/null 2>&1 | cat # under Wine, Python cannot start with a file as its output
+  return "${PIPESTATUS[0]}"
+}
+
 ## Seeded models that CNTK 2.7 writes: dlcore, and ONNX Runtime after convert, against its outputs
 check_cntk() {
   build release --1bitsgd=yes

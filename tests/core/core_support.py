@@ -15,8 +15,9 @@ from onnx import helper, numpy_helper
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("DLCORE_BUILD", ROOT / "build/test")).resolve()
-COMMAND = BUILD / "bin/dlcore"
-LIBRARY = BUILD / "lib/libdlcore.so"
+ON_WINDOWS = sys.platform == "win32"  # under Wine, in `ci/check dlcore-windows`
+COMMAND = BUILD / ("bin/dlcore.exe" if ON_WINDOWS else "bin/dlcore")
+LIBRARY = BUILD / ("bin/dlcore.dll" if ON_WINDOWS else "lib/libdlcore.so")
 ONNX_CASES = Path(onnx.__file__).parent / "backend/test/data"
 
 sys.path.append(str(ROOT / "examples"))

@@ -178,6 +178,7 @@ def test_a_damaged_tensor_file(tmp_path, damage, message):
     assert message in result.stderr
 
 
+@pytest.mark.linux_only
 def test_files_that_are_not_models(tmp_path):
     path = tmp_path / "model.onnx"
     path.write_text("version https://git-lfs.github.com/spec/v1\n")
@@ -220,7 +221,11 @@ def test_external_data_is_read(tmp_path, external):
         ({"location": "../outside.bin"}, "is outside the model's folder"),
         ({"location": "sub/../../outside.bin"}, "is outside the model's folder"),
         ({"location": "{root}/outside.bin"}, "is outside the model's folder"),
-        ({"location": "link.bin"}, "is a link to outside the model's folder"),
+        pytest.param(
+            {"location": "link.bin"},
+            "is a link to outside the model's folder",
+            marks=pytest.mark.linux_only,
+        ),
         ({"location": "gone.bin"}, "No such file"),
         ({"location": "sub/w.bin", "offset": 6}, "runs past the end"),
         ({"location": "sub/w.bin", "offset": 2**63 - 1}, "runs past the end"),

@@ -75,6 +75,7 @@ def test_the_command_keeps_names_and_brings_external_data_in(tmp_path):
     assert_close(onnx_runtime(result, noise(4, 3)), [noise(4, 3) @ noise(3, 2)])
 
 
+@pytest.mark.linux_only
 def test_it_never_writes_over_its_input(tmp_path):
     files = caffe.write(tmp_path, "ReLU", [noise(1, 2)])
     before = [path.read_bytes() for path in files]

@@ -87,6 +87,7 @@ def test_the_mnist_examples_train_alike(tmp_path, name):
     assert_close(*results, 1e-3)
 
 
+@pytest.mark.linux_only
 def test_resnet18():
     import classify
 

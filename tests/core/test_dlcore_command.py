@@ -17,6 +17,7 @@ import skimage
 from core_support import (
     BUILD,
     COMMAND,
+    ON_WINDOWS,
     ROOT,
     Net,
     assert_close,
@@ -103,6 +104,7 @@ def test_one_archive_for_two_inputs_gets_the_advice_to_unpack_it(subtraction, tm
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
 @pytest.mark.parametrize("name", ["it's here.npz", "renamed.npy"])
+@pytest.mark.linux_only
 def test_the_advice_for_an_npz_works(tmp_path, save, name):
     with open(tmp_path / name, "wb") as file:
         save(file, pixels=noise(2, 3), other=noise(1))
@@ -124,7 +126,7 @@ def test_help_version_and_timing(subtraction):
 def test_info_describes_the_build_and_a_model(subtraction):
     words = dlcore("info").stdout.split()
     assert set(build_info()["operators"] + build_info()["caffe_layers"]) <= set(words)
-    assert build_info()["blas"].startswith(("OpenBLAS", "MKL"))
+    assert build_info()["blas"].startswith("none" if ON_WINDOWS else ("OpenBLAS", "MKL"))
     assert subtraction("info model.onnx").stdout.startswith("input   x0  float32 [?, 3]\n")
     described = json.loads(subtraction("info model.onnx --format json").stdout)
     assert described["inputs"][1] == {"name": "x1", "type": "float32", "shape": [1, 3]}

@@ -6,6 +6,8 @@ from pathlib import Path, PurePosixPath
 
 import pytest
 
+pytestmark = pytest.mark.linux_only
+
 SOURCES = Path(__file__).resolve().parents[2] / "src"
 
 # From the top down. Folders that share a floor may not include each other.

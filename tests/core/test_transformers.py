@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from core_support import build_info, library, minilm, onnx_runtime, tokens
 
-pytestmark = pytest.mark.large_model
+pytestmark = [pytest.mark.large_model, pytest.mark.linux_only]
 
 BATCHES = [[128], [5], [40, 7, 33], [150, 130]]
 
