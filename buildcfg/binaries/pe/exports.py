@@ -28,7 +28,7 @@ class ExportTable:
         header = image.read(self._start, _HEADER.size) if self._start else bytes(_HEADER.size)
         if len(header) < _HEADER.size:
             raise ValueError("its export table lies outside its sections")
-        _, self._base, count, named, addresses, names, indices = _HEADER.unpack(header)
+        self._own_name, self._base, count, named, addresses, names, indices = _HEADER.unpack(header)
         self._addresses = self._array(addresses, count, "I")
         self._names = self._array(names, named, "I")
         self._indices = self._array(indices, named, "H")
@@ -75,6 +75,11 @@ class ExportTable:
                     break
                 names.append(as_text(name))
         return names
+
+    @property
+    def library_name(self) -> str:
+        """The file's name when it was linked."""
+        return self._name(self._own_name).decode(errors="replace") if self._own_name else ""
 
     @property
     def ordinals(self) -> list[int]:

@@ -55,6 +55,7 @@ class Directory(IntEnum):
     RESOURCES = 2
     EXCEPTIONS = 3
     RELOCATIONS = 5
+    DEBUG = 6
     THREAD_LOCALS = 9
     LOAD_CONFIGURATION = 10
     DELAY_IMPORTS = 13

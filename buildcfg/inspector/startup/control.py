@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar
 
 from buildcfg.inspector.startup import keys
 from buildcfg.inspector.startup.guest import Guest, Initialiser
-from buildcfg.inspector.startup.outcome import Outcome, Question, Reason
+from buildcfg.inspector.startup.outcome import DELIBERATE, Outcome, Question
 from buildcfg.inspector.startup.selection import FULL_STEPS
 from buildcfg.inspector.startup.space import AnImage
 
@@ -134,7 +134,7 @@ class Control(ABC, Generic[AnImage, ARegistry]):
             repeats = said or printed is not None or self._fails_in_reverse(partner)
         else:
             repeats = said and match is not None
-        if not (repeats or said) and not (match and outcome.reason in (Reason.ABORT, Reason.EXIT)):
+        if not (repeats or said) and not (match and outcome.reason in DELIBERATE):
             return None
         registry, asked_first = self._trace(partner)
         asked_second = [q for q in outcome.questions if match is None or q.step < match.step]

@@ -118,12 +118,12 @@ class Guest(ABC, Generic[AnImage]):
         machine.begin(steps, image.number + 1)
         before = machine.steps()
         try:
-            machine.call(function, arguments)
+            result = machine.call(function, arguments)
         except Stop as stop:
             return self._describe(stop, machine.steps() - before)
         steps = machine.steps() - before
         questions, strings = tuple(state.questions), tuple(machine.strings())
-        return Outcome(Reason.RETURNED, steps, questions, strings, state.guessed)
+        return Outcome(Reason.RETURNED, steps, questions, strings, state.guessed, result)
 
     def _describe(self, stop: Stop, steps: int) -> Outcome:
         reason, address = Reason(stop.args[0]), self.machine.stopped_at()
@@ -137,7 +137,7 @@ class Guest(ABC, Generic[AnImage]):
             self._flush_output()
         output = self.state.output.decode(errors="replace")
         guessed, detail = self.state.guessed, stop.args[1]
-        return Outcome(reason, steps, questions, strings, guessed, address, output, matches, detail)
+        return Outcome(reason, steps, questions, strings, guessed, detail, address, output, matches)
 
     def _owners(self, *addresses: int) -> frozenset[int]:
         owners = set()

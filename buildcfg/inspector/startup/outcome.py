@@ -14,16 +14,20 @@ class Reason(StrEnum):
     BAD_FREE = "invalid free"
     DOUBLE_FREE = "double free"
     TRAP = "trap"
+    EXCEPTION = "uncaught exception"  # on Linux, that ends in an abort
+    REFUSED = "DllMain that returns FALSE"
     # We cannot tell what the program would do.
     UNKNOWN_INSTRUCTION = "unknown instruction"
     STEP_LIMIT = "step limit"
     MEMORY_LIMIT = "memory limit"
     NESTING_LIMIT = "nesting limit"
     WAITS = "waits for another thread or process"
+    UNMODELLED = "not modelled"  # `detail` stands for a function or variable of Windows or the host
 
 
+DELIBERATE = frozenset({Reason.ABORT, Reason.EXIT, Reason.EXCEPTION, Reason.REFUSED})
 FATAL = frozenset(
-    {Reason.ABORT, Reason.EXIT, Reason.BAD_ACCESS, Reason.BAD_FREE, Reason.DOUBLE_FREE, Reason.TRAP}
+    {*DELIBERATE, Reason.BAD_ACCESS, Reason.BAD_FREE, Reason.DOUBLE_FREE, Reason.TRAP}
 )
 
 
@@ -39,7 +43,9 @@ class Match(NamedTuple):
 class Topic(StrEnum):
     FILE = "the file"
     SYSTEM_CALL = "system call"
+    REGISTRY_KEY = "the registry key"
     DLOPEN = "dlopen of"
+    LOAD_LIBRARY = "LoadLibrary of"
     DLSYM = "dlsym of"
 
 
@@ -62,11 +68,12 @@ class Outcome(NamedTuple):
     questions: tuple[Question, ...] = ()  # those before its first output
     strings: tuple[bytes, ...] = ()  # text that it handled: any of it may be a key
     guessed: bool = False  # it relied on a made-up answer that is no failure, as from a thread
+    # Its result, an exit's status, or the address of a bad access or an unknown instruction.
+    detail: int = 0
     # The rest is filled in only where the function did not return.
     address: int = 0
     output: str = ""
     matches: tuple[Match, ...] = ()
-    detail: int = 0  # an exit's status, or the address of a bad access or an unknown instruction
 
     @property
     def returned(self) -> bool:

@@ -74,9 +74,12 @@ class Timeline(ABC, Generic[AnImage, ARegistry]):
     ) -> object:
         """Why the real process would die too. None where the failure may be the simulation's."""
 
-    @abstractmethod
+    def _trial_steps(self, selection: InitialiserSelection[AnImage]) -> int:
+        return TRIAL_STEPS
+
     def _note_return(self, initialiser: Initialiser[AnImage], outcome: Outcome) -> None:
         """Called for each initialiser that returns in its turn."""
+        return
 
     # Running.
 
@@ -122,7 +125,8 @@ class Timeline(ABC, Generic[AnImage, ARegistry]):
         if giant and selection.is_known_to_be_long(initialiser):
             selection.put_aside(initialiser)
             return
-        outcome = self._initialise(guest, initialiser, TRIAL_STEPS if giant else FULL_STEPS)
+        steps = self._trial_steps(selection) if giant else FULL_STEPS
+        outcome = self._initialise(guest, initialiser, steps)
         if outcome.returned:
             self._note_return(initialiser, outcome)
             self._pending.extendleft(reversed(guest.revealed_by(initialiser)))
@@ -210,6 +214,8 @@ class Timeline(ABC, Generic[AnImage, ARegistry]):
     def _why(self, outcome: Outcome) -> str:
         if outcome.reason is Reason.WAITS:
             return str(outcome.reason)
+        if outcome.reason is Reason.UNMODELLED:
+            return f"it uses {self.layout.describe(outcome.detail)}, which is {outcome.reason}"
         if not outcome.fatal:
             return f"{outcome.reason} near {self.layout.describe(outcome.address)}"
         said = keys.message_of(outcome).partition("\n")[0][:120]

@@ -3,6 +3,7 @@
 from buildcfg.binaries.names.cxx_abi import NEW_STRINGS, OLD_STRINGS
 from buildcfg.inspector.checks.common.file_facts import abis_of, compiler_of
 from buildcfg.inspector.loader import LoadedObject, SearchRule
+from buildcfg.inspector.loader.rules import AnyObject
 
 _LONGEST_CHAIN = 6
 
@@ -36,12 +37,12 @@ def _reason(member: LoadedObject) -> str:
     )
 
 
-def short_names(*members: LoadedObject) -> list[str]:
+def short_names(*members: AnyObject) -> list[str]:
     """File names, or whole paths if two of the names are the same."""
     names = [member.name for member in members]
     return names if len(set(names)) == len(set(members)) else [member.path for member in members]
 
 
-def paths_of(*members: LoadedObject) -> tuple[str, ...]:
+def paths_of(*members: AnyObject) -> tuple[str, ...]:
     """For a fault's `objects`."""
     return tuple(dict.fromkeys(member.path for member in members))

@@ -7,14 +7,13 @@ from typing import NamedTuple
 from buildcfg.binaries.elf import constants as c
 from buildcfg.binaries.names import parse, readable
 from buildcfg.inspector.checks import Check, Context, Platform, Stage
-from buildcfg.inspector.checks.common.dying import how_it_dies
+from buildcfg.inspector.checks.common.dying import how_it_dies, how_it_was_shown
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to, short_names
 from buildcfg.inspector.checks.startup import timeline
 from buildcfg.inspector.loader import Load, LoadedObject
 from buildcfg.inspector.startup.control import Passes
 from buildcfg.inspector.startup.linux import LinuxClash
 from buildcfg.report import Fault, Severity, Wording
-from buildcfg.report.wording import listing
 
 _LOAD_ONE_COPY = (
     "these are two copies of one library: load only one, or make one a link to the other"
@@ -34,17 +33,7 @@ class RegisteredTwice(NamedTuple):
         key = f"'{clash.key}'" if clash.key else "one key"
         evidence = how_it_dies(clash.outcome, later, self.at_startup)
         evidence.append(f"shared: {_why_shared(clash)}")
-        if clash.passes is Passes.WITHOUT_PARTNER:
-            evidence.append(f"confirmed: it works when one initialiser of {earlier} is left out")
-        elif clash.passes is Passes.WITH_OWN_COPY:
-            evidence.append(f"confirmed: it works when {later} runs alone, with its own variables")
-        if others := [f"'{other}'" for other in self.further_keys if other != clash.key]:
-            evidence.append(f"also repeated: {listing(others)}")
-        if clash.questions:
-            asked = listing(question.about for question in clash.questions)
-            evidence.append(f"unproven: the code first asks for {asked}, which we did not provide")
-        if not clash.repeats:
-            evidence.append("unproven: the failure needs both files, but may have another cause")
+        evidence += how_it_was_shown(clash, earlier, later, self.further_keys)
         fix = [_LOAD_ONE_COPY] if self.same_library else list(_cures(clash, key))
         evidence += [route_to(first), route_to(second)]
         return Wording(f"{earlier} and {later} both register {key}", evidence, fix)

@@ -18,7 +18,8 @@ from buildcfg.binaries.elf import ElfFile
 from buildcfg.binaries.elf.strings import constants_of
 from buildcfg.inspector.loader import LoadedObject
 from buildcfg.inspector.startup._interpreter import Stop
-from buildcfg.inspector.startup.linux.code import CALL, JUMP, RSI, Code
+from buildcfg.inspector.startup.code import CALL, JUMP, RSI
+from buildcfg.inspector.startup.linux.code import ElfCode
 from buildcfg.inspector.startup.linux.timeline import LinuxTimeline
 
 
@@ -93,7 +94,7 @@ class BindingModule:
         return {name for name in names if not re.match(self.binder.local_types, name)}
 
 
-class _Bindings(Code):
+class _Bindings(ElfCode):
     def keys(self, complaint: int, as_argument: bool) -> Iterator[str]:
         registrars = {function for function, _ in self.mentions(range(complaint, complaint + 1))}
         # gcc moves a path that only throws into a function of its own, reached by a jump.

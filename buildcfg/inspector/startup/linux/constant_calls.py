@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 
 from buildcfg.binaries.elf import constants as c
-from buildcfg.inspector.startup.linux.code import Code
+from buildcfg.inspector.startup.linux.code import ElfCode
 from buildcfg.inspector.startup.linux.guest import LinuxGuest
 from buildcfg.inspector.startup.linux.layout import Image
 
@@ -16,7 +16,7 @@ _MOST_CALLS = 16
 
 def constant_calls(guest: LinuxGuest, image: Image, symbol_index: int) -> set[tuple[int, ...]]:
     """The first three arguments of each call, where the instructions just before it give them."""
-    code = Code(guest, image)
+    code = ElfCode(guest, image)
     slots = list(_slots(image, symbol_index))
     # A call goes through the slot itself, or through a stub that jumps through it.
     plt = [at for name, at in image.loaded.file.sections.items() if name.startswith(".plt")]

@@ -267,6 +267,12 @@ PyObject* heap_owner(Guest& guest, PyObject* arguments) {
   return number(guest.machine.heap.owner_of(address));
 }
 
+PyObject* block_size(Guest& guest, PyObject* arguments) {
+  Word address = 0;
+  parse(arguments, "K", &address);
+  return number(guest.machine.heap.usable_size(address));
+}
+
 PyObject* steps(Guest& guest, PyObject*) { return number(guest.machine.steps); }
 PyObject* releases(Guest& guest, PyObject*) { return number(guest.machine.heap.releases); }
 PyObject* stopped_at(Guest& guest, PyObject*) { return number(guest.machine.at_last_stop.rip); }
@@ -413,6 +419,7 @@ PyMethodDef methods[] = {
     method<write>("write"),
     method<allocate>("allocate"),
     method<heap_owner>("heap_owner"),
+    method<block_size>("block_size"),
     method<steps>("steps"),
     method<releases>("releases"),
     method<stopped_at>("stopped_at"),

@@ -139,6 +139,13 @@ void load_control(Machine& m, In in) { m.cpu.x87_control = get_rm<u16>(m, in); }
 void store_control(Machine& m, In in) { set_rm(m, in, m.cpu.x87_control); }
 void store_status(Machine& m, In in) { set_rm<u16>(m, in, 0); }
 
+void clear_exceptions(Machine&, In) {}  // none is ever recorded
+
+void reset(Machine& m, In) {
+  m.cpu.x87_top = 0;
+  m.cpu.x87_control = Registers{}.x87_control;
+}
+
 // The saved environment starts with the control word; nothing else in it is modelled.
 void store_environment(Machine& m, In in) {
   m.memory.write(address_of(m, in), std::array<u32, 7>{m.cpu.x87_control});
@@ -187,6 +194,7 @@ Handler on_stack(In in) {
     case 0xD90: return copy_up;
     case 0xD91: return exchange;
     case 0xD94: case 0xD95: case 0xD97: return without_operand;
+    case 0xDB4: return in.rm == 3 ? reset : in.rm == 2 ? clear_exceptions : nullptr;
     case 0xDB5: case 0xDB6: case 0xDF5: case 0xDF6: return compare;
     case 0xDD2: case 0xDD3: return copy_down;
     case 0xDF4: return in.rm == rax ? store_status : nullptr;

@@ -1,0 +1,205 @@
+"""Takes an x64 Windows process through its loads."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from buildcfg.inspector.loader.windows import DllLoad, WindowsProcess
+from buildcfg.inspector.startup import keys
+from buildcfg.inspector.startup.control import Clash, Control
+from buildcfg.inspector.startup.guest import Guest, Initialiser
+from buildcfg.inspector.startup.outcome import Outcome, Reason
+from buildcfg.inspector.startup.selection import FULL_STEPS, TRIAL_STEPS, InitialiserSelection
+from buildcfg.inspector.startup.space import TooLarge
+from buildcfg.inspector.startup.timeline import Moment, StartupResult, Timeline
+from buildcfg.inspector.startup.windows.guest import WindowsGuest
+from buildcfg.inspector.startup.windows.layout import Module, WindowsSpace
+
+_WORD = re.compile(r"\w(?:[\w.:/-]*\w)?", re.ASCII)
+_SURVEY_DEPTH = 2
+_LARGEST_TRACED = 4 << 20  # of code
+_FAILURES_TO_HALVE, _SHORTEST_TRIAL = 64, 2500
+
+# The registry of a clash is known by the module that holds it.
+WindowsClash = Clash[Module, Module]
+
+
+class Death(NamedTuple):
+    module: Module
+    outcome: Outcome
+    consulted: Module | None  # the other module whose data it used most
+
+
+@dataclass
+class WindowsResult(StartupResult[Module, Module]):
+    death: Death | None = None
+
+
+@dataclass
+class Work:
+    """What the constructors and the DllMain of one module did to its own data."""
+
+    private: set[int] = field(default_factory=set)  # the words that they wrote
+    shared: set[int] = field(default_factory=set)  # the same, for those that `reaches_out` is about
+    strings: set[bytes] = field(default_factory=set)
+    reaches_out: bool = False  # one used another module's data
+    is_known: bool = True  # all of them returned
+
+
+class WindowsControl(Control[Module, Module]):
+    def __init__(
+        self,
+        layout: WindowsSpace,
+        earlier: Sequence[Initialiser[Module]],
+        failing: Initialiser[Module],
+    ) -> None:
+        super().__init__(earlier, failing)
+        self._layout = layout
+
+    def _new_guest(self) -> WindowsGuest:
+        return WindowsGuest(self._layout)
+
+    def find_clash(
+        self, outcome: Outcome, likely: Initialiser[Module] | None = None
+    ) -> WindowsClash | None:
+        clash = super().find_clash(outcome, likely)
+        if clash and clash.key is None:
+            return replace(clash, key=self._key_in_both(clash))
+        return clash
+
+    def _key_in_both(self, clash: WindowsClash) -> str | None:
+        """MSVC compares text inline, so we may see no comparison. Both files must have the key."""
+        holder = clash.registry if clash.registry not in (clash.first, clash.second) else None
+        _, named = self._new_guest().survey(self._failing.address, clash.second, _SURVEY_DEPTH)
+        message = keys.message_of(clash.outcome)
+        if words := _WORD.findall(message):
+            # Its own wording is in the registry's file, or is no whole string.
+            candidates = [word for word in words if not (holder and _has_text(holder, word))]
+            candidates.sort(key=lambda word: word.encode() not in named)
+        else:
+            texts = sorted(named, key=lambda text: clash.second.loaded.file.constant(text) or 0)
+            candidates = [text for text in map(bytes.decode, texts) if _WORD.fullmatch(text)]
+        shared = (w for w in candidates if _has_text(clash.first, w) and _has_text(clash.second, w))
+        return next(shared, None)
+
+    def _registry(
+        self, pair: tuple[Module, Module], first: Mapping[int, bool], second: Mapping[int, bool]
+    ) -> Module | None:
+        shared = sorted(first.keys() & second.keys())
+        written = _holders(self._layout, [address for address in shared if first[address]])
+        # A registry on the heap shows only as a pointer that both read.
+        return next(iter(written or _holders(self._layout, shared)), None)
+
+
+def _has_text(module: Module, text: str) -> bool:
+    forms = (f"\0{text}\0".encode(), f"\0{text}\0".encode("utf-16-le"))
+    file = module.loaded.file
+    starts_section = any(file.read(s.address, len(text) + 1) == forms[0][1:] for s in file.sections)
+    return starts_section or any(map(file.constant, forms))
+
+
+def _holders(layout: WindowsSpace, addresses: Sequence[int]) -> list[Module]:
+    """Those with the most words of state come first."""
+    modules = ((layout.image_at(address), address) for address in addresses)
+    counts = Counter(m for m, at in modules if m and not m.is_runtime and m.holds_state(at))
+    return [module for module, _ in counts.most_common()]
+
+
+class WindowsTimeline(Timeline[Module, Module]):
+    layout: WindowsSpace
+    _result: WindowsResult
+
+    def __init__(self, process: WindowsProcess) -> None:
+        super().__init__(WindowsSpace(process))
+        self._results: dict[DllLoad, WindowsResult] = {}
+        self._parts: tuple[WindowsGuest, InitialiserSelection[Module]] | None = None
+        self.work: dict[Module, Work] = {}  # of each module that is small enough
+        self._load = process.loads[0]  # the one that is being interpreted
+
+    def result_of(self, load: DllLoad) -> WindowsResult:
+        """Every load that the loader accepts must be asked for, in order."""
+        if load not in self._results:
+            self._load = load
+            self._result = self._results[load] = WindowsResult()
+            if not (self._given_up or self.layout.process.loads[0].failed):
+                self._advance(load)
+        return self._results[load]
+
+    def _advance(self, load: DllLoad) -> None:
+        try:
+            for loaded in load.objects:
+                self.layout.add(loaded)
+        except TooLarge as problem:
+            self._give_up(problem)
+            return
+        if self._parts is None:
+            guest = self._new_guest()
+            self._parts = guest, InitialiserSelection(guest)
+        guest, selection = self._parts
+        guest.map_new_images()
+        modules = [m for loaded in load.initialisation_order if (m := self.layout.image_of(loaded))]
+        self._run_load(guest, selection, modules)
+        self._result.unchecked += self._unchecked(modules, selection)
+
+    @property
+    def guest(self) -> WindowsGuest | None:
+        return self._parts[0] if self._parts and not self._given_up else None
+
+    def _initialise(
+        self, guest: Guest[Module], initialiser: Initialiser[Module], steps: int
+    ) -> Outcome:
+        module = initialiser.image
+        if initialiser.is_setup or module.is_runtime or module.code_size > _LARGEST_TRACED:
+            return super()._initialise(guest, initialiser, steps)
+        with guest.tracing() as uses:
+            outcome = super()._initialise(guest, initialiser, steps)
+        work = self.work.setdefault(module, Work())
+        work.strings.update(outcome.strings)
+        work.is_known &= outcome.returned
+        own = range(module.start, module.end)
+        reaches_out = _holders(self.layout, [at for at in uses if at not in own])
+        written = work.shared if reaches_out else work.private
+        written.update(at for at, is_written in uses.items() if is_written and at in own)
+        work.reaches_out |= bool(reaches_out)
+        return outcome
+
+    def _new_guest(self) -> WindowsGuest:
+        return WindowsGuest(self.layout)
+
+    def _control(
+        self, earlier: Sequence[Initialiser[Module]], failing: Initialiser[Module]
+    ) -> WindowsControl:
+        return WindowsControl(self.layout, earlier, failing)
+
+    def _inquest(
+        self, moment: Moment[Module], failing: Initialiser[Module], outcome: Outcome
+    ) -> Death | None:
+        """A death counts only if it used nothing that the real process might have otherwise."""
+        module, load = failing.image, self._load
+        if not outcome.fatal or outcome.guessed or outcome.questions or module.is_runtime:
+            return None
+        if outcome.reason is Reason.EXIT and outcome.detail == 0:
+            return None
+        assert self._parts is not None
+        guest = self._parts[0]
+        with guest.tracing() as uses:
+            guest.rehearse(failing, FULL_STEPS)
+        others = [each for each in _holders(self.layout, sorted(uses)) if each is not module]
+        # A host's own code runs before it loads a DLL, and may have set up anything that was there.
+        if any(load.hostless or each.loaded not in load.objects for each in others):
+            return None
+        related = {module.loaded, *module.loaded.dependencies, *(each.loaded for each in others)}
+        if any(each.loaded in related for each in moment.unfinished):
+            return None
+        if not moment.unsure.isdisjoint([module, *others]):
+            return None
+        return Death(module, outcome, next(iter(others), None))
+
+    def _trial_steps(self, selection: InitialiserSelection[Module]) -> int:
+        """GCC makes one initialiser of a source file, and MSVC one of each variable.
+
+        A giant thus has thousands of long ones, so the trials get shorter as more of them fail.
+        """
+        return max(TRIAL_STEPS >> len(selection.set_aside) // _FAILURES_TO_HALVE, _SHORTEST_TRIAL)
