@@ -21,6 +21,11 @@ class KnownDll(NamedTuple):
     packages: tuple[str, ...]
     is_installed: bool
 
+    @property
+    def is_compilers(self) -> bool:
+        """The runtime that a compiler links with, and so no back end that a user may do without."""
+        return self.key in ("runtime", "debug-runtime", "old-runtime", "mingw-runtime")
+
 
 @functools.cache
 def known_dll(name: str) -> KnownDll | None:

@@ -11,6 +11,7 @@ from email.parser import BytesHeaderParser
 from pathlib import Path
 from typing import NamedTuple
 
+from buildcfg.base.host import as_bytes
 from buildcfg.binaries.pe import PeFile
 from buildcfg.inspector.checks.windows.causes.absent_dll import DllNotInstalled
 from buildcfg.inspector.inputs.loose_packages import how_likely
@@ -54,17 +55,22 @@ class OptionalDlls:
                 excuse = Excuse("the wheel's RECORD lists it, but the wheel does not hold it")
                 return fault.with_severity(Severity.ERROR).with_remark(excuse)
             if package := _likely_provider(cause, wheel.required):
-                return _at_most(
-                    Severity.NOTE, fault, f"the wheel requires {package}, which may have it"
-                )
+                why = f"the wheel requires {package}, which may have it"
+                return _at_most(Severity.NOTE, fault, why)._replace(subject=package)
         if self._is_needed(path, file, top):
             return fault
-        is_runtime = cause.known is not None and cause.known.key.endswith("runtime")
-        is_usual = cause.known is not None and (
-            not is_runtime or cause.known.key == "intel-runtime"
-        )
-        ceiling = Severity.NOTE if is_usual or file.is_program else Severity.WARNING
+        is_back_end = cause.known is not None and not cause.known.is_compilers
+        is_usual = is_back_end or file.is_program or self._is_a_wheels_plugin(path, top)
+        ceiling = Severity.NOTE if is_usual else Severity.WARNING
         return _at_most(ceiling, fault, "only plugins or optional parts need it")
+
+    def _is_a_wheels_plugin(self, path: str, top: str) -> bool:
+        """A DLL that none of the wheel's Python names, so that only other native code opens it."""
+        stem, suffix = os.path.splitext(os.path.basename(path).lower())
+        if top not in self._roots.wheels or suffix == ".pyd":
+            return False
+        named = re.compile(rb"""["'/]%b(\.dll)?["']""" % re.escape(as_bytes(stem)), re.IGNORECASE)
+        return not any(map(named.search, self._hosts.loaders_in(top).values()))
 
     def _is_needed(self, path: str, file: PeFile, top: str) -> bool:
         others = [each for each in self.working if each.startswith(os.path.join(top, ""))]

@@ -7,11 +7,16 @@ from pathlib import Path
 
 from buildcfg.base.errors import BuildcfgError
 from buildcfg.binaries.pe import PeFile
-from buildcfg.inspector.inputs.loose_packages import importer_in, module_at, python_package
+from buildcfg.inspector.inputs.loose_packages import (
+    how_likely,
+    importer_in,
+    module_at,
+    python_package,
+)
 from buildcfg.inspector.inputs.roots import Roots
 from buildcfg.inspector.inputs.source.importer import Importer
 from buildcfg.inspector.inputs.source.runs import walk
-from buildcfg.inspector.inputs.steps import Call, Folder
+from buildcfg.inspector.inputs.steps import Call, Folder, Likelihood
 from buildcfg.inspector.installed.surroundings import Surroundings
 from buildcfg.inspector.installed.windows_python import read_interpreter
 from buildcfg.inspector.loader.files import Files
@@ -28,7 +33,7 @@ class Hosts:
         self._roots = roots
         self._importers = functools.cache(functools.partial(importer_in, markers=_FOR_WINDOWS))
         self._dll_folders = functools.cache(self._find_dll_folders)
-        self._loaders = functools.cache(_sources_that_may_load)
+        self.loaders_in = functools.cache(_sources_that_may_load)
 
     def scanned_folder(self, path: str) -> str | None:
         return next((f for f in self._roots.folders if path.startswith(os.path.join(f, ""))), None)
@@ -51,7 +56,7 @@ class Hosts:
         tagged = _RELEASE_OF_WHEEL.search(wheel or "")
         release = tagged[1] if tagged else ""
         if file.is_program:
-            return Host((), anywhere, may_have_runtime=True) if is_pythons else Host()
+            return Host((), anywhere, release, may_have_runtime=True) if is_pythons else Host()
         if not path.lower().endswith(".pyd"):
             return Host((), anywhere, release if is_pythons else None)
         if top and not wheel:
@@ -79,8 +84,12 @@ class Hosts:
             elif os.path.isabs(action.library):
                 # An earlier load has brought the DLLs that lie beside it.
                 assumed.append(action.library if action.folder else os.path.dirname(action.library))
-        if wheel and not self._loaders(wheel) <= followed:
+        if wheel and not self.loaders_in(wheel).keys() <= followed:
             assumed += self._nearest_first(wheel, path)
+        elif wheel and found and how_likely(*found) is not Likelihood.SURE:
+            # Whoever imports it may have imported any other extension first.
+            names = self._surroundings.dlls.under(wheel).items()
+            assumed += (os.path.dirname(p) for name, ps in names if ".pyd" in name for p in ps)
         return Host(tuple(dict.fromkeys(added)), tuple(dict.fromkeys(assumed)))
 
     def importer_for(self, extension: str) -> tuple[Importer, str] | None:
@@ -107,6 +116,7 @@ class Hosts:
         return tuple(sorted(folders, key=lambda each: -len(os.path.commonpath([each, path]))))
 
 
-def _sources_that_may_load(wheel: str) -> set[str]:
+def _sources_that_may_load(wheel: str) -> dict[str, bytes]:
     sources = (str(path) for path in Path(wheel).rglob("*.py") if "tests" not in path.parts)
-    return {path for path in sources if _MAY_LOAD_DLLS.search(Files().read_bytes(path))}
+    texts = ((path, Files().read_bytes(path)) for path in sources)
+    return {path: text for path, text in texts if _MAY_LOAD_DLLS.search(text)}

@@ -151,6 +151,23 @@ def test_a_wheel_may_take_a_dll_from_what_it_requires(windows, python):
     windows.expect(windows.inspect(wheel(requires, record)), "missing-library", "error", "RECORD")
 
 
+def test_a_wheels_plugin_is_a_note_unless_its_python_opens_it(windows, python):
+    windows.write(f"{SITE}/fast/__init__.py", DELVEWHEEL.replace("@", "fast.libs"))
+    dll(windows, f"{SITE}/fast/plugins/sql.dll", "plugin", needs=[("LIBPQ.dll", "connect")])
+    windows.expect(windows.inspect(wheel()), "missing-library", "note", "LIBPQ.dll")
+    windows.write(f"{SITE}/fast/sql.py", "import ctypes\nctypes.CDLL(here + '/sql.dll')")
+    windows.expect(windows.inspect(wheel()), "missing-library", "warning", "LIBPQ.dll")
+
+
+def test_an_earlier_extension_may_have_brought_a_dll(windows, python):
+    """As in jaxlib, whose inner extensions need a DLL that lies beside the outer ones."""
+    windows.write(f"{SITE}/fast/__init__.py")
+    Path(f"{SITE}/fast.libs/leaf.dll").rename(f"{SITE}/fast/leaf.dll")
+    dll(windows, f"{SITE}/fast/inner/_ir.pyd", "PyInit__ir", needs=[("leaf.dll", "leaf")])
+    assert windows.inspect(wheel()).findings == ()
+    windows.expect(python("fast.inner._ir"), "missing-library", "error", "fast/leaf.dll")
+
+
 def test_an_optional_back_end_is_a_note(windows, python):
     windows.write(f"{SITE}/fast/__init__.py", DELVEWHEEL.replace("@", "fast.libs"))
     dll(windows, f"{SITE}/fast/_gpu.pyd", "PyInit__gpu", needs=[("cudart64_12.dll", "cudaFree")])

@@ -72,8 +72,10 @@ def find(context: WindowsContext, load: DllLoad) -> Iterator[Fault]:
         root = runtime.chain()[0]
         is_earlier = runtime not in load.objects and root is not context.process.program
         cause = OldRuntime(users, runtime, bool(broken), newer, root if is_earlier else None)
-        # A copy with a name of its own was shipped, and tested, with its users.
-        severity = Severity.NOTE if is_bundled(runtime.name) and not broken else Severity.WARNING
+        # A package has been tested with the copy that it ships.
+        owners = {context.surroundings.packages.owner(each.path) for each in (runtime, *users)}
+        is_tested = is_bundled(runtime.name) or (len(owners) == 1 and None not in owners)
+        severity = Severity.NOTE if is_tested and not broken else Severity.WARNING
         paths = (users[0].path, runtime.path, *(user.path for user in users[1:]))
         yield Fault("missing-version", severity, cause, paths, group=runtime.path)
 
