@@ -1,8 +1,8 @@
 # The longer checks of buildcfg, for ci/check. A line that starts with ## describes one.
 
-## Runs graphs, glibcs, startup, fuzz-buildcfg, healthy, cublas and toolchains
+## Runs graphs, windows, glibcs, startup, fuzz-buildcfg, healthy, cublas and toolchains
 check_buildcfg() {
-  run_checks graphs glibcs startup fuzz-buildcfg healthy cublas toolchains
+  run_checks graphs windows glibcs startup fuzz-buildcfg healthy cublas toolchains
 }
 
 ## The loader model against glibc, on 1,000 random programs

@@ -57,7 +57,12 @@ static void report(int has_loaded) {
     }
     printf("\n");
   }
-  printf(has_loaded ? "done\n" : "failed\n");
+  static char* names[] = {"alpha", "beta", "gamma", "delta", "omega", "sigma", 0};
+  static int before;
+  int loaded = 0;
+  for (char** name = names; *name; ++name) loaded += GetModuleHandleA(*name) != 0;
+  printf(has_loaded ? "done\n" : loaded > before ? "leaked\n" : "failed\n");
+  before = loaded;
   started.count = fflush(0);
 }
 
@@ -185,7 +190,8 @@ def _for_wine(path):
 def observe(graph):
     """For each load, None if it fails, or each file that starts, with its imports' files.
 
-    Wine goes on with a stub where Windows refuses a load, so nothing after such a load is given.
+    Wine goes on with a stub where Windows refuses a load, and keeps some DLLs of a load that has
+    failed. Nothing after such a load is given, and the second result is then false.
     """
     words = [str(word) for step in graph.steps for word in step]
     variables = os.environ | wine_variables() | {"WINEPATH": graph.path, "WINEDEBUG": "-all"}
@@ -200,7 +206,7 @@ def observe(graph):
     )
     loads, started = [], []
     for first, *paths in map(str.split, ran.stdout.splitlines()):
-        if "stub" in paths:
+        if "stub" in paths or first == "leaked":
             return [*loads, None], False
         if first == "started":
             started.append([path[2:].replace("\\", "/").lower() for path in paths])

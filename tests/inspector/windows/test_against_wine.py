@@ -9,7 +9,8 @@ from buildcfg.inspector.loader.windows import WindowsProcess
 
 pytestmark = pytest.mark.random_dlls
 
-GRAPHS = int(os.environ.get("BUILDCFG_TEST_GRAPHS", "12"))
+GRAPHS = int(os.environ.get("BUILDCFG_TEST_GRAPHS", "10"))
+WINE_KEEPS_A_FAILED_LOADS_DLL = (128, 215)
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +42,7 @@ def describe(process, load):
     return started
 
 
-@pytest.mark.parametrize("seed", range(GRAPHS))
+@pytest.mark.parametrize("seed", sorted({*range(GRAPHS), *WINE_KEEPS_A_FAILED_LOADS_DLL}))
 def test_random_dll_graph(seed, builder, tmp_path):
     graph = builder.build(seed, tmp_path)
     observed, is_whole = observe(graph)
