@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from buildcfg.binaries.python_extensions import is_extension
-from buildcfg.inspector.checks import AnyContext, Stage
+from buildcfg.inspector.checks import AnyContext, Context, Stage
 from buildcfg.inspector.checks.common.renamed import is_renamed
 from buildcfg.inspector.checks.imports import check_absent_modules, check_entry_point
 from buildcfg.inspector.checks.ownership import with_owners
@@ -107,7 +107,7 @@ class _LaterLoads:
         if load.root in load.objects and isinstance(step.source, Import):
             context.importers[load.objects[0]] = step.label
         # Reading every source again is slow, so it waits until a load has failed.
-        if load.failed and not context.may_have_unseen_loads:
+        if load.failed and isinstance(context, Context) and not context.may_have_unseen_loads:
             from buildcfg.inspector.inputs.unseen_loads import may_open_more
 
             if self._sources_judged < len(self._sources):

@@ -29,11 +29,15 @@ class WorkingOrder(NamedTuple):
         return wording.with_first_cures(f"this order {verb}: {order}")
 
 
-class OrderSearch(NamedTuple):
-    context: AnyContext
-    planner: Planner
-    steps: Sequence[Step]
-    stages: Sequence[Stage]
+class OrderSearch:
+    def __init__(
+        self, context: AnyContext, planner: Planner, steps: Sequence[Step], stages: Sequence[Stage]
+    ) -> None:
+        self.context = context
+        self.planner = planner
+        self.steps = steps
+        self.stages = stages
+        self._failing: dict[tuple[Call, ...], set[str]] = {}  # one cause can fail many calls
 
     def find(self, position: int, failed: Call, fault: Fault) -> WorkingOrder | None:
         """Each order is modelled, and counts only if it breaks nothing that worked before."""
@@ -74,9 +78,12 @@ class OrderSearch(NamedTuple):
         return packages
 
     def _failures(self, order: Sequence[Step]) -> set[str]:
-        process = self.context.process.restarted()
-        calls = [call for step in order for call in step.calls]
-        return {call.library for call in calls if call.make(process).failed and not call.trial}
+        calls = tuple(call for step in order for call in step.calls)
+        if calls not in self._failing:
+            process = self.context.process.restarted()
+            failed = [call for call in calls if call.make(process).failed]
+            self._failing[calls] = {call.library for call in failed if not call.trial}
+        return self._failing[calls]
 
     def _fails_later(self, order: Sequence[Step], cured: Call) -> bool:
         """Whether the load that now gets past the loader would die in its initialisers."""

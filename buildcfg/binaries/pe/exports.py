@@ -32,6 +32,7 @@ class ExportTable:
         self._addresses = self._array(addresses, count, "I")
         self._names = self._array(names, named, "I")
         self._indices = self._array(indices, named, "H")
+        self._found: dict[str, Export | None] = {}
 
     def _array(self, address: int, count: int, kind: str) -> memoryview:
         size = count * struct.calcsize(kind)
@@ -44,7 +45,12 @@ class ExportTable:
         """As the loader does: a name is tried at its hint, and then by binary search."""
         if isinstance(key, int):
             return self._at(key - self._base)
-        wanted, names = as_bytes(key), self._names
+        if key not in self._found:
+            self._found[key] = self._search(as_bytes(key), hint)
+        return self._found[key]
+
+    def _search(self, wanted: bytes, hint: int) -> Export | None:
+        names = self._names
         if hint >= len(names) or self._name(names[hint]) != wanted:
             hint = bisect.bisect_left(names, wanted, key=self._name)
             if hint == len(names) or self._name(names[hint]) != wanted:

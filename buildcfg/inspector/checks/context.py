@@ -19,9 +19,6 @@ class ContextOf(Generic[AProcess]):
         self.process = process
         self.surroundings = surroundings
         self.unchecked: list[str] = []  # each line completes "not checked: "
-        # The Python code imported so far may open libraries that we cannot see. It is worked out
-        # only when a load fails.
-        self.may_have_unseen_loads = False
         self.importers: dict[AnyObject, str] = {}  # the module named, by a library that it opens
         self._states: dict[object, object] = {}
 
@@ -40,6 +37,9 @@ class Context(ContextOf[Process]):
 
     def __init__(self, process: Process, surroundings: Surroundings) -> None:
         super().__init__(process, surroundings)
+        # The Python code imported so far may open libraries that we cannot see. It is worked out
+        # only when a load fails.
+        self.may_have_unseen_loads = False
         # By test: how many of the process's objects it has been put to, and those that passed.
         self._passed: dict[object, tuple[int, list[LoadedObject]]] = {}
 

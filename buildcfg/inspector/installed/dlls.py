@@ -1,6 +1,7 @@
 """What is known of a DLL that the search did not find: what it is, and where else it lies."""
 
 import functools
+import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -8,7 +9,8 @@ from typing import NamedTuple
 
 from buildcfg.base.knowledge import knowledge
 
-_MOST_ENTRIES = 200_000  # under one folder
+# Entries under one folder: one that was named, and one that a file only happens to lie in.
+WHOLE, NEARBY = 1_000_000, 20_000
 _NEVER_SEARCHED = ("__pycache__", ".git", "node_modules", "include", "WinSxS")
 _HASH = re.compile(r"-[0-9a-f]{32}(?=\.dll$)")
 
@@ -51,35 +53,47 @@ def is_bundled(name: str) -> bool:
     return original_name(name) != name.lower()
 
 
+class Tree(NamedTuple):
+    folder: str
+    most_entries: int = WHOLE
+
+
 class DllIndex:
     """Each folder is read when it is first asked about."""
 
     def __init__(self) -> None:
-        self.under = functools.cache(_index)
+        self._by_name = functools.cache(_index)
+        self._by_stem = functools.cache(self._index_by_stem)
 
-    def copies(self, name: str, trees: Iterable[str]) -> list[str]:
-        found = (path for tree in trees for path in self.under(tree).get(name.lower(), ()))
+    def under(self, folder: str) -> dict[str, list[str]]:
+        """The paths of each name, which is in lower case."""
+        return self._by_name(Tree(folder))
+
+    def copies(self, name: str, trees: Iterable[Tree]) -> list[str]:
+        found = (path for tree in trees for path in self._by_name(tree).get(name.lower(), ()))
         return list(dict.fromkeys(found))
 
-    def namesakes(self, name: str, trees: Iterable[str]) -> list[str]:
+    def namesakes(self, name: str, trees: Iterable[Tree]) -> list[str]:
         """DLLs whose names differ only in their numbers, or in MinGW's "lib"."""
-        stem = _stem(name)
+        found = (path for tree in trees for path in self._by_stem(tree).get(_stem(name), ()))
         return [
-            path
-            for tree in dict.fromkeys(trees)
-            for other, paths in self.under(tree).items()
-            if other != name.lower() and _stem(other) == stem
-            for path in paths
+            path for path in dict.fromkeys(found) if os.path.basename(path).lower() != name.lower()
         ]
+
+    def _index_by_stem(self, tree: Tree) -> dict[str, list[str]]:
+        index: dict[str, list[str]] = {}
+        for name, paths in self._by_name(tree).items():
+            index.setdefault(_stem(name), []).extend(paths)
+        return index
 
 
 def _stem(name: str) -> str:
     return re.sub(r"^lib|[-_.\d]+", "", original_name(name))
 
 
-def _index(tree: str) -> dict[str, list[str]]:
+def _index(tree: Tree) -> dict[str, list[str]]:
     index: dict[str, list[str]] = {}
-    for _, entry in zip(range(_MOST_ENTRIES), _files_under(tree), strict=False):
+    for entry in itertools.islice(_files_under(tree.folder), tree.most_entries):
         if entry.name.lower().endswith((".dll", ".pyd", ".exe")):
             index.setdefault(entry.name.lower(), []).append(entry.path)
     return index

@@ -106,7 +106,7 @@ class WindowsScan:
     def add(self, root: PeRoot, context: WindowsContext, faults: list[Fault]) -> None:
         process = context.process
         for fault in faults:
-            if isinstance(fault.cause, AbsentDlls) and not root.named:
+            if isinstance(fault.cause, AbsentDlls):
                 self._absences.append((root, fault))
             else:
                 self._collector.add_faults([fault])
@@ -123,7 +123,10 @@ class WindowsScan:
 
     def finish(self) -> None:
         collector, surroundings = self._collector, self._surroundings
-        judged = [self._optional.judge(root.path, root.file, f) for root, f in self._absences]
+        judged = [
+            fault if root.named else self._optional.judge(root.path, root.file, fault)
+            for root, fault in self._absences
+        ]
         collector.add_faults(merge_absences(judged))
         mentioned = {path for fault in collector.faults() for path in fault.objects}
         for problem in self._damaged:

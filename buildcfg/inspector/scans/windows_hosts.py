@@ -1,5 +1,6 @@
 """What loads a Windows file that was named or scanned, and so where its DLLs are looked for."""
 
+import contextlib
 import functools
 import os
 import re
@@ -17,8 +18,9 @@ from buildcfg.inspector.inputs.roots import Roots
 from buildcfg.inspector.inputs.source.importer import Importer
 from buildcfg.inspector.inputs.source.runs import walk
 from buildcfg.inspector.inputs.steps import Call, Folder, Likelihood
+from buildcfg.inspector.installed.interpreter import Interpreter
 from buildcfg.inspector.installed.surroundings import Surroundings
-from buildcfg.inspector.installed.windows_python import read_interpreter
+from buildcfg.inspector.installed.windows_python import read_interpreter, windows_executable
 from buildcfg.inspector.loader.files import Files
 from buildcfg.inspector.loader.windows import Host
 
@@ -33,45 +35,56 @@ class Hosts:
         self._roots = roots
         self._importers = functools.cache(functools.partial(importer_in, markers=_FOR_WINDOWS))
         self._dll_folders = functools.cache(self._find_dll_folders)
+        self._nearest_first = functools.cache(self._sort_by_nearness)
+        self._python_above = functools.cache(self._find_python_above)
+        self.holds_python = functools.cache(self._holds_python)
         self.loaders_in = functools.cache(_sources_that_may_load)
 
     def scanned_folder(self, path: str) -> str | None:
         return next((f for f in self._roots.folders if path.startswith(os.path.join(f, ""))), None)
 
     def of(self, path: str, file: PeFile) -> Host:
-        host = self._of(path, file)
-        return host._replace(is_packaged=self._surroundings.targets_uwp)
-
-    def _of(self, path: str, file: PeFile) -> Host:
-        if "Py_Main" in file.imported_names and file.is_program and not self.scanned_folder(path):
-            try:
-                return Host(read_interpreter(path, {}).dll_folders)
-            except BuildcfgError:
-                return Host()
         top = self.scanned_folder(path)
         wheel = self._roots.wheels.get(top or "")
-        # A package may start its programs, and any host may load a DLL, with any folder on PATH.
-        is_pythons = bool(wheel) or bool(top and self.holds_python(top))
-        anywhere = self._nearest_first(top, path) if top else ()
+        python = None if wheel else self._python_above(os.path.dirname(path))
         tagged = _RELEASE_OF_WHEEL.search(wheel or "")
-        release = tagged[1] if tagged else ""
-        if file.is_program:
-            return Host((), anywhere, release, may_have_runtime=True) if is_pythons else Host()
-        if not path.lower().endswith(".pyd"):
-            return Host((), anywhere, release if is_pythons else None)
-        if top and not wheel:
-            return Host((), anywhere, release)
-        return self._of_extension(path, top)._replace(python=release)
-
-    def _of_extension(self, path: str, wheel: str | None) -> Host:
-        """Its package's source says which folders are searched."""
-        found = self.importer_for(path)
-        # The top package comes first, since it may import the extension before it has finished.
-        starts = (
-            [found[0].follow(name) for name in (found[1].partition(".")[0], found[1])]
-            if found
-            else []
+        host = Host(
+            added_folders=(*python.dll_folders, python.base_prefix) if python else (),
+            assumed_folders=self._nearest_first(top, os.path.dirname(path)) if top else (),
+            python=tagged[1] if tagged else "",
+            may_have_runtime=True,
+            is_packaged=self._surroundings.targets_uwp,
         )
+        if path.lower().endswith(".pyd"):
+            if top and not wheel:
+                return host
+            added, assumed = self._folders_of_extension(path, top)
+            return host._replace(added_folders=host.added_folders + added, assumed_folders=assumed)
+        # A package may start its programs with any folder on PATH.
+        if wheel or (top and self.holds_python(top)) or (python and not file.is_program):
+            return host
+        if file.is_program:
+            return Host(host.added_folders, is_packaged=host.is_packaged)
+        return host._replace(python=None)
+
+    def _find_python_above(self, folder: str) -> Interpreter | None:
+        """The installation or the environment that a folder is part of."""
+        if executable := windows_executable(folder):
+            with contextlib.suppress(BuildcfgError, OSError):
+                return read_interpreter(executable, {})
+        parent = os.path.dirname(folder)
+        return None if parent == folder else self._python_above(parent)
+
+    def _folders_of_extension(
+        self, path: str, wheel: str | None
+    ) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Those that its package's source adds, and those that it may."""
+        found = self.importer_for(path)
+        starts = []
+        if found:
+            importer, module = found
+            # The top package comes first, since it may import the extension before it has finished.
+            starts = [importer.follow(module.partition(".")[0]), importer.follow(module)]
         added, assumed, followed = [], [], set()
         is_opened = False
         for run, action, _ in (step for start in starts if start for step in walk(start)):
@@ -85,12 +98,12 @@ class Hosts:
                 # An earlier load has brought the DLLs that lie beside it.
                 assumed.append(action.library if action.folder else os.path.dirname(action.library))
         if wheel and not self.loaders_in(wheel).keys() <= followed:
-            assumed += self._nearest_first(wheel, path)
+            assumed += self._nearest_first(wheel, os.path.dirname(path))
         elif wheel and found and how_likely(*found) is not Likelihood.SURE:
             # Whoever imports it may have imported any other extension first.
             names = self._surroundings.dlls.under(wheel).items()
             assumed += (os.path.dirname(p) for name, ps in names if ".pyd" in name for p in ps)
-        return Host(tuple(dict.fromkeys(added)), tuple(dict.fromkeys(assumed)))
+        return tuple(dict.fromkeys(added)), tuple(dict.fromkeys(assumed))
 
     def importer_for(self, extension: str) -> tuple[Importer, str] | None:
         """With the module's name. None if it is in no package."""
@@ -103,7 +116,7 @@ class Hosts:
         suffixes = (name[name.index(".") :], ".pyd")
         return self._importers(site, suffixes), module_at(extension, site)
 
-    def holds_python(self, top: str) -> bool:
+    def _holds_python(self, top: str) -> bool:
         names = self._surroundings.dlls.under(top)
         return "python.exe" in names or any(name.endswith(".pyd") for name in names)
 
@@ -111,9 +124,9 @@ class Hosts:
         paths = (path for paths in self._surroundings.dlls.under(top).values() for path in paths)
         return sorted(set(map(os.path.dirname, paths)))
 
-    def _nearest_first(self, top: str, path: str) -> tuple[str, ...]:
+    def _sort_by_nearness(self, top: str, folder: str) -> tuple[str, ...]:
         folders = self._dll_folders(top)
-        return tuple(sorted(folders, key=lambda each: -len(os.path.commonpath([each, path]))))
+        return tuple(sorted(folders, key=lambda each: -len(os.path.commonpath([each, folder]))))
 
 
 def _sources_that_may_load(wheel: str) -> dict[str, bytes]:

@@ -110,6 +110,18 @@ def test_a_folder_that_is_added_too_late_or_not_at_all(windows, python, start):
     windows.expect(windows.inspect(wheel()), "missing-library", "error", "delvewheel repair")
 
 
+def test_a_named_extension_gets_the_dlls_of_the_python_above_it(windows, python):
+    Path(f"{SITE}/fast.libs/leaf.dll").rename("python/leaf.dll")
+    assert windows.inspect(f"{SITE}/{EXTENSION}").findings == windows.inspect(SITE).findings == ()
+
+
+def test_a_dll_that_many_extensions_lack_is_one_finding(windows, python):
+    dll(windows, f"{SITE}/fast/_more.pyd", "PyInit__more", needs=[("LEAF.dll", "leaf")])
+    windows.write(f"{SITE}/fast/__init__.py", "from . import _core, _more")
+    shutil.rmtree(f"{SITE}/fast.libs")
+    windows.expect(python(), "missing-library", "error", "win_amd64.pyd and _more.pyd cannot")
+
+
 def test_an_extension_for_another_python(windows, python):
     dll(windows, f"{SITE}/plain.pyd", "PyInit_plain", needs=[("python310.dll", "Py_Main")])
     windows.expect(python("plain"), "missing-library", "error", "Python 3.10, not 3.11")

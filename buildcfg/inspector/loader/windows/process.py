@@ -221,7 +221,7 @@ class WindowsProcess:
 
     def _import_all(self, user: Dll, load: DllLoad) -> Iterator[None]:
         """Pauses whenever it may have added a DLL, whose own imports come first."""
-        for imported in user.file.imports:
+        for position, imported in enumerate(user.file.imports):
             provider = self._obtain(imported.name, user, load)
             if isinstance(provider, MissingDll):
                 if not self.search.may_be_installed(provider):
@@ -232,7 +232,9 @@ class WindowsProcess:
                 provider = OwnDll(imported.name, DllRule.REDISTRIBUTABLE)
             user.providers[key_of(imported.name)] = provider
             yield
-            for symbol in imported.symbols if provider.file else ():
+            if provider.file is None:
+                continue
+            for symbol in self.system.unsettled(user.file, position, provider.file):
                 count = len(load.objects)
                 self._bind(user, provider, symbol, load)
                 if len(load.objects) > count:

@@ -111,7 +111,9 @@ class Search:
             if isinstance(found, FoundDll):
                 return found._replace(passed_over=tuple(passed_over))
             if found and found.problem.defect is Defect.OTHER_MACHINE:
-                passed_over += [found] * (place.rule is not DllRule.ASSUMED)
+                is_new = all(each.problem.path != path for each in passed_over)
+                if is_new and place.rule is not DllRule.ASSUMED:
+                    passed_over.append(found)
             elif found:
                 return MissingDll(name, None, places[:count], tuple(passed_over), found)
         return self._from_elsewhere(name) or MissingDll(name, None, places, tuple(passed_over))

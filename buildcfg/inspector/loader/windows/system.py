@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 from buildcfg.base.errors import BuildcfgError
 from buildcfg.base.host import ON_WINDOWS
 from buildcfg.base.knowledge import knowledge
-from buildcfg.binaries.pe import Architecture, PeError, PeFile
+from buildcfg.binaries.pe import Architecture, Imported, PeError, PeFile
 from buildcfg.inspector.loader.files import Files
 from buildcfg.inspector.loader.system import Machine
 from buildcfg.inspector.loader.windows.objects import key_of
@@ -41,6 +41,7 @@ class WindowsSystem:
     def __init__(self, sysroot: str = "") -> None:
         self._sysroot = sysroot
         self._opened: dict[tuple[int, int, int, int], PeFile | PeError] = {}
+        self._unsettled: dict[tuple[PeFile, int, PeFile], list[Imported]] = {}
         self._listings: dict[str, dict[str, list[str]]] = {}
 
     def open(self, path: str) -> PeFile:
@@ -62,6 +63,18 @@ class WindowsSystem:
             return self.open(path)
         except (PeError, OSError):
             return None
+
+    def unsettled(self, user: PeFile, position: int, provider: PeFile) -> list[Imported]:
+        """Those of one list of imports that the provider lacks or forwards. Processes share it."""
+        key = user, position, provider
+        if key not in self._unsettled:
+            exports = (
+                (s, provider.exports.find(s.key, s.hint)) for s in user.imports[position].symbols
+            )
+            self._unsettled[key] = [
+                s for s, export in exports if not export or export.forwarder is not None
+            ]
+        return self._unsettled[key]
 
     def names_in(self, folder: str) -> dict[str, list[str]]:
         """By their lower case. Only a copy on Linux can have several spellings of one."""

@@ -22,9 +22,16 @@ from buildcfg.inspector.loader.windows import Dll, DllLoad, DllRule, MissingExpo
 from buildcfg.report import Fault, Severity, Wording
 from buildcfg.report.wording import count, listing
 
-_MOST_DIAGNOSED = 24  # of one file's imports from one DLL; the others take the commonest cause
+_MOST_DIAGNOSED = 24  # of one DLL's missing names; the others take their cause
 _MOST_RELATIVES = 200
 _MOST_SHOWN = 3
+# By whether the program is starting, and the type of the import's key.
+_EFFECTS = {
+    (True, str): 'the program does not start: "Entry Point Not Found", status 0xc0000139',
+    (True, int): 'the program does not start: "Ordinal Not Found", status 0xc0000138',
+    (False, str): 'error 127, "The specified procedure could not be found"',
+    (False, int): 'error 182, "The operating system cannot run %1"',
+}
 
 
 class NearMiss(NamedTuple):
@@ -69,11 +76,7 @@ class ExportsLacking(NamedTuple):
         evidence.append(route_to(first.user))
         if isinstance(provider, Dll):
             evidence.append(route_to(provider))
-        evidence.append(
-            'effect: the program does not start: "Entry Point Not Found", status 0xc0000139'
-            if self.at_startup
-            else 'effect: error 127, "The specified procedure could not be found"'
-        )
+        evidence.append(f"effect: {_EFFECTS[self.at_startup, type(first.key)]}")
         wording = wording._replace(evidence=evidence)
         return self._with_shadowed(wording, users) if self.shadowed else wording
 
@@ -139,7 +142,7 @@ class ExportsLacking(NamedTuple):
             ]
         if self.difference is None:
             summary = f"{users} gets another {provider.name} than it needs, from {bad}"
-            wording = wording._replace(summary=summary, workarounds=())
+            wording = wording._replace(summary=summary, fix=(), workarounds=())
         return wording.with_evidence(line).with_first_cures(*cures)
 
 
@@ -152,7 +155,8 @@ def export_faults(context: WindowsContext, load: DllLoad) -> Iterator[Fault]:
     by_provider: dict[Dll | OwnDll, list[MissingExport]] = {}
     for lack in load.unresolved:
         by_provider.setdefault(lack.provider, []).append(lack)
-    for provider, lacks in by_provider.items():
+    members = load.search_list
+    for number, (provider, lacks) in enumerate(by_provider.items()):
         assert provider.file
         names = (lack.key for lack in lacks if isinstance(lack.key, str) and not lack.is_loop)
         diagnosed = list(dict.fromkeys(names))[:_MOST_DIAGNOSED]
@@ -162,7 +166,7 @@ def export_faults(context: WindowsContext, load: DllLoad) -> Iterator[Fault]:
         # Several kinds of difference mean another release; the closest stands for them all.
         ranked = dict(sorted(near_misses.items(), key=lambda entry: _distance(entry[1])))
         lacks.sort(key=lambda lack: lack.key not in ranked)
-        others = (each for each in load.search_list if isinstance(lacks[0].key, str))
+        others = members if isinstance(lacks[0].key, str) and number < _MOST_DIAGNOSED else ()
         moved_to = next((each for each in others if _defines(each, lacks[0].key)), None)
         known = known_dll(original_name(provider.name))
         at_startup = load.is_startup and not load.hostless

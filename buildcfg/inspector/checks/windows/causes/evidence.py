@@ -4,6 +4,7 @@ import os
 
 from buildcfg.binaries.pe import PeFile
 from buildcfg.inspector.checks.windows import WindowsContext
+from buildcfg.inspector.installed.dlls import NEARBY, Tree
 from buildcfg.inspector.loader.windows import Dll, DllLoad, DllPlace, DllRule, key_of
 from buildcfg.report.wording import listing
 
@@ -32,7 +33,7 @@ def searched(places: tuple[DllPlace, ...]) -> list[str]:
     ]
 
 
-def trees_near(context: WindowsContext, user: Dll) -> list[str]:
+def trees_near(context: WindowsContext, user: Dll) -> list[Tree]:
     """The folders under which a copy of a DLL may well lie."""
     surroundings, python = context.surroundings, context.surroundings.python
     homes = [
@@ -41,8 +42,9 @@ def trees_near(context: WindowsContext, user: Dll) -> list[str]:
     # A program in bin/ belongs to the folder above, as a build in Release/ does.
     above = [os.path.dirname(home) for home in homes if _is_a_subfolder(home)]
     environment = (python.prefix, python.base_prefix, *python.package_folders[1:]) if python else ()
-    trees = [*homes, *above, *surroundings.search, *surroundings.scanned, *environment]
-    return [tree for tree in dict.fromkeys(trees) if os.path.dirname(tree) != tree]
+    named = (*surroundings.search, *surroundings.scanned, *environment)
+    nearby = (folder for folder in (*homes, *above) if folder not in named)
+    return list(dict.fromkeys([*(Tree(folder, NEARBY) for folder in nearby), *map(Tree, named)]))
 
 
 def _is_a_subfolder(folder: str) -> bool:
