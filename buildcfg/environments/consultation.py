@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from buildcfg.base.errors import BuildcfgError
+from buildcfg.base.host import ON_WINDOWS
 from buildcfg.base.paths import under
 from buildcfg.base.spelling import LOOSE, spelling_advice
 from buildcfg.environments.cures.plan import Prescription, prescribe
@@ -37,6 +38,10 @@ def consult(
     request: DoctorRequest, python: Interpreter, progress: Callable[[int, int], None]
 ) -> EnvironmentReport:
     ignored = set(map(known_code, request.ignore))
+    unavailable = _unavailable(python)
+    for option, is_asked in (("--confirm", request.confirm), ("--online", request.online)):
+        if is_asked and option in unavailable:
+            raise BuildcfgError(f"{option} {unavailable[option]}")
     environment = take_inventory(python, request.variables)
     if not environment.distributions:
         raise BuildcfgError(f"nothing to check: {_why_empty(python)}")
@@ -78,8 +83,19 @@ def consult(
         python=python.executable,
         python_version=".".join(map(str, python.version)),
         platform=examination.platform,
+        unavailable=tuple(unavailable),
     )
     return with_verdicts(report)
+
+
+def _unavailable(python: Interpreter) -> dict[str, str]:
+    """By option, with the reason."""
+    reasons = {}
+    if python.is_for_windows:
+        reasons["--online"] = "cannot try other releases for a Windows environment; leave it out"
+    if python.is_for_windows and not ON_WINDOWS:
+        reasons["--confirm"] = "must start this Python, which is for Windows; run buildcfg there"
+    return reasons
 
 
 def _why_empty(python: Interpreter) -> str:

@@ -1,5 +1,6 @@
 """The doctor's entry: finds the interpreter, and has its environment examined."""
 
+import functools
 from collections.abc import Callable
 
 from buildcfg.base.errors import BuildcfgError
@@ -8,7 +9,12 @@ from buildcfg.base.host import ON_WINDOWS
 from buildcfg.environments.choice import interpreter_for
 from buildcfg.environments.request import DoctorRequest
 from buildcfg.environments.stored_reports import StoredReport
-from buildcfg.inspector.installed.python import answer_of, interpreter_from
+from buildcfg.inspector.installed.python import (
+    Interpreter,
+    answer_of,
+    ask_interpreter,
+    interpreter_from,
+)
 from buildcfg.report.packages import EnvironmentReport, Health
 
 _LONGEST_IMPORT_SECONDS = 86_400
@@ -23,12 +29,13 @@ def run_doctor(
     """Only a caller that `owns_process` gets a stored report: base/tracing.py says why."""
     if not 0 < request.timeout <= _LONGEST_IMPORT_SECONDS:
         raise BuildcfgError(f"--timeout: expected seconds, up to a day's, not {request.timeout:g}")
-    answer = answer_of(interpreter_for(request), request.variables)
+    answer, read_interpreter = _interpreter(interpreter_for(request), request)
+    python = functools.cache(read_interpreter)  # a stored report needs none
 
     def examine_afresh() -> EnvironmentReport:
         from buildcfg.environments.consultation import consult
 
-        return consult(request, interpreter_from(answer, request.variables), progress)
+        return consult(request, python(), progress)
 
     # On Windows, os.path asks the system by ways that cannot be traced.
     may_store = owns_process and not (request.online or request.confirm or ON_WINDOWS)
@@ -36,9 +43,17 @@ def run_doctor(
     if store is None:
         return examine_afresh()
     stored = StoredReport(store, request, answer)
-    return stored.find() or stored.make(
-        examine_afresh, interpreter_from(answer, request.variables).package_folders
-    )
+    return stored.find() or stored.make(examine_afresh, python().package_folders)
+
+
+def _interpreter(command: str, request: DoctorRequest) -> tuple[str, Callable[[], Interpreter]]:
+    """A text that changes when it does, and the way to read it."""
+    variables = request.variables
+    if not (ON_WINDOWS or command.lower().endswith(".exe")):
+        answer = answer_of(command, variables)
+        return answer, lambda: interpreter_from(answer, variables)
+    python = ask_interpreter(command, variables)
+    return ascii(python._replace(built_in=frozenset(), redirects=())), lambda: python
 
 
 def require_a_verdict(report: EnvironmentReport) -> None:

@@ -19,6 +19,12 @@ class ReinstallOwner(NamedTuple):
     path: str
 
 
+class CondaDependencies(NamedTuple):
+    """What the conda package that has this file depends on, and is not installed."""
+
+    path: str
+
+
 class Require(NamedTuple):
     """`user` needs another distribution to be installed, in a release that `specifier` admits."""
 
@@ -83,6 +89,7 @@ class SetVariable(NamedTuple):
 Remedy = (
     Reinstall
     | ReinstallOwner
+    | CondaDependencies
     | Require
     | Realign
     | OtherRelease

@@ -20,7 +20,7 @@ def render(report: EnvironmentReport, *, colour: bool = False, verbose: bool = F
     shown = wanted if verbose else wanted[:_FINDINGS_SHOWN]
     blocks = [[printable(f"Python {report.python_version} at {report.python}"), census(report)]]
     for finding in shown:
-        lines = _details(finding) if verbose else brief(finding)
+        lines = _details(finding) if verbose else brief(finding, report)
         heading = labelled(
             _LABELS[finding.severity], listing(finding.packages, most=6) or "the environment"
         )
@@ -51,12 +51,13 @@ def census(report: EnvironmentReport) -> str:
     )
 
 
-def brief(finding: PackageFinding) -> list[str]:
+def brief(finding: PackageFinding, report: EnvironmentReport) -> list[str]:
     lines = [finding.summary]
     if finding.affected:
         lines.append(f"packages that import it: {listing(finding.affected, most=8)}")
     if finding.is_guess:
-        lines.append("its command is a guess; --online checks the releases on your index")
+        advice = "; --online checks the releases on your index"
+        lines.append("its command is a guess" + advice * ("--online" not in report.unavailable))
     # An order of imports is a cure that no command can be.
     if finding.fix and (len(finding.imports) > 1 or not finding.commands):
         lines.append(f"help: {finding.fix[0]}")
@@ -77,6 +78,8 @@ def _details(finding: PackageFinding) -> list[str]:
 
 
 def _what_next(report: EnvironmentReport) -> str:
+    if "--confirm" in report.unavailable:
+        return "-v shows the evidence, other cures, and what was not checked"
     if any(each.imports is None for each in report.named(Health.SUSPECT)):
         return (
             "-v shows the evidence and what was not checked; --confirm really imports the suspects"

@@ -17,7 +17,7 @@ def render(report: EnvironmentReport) -> str:
     for finding in grave:
         label = "Broken" if finding.severity is Severity.ERROR else "Suspect"
         names = ", ".join(map(_inline, finding.packages)) or "the environment"
-        blocks += [f"**{label}:** {names}", _fenced(brief(finding))]
+        blocks += [f"**{label}:** {names}", _fenced(brief(finding, report))]
     blocks += (
         f"**Unchecked:** {_inline(each.name)}: {_inline(each.reason or '')}"
         for each in report.named(Health.UNCHECKED)
@@ -55,7 +55,7 @@ def _folded(title: str, lines: list[str]) -> str:
 
 
 def _without_home(text: str) -> str:
-    home = os.path.expanduser("~").rstrip("/")
+    home = os.path.expanduser("~").rstrip(os.sep)
     for spelling in sorted({home, os.path.realpath(home or "/")} - {"", "/", "~"}, key=len)[::-1]:
         text = re.sub(rf"(?<![\w.-]){re.escape(printable(spelling))}(?![\w.-])", "~", text)
     return text

@@ -39,6 +39,7 @@ class EnvironmentReport(Report):
     python: str = ""  # the interpreter's path
     python_version: str = ""
     platform: str = ""  # as in "x86_64, glibc 2.36"
+    unavailable: tuple[str, ...] = ()  # the options that cannot serve this environment from here
 
     def named(self, verdict: Health) -> tuple[PackageVerdict, ...]:
         return tuple(package for package in self.packages if package.verdict is verdict)

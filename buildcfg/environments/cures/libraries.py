@@ -14,6 +14,7 @@ from buildcfg.environments.cures.steps import CureStep, Treatment, Turn, only_ad
 from buildcfg.environments.cures.system_packages import SystemManager
 from buildcfg.environments.inventory.distributions import CondaPackage, Distribution, normalised
 from buildcfg.environments.inventory.environment import Environment
+from buildcfg.environments.inventory.redistributables import redistributable_with
 from buildcfg.environments.inventory.requirements import requirements_of
 from buildcfg.environments.remedies import NewerLibrary
 from buildcfg.inspector.installed.known_libraries import recognise
@@ -29,6 +30,8 @@ class LibraryCures:
 
     def install(self, user: Distribution, name: str, beside: tuple[str, ...]) -> Treatment:
         """`beside` has all the libraries that are missing, since one may explain another."""
+        if self._environment.python.is_for_windows:
+            return self._dll(user, name)
         soname = soname_for(name) or ""
         known = recognise([soname_for(each) or "" for each in beside]).get(soname)
         if known and known.key in knowledge("library-packages")["not-installable"]["entries"]:
@@ -43,6 +46,8 @@ class LibraryCures:
         """None: conda cannot bring a newer one."""
         owner = self._environment.conda_owner(os.path.realpath(remedy.path))
         name = listed_package("conda-forge", os.path.basename(remedy.path))
+        if not owner and (runtime := redistributable_with(os.path.basename(remedy.path))):
+            return self._redistributable(runtime)
         if not (self._environment.conda_prefix and (name := owner.name if owner else name)):
             return None
         if not is_package_name(name):
@@ -59,12 +64,33 @@ class LibraryCures:
             () if gcc else (f"whether a newer {name} has what is missing",),
         )
 
+    def _dll(self, user: Distribution, name: str) -> Treatment:
+        runtime, conda = redistributable_with(name), self._environment.conda_prefix
+        if user.conda and conda and (cure := self.dependencies_of(user.conda)):
+            return cure
+        if runtime and conda and "conda" in runtime:
+            command = self._installers.conda("install", "-c", "conda-forge")
+            step = CureStep(Turn.CONDA, command, (runtime["conda"],))
+            return Treatment((step,), (f"{runtime['conda']} has {name}",))
+        if runtime:
+            return self._redistributable(runtime)
+        return only_advice(
+            f"install the program that has {name}, and give its folder to os.add_dll_directory "
+            f"before importing {user.name}"
+        )
+
+    def _redistributable(self, runtime: dict[str, str]) -> Treatment:
+        machine = self._environment.python.markers["platform_machine"].lower().replace("amd", "x")
+        package = f"{runtime['winget']}.{machine}"
+        command = self._installers.shell.line("winget", "install", "-e", "--id", package)
+        advice = f"install the latest Visual C++ {runtime['year']} Redistributable ({machine})"
+        return Treatment((CureStep(Turn.SYSTEM, command),), (advice,))
+
     def _from_conda(self, user: Distribution, soname: str) -> Treatment | None:
         if not self._environment.conda_prefix:
             return None
-        if user.conda and (specifications := self._unmet_depends(user.conda, soname)):
-            step = CureStep(Turn.CONDA, self._installers.conda_install(user.conda), specifications)
-            return Treatment((step,), (f"install what conda's {user.conda.name} depends on",))
+        if user.conda and (cure := self.dependencies_of(user.conda, soname)):
+            return cure
         if package := listed_package("conda-forge", soname):
             command = self._installers.conda("install", "-c", "conda-forge")
             return Treatment(
@@ -72,22 +98,18 @@ class LibraryCures:
             )
         return None
 
-    def _unmet_depends(self, user: CondaPackage, soname: str) -> tuple[str, ...]:
+    def dependencies_of(self, user: CondaPackage, soname: str = "") -> Treatment | None:
         """Those, at any depth, that are absent or that have the library under another number."""
-        installed = {package.name: package for package in self._environment.conda_packages}
         stem = f"/{soname.partition('.so')[0]}.so"
-        unmet, reached = [], [user]
-        for package in reached:
-            for specification in package.depends:
-                name = re.split(r"[ =<>!~\[]", specification)[0]
-                if not re.match(r"_?[a-z0-9]", name):  # __glibc and the like are the system's
-                    continue
-                found = installed.get(name)
-                if found is None or any(stem in path for path in found.files):
-                    unmet.append(specification)
-                if found and found not in reached:
-                    reached.append(found)
-        return tuple(dict.fromkeys(unmet))
+        unmet = (
+            each.specification
+            for each in self._environment.conda_dependencies(user)
+            if each.installed is None or any(stem in path for path in each.installed.files)
+        )
+        if not (specifications := tuple(dict.fromkeys(unmet))):
+            return None
+        step = CureStep(Turn.CONDA, self._installers.conda_install(user), specifications)
+        return Treatment((step,), (f"install what conda's {user.name} depends on",))
 
     def _from_a_wheel(self, user: Distribution, soname: str) -> Treatment | None:
         listed = listed_package("wheels", soname)

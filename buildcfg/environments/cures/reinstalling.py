@@ -167,7 +167,8 @@ class Reinstaller:
             nearest = " --resolution lowest-direct" if installer.is_uv else ""
             fallback = CureStep(Turn.REINSTALL, command + nearest, (later,))
             step = CureStep(Turn.REINSTALL, command, pinned, otherwise=fallback)
-            advice.append("if one has no wheel for this Python, all move; `--online` moves fewer")
+            fewer = "" if self._environment.python.is_for_windows else "; `--online` moves fewer"
+            advice.append(f"if one has no wheel for this Python, all move{fewer}")
         return Treatment((step,), tuple(advice), tuple(unchecked))
 
     def _later_releases(self, each: Distribution) -> str | None:

@@ -23,6 +23,7 @@ from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.inventory.environment import Environment
 from buildcfg.environments.remedies import (
+    CondaDependencies,
     MoveAside,
     NewerLibrary,
     OtherRelease,
@@ -176,7 +177,7 @@ class CurePlanner:
             )
             # A guess that was tried and failed is no cure.
             options = [o for o in options if not (o.is_guess and o in rejected)]
-        elif options[0].is_guess and not self._search:
+        elif options[0].is_guess and not (self._search or environment.python.is_for_windows):
             remarks = only_advice("`--online` tries the releases on your index")
         if not options:
             return _Choice(None, remarks=remarks)
@@ -198,6 +199,8 @@ class CurePlanner:
                 return self._reinstaller.distribution(at(metadata), compiler_flag)
             case ReinstallOwner(path):
                 return self._reinstaller.owner_of(path)
+            case CondaDependencies(path) if package := self._environment.conda_owner(path):
+                return self._libraries.dependencies_of(package) or Treatment()
             case Uninstall(metadata):
                 return self._uninstall(at(metadata))
             case SystemLibraries(user, names):

@@ -27,8 +27,8 @@ def _is_plain_library(survey: EnvironmentSurvey, name: str) -> bool:
     path = (module and module.file) or ""
     if not path.endswith(f"/{name.rpartition('.')[2]}.so") or survey.changed.at(path):
         return False
-    file = survey.files.try_open(path)
-    return file is None or not file.symbols.indices(prefix="Py")
+    file = survey.try_open(path)
+    return file is None or not file.offered("Py")
 
 
 def is_for_an_extra(

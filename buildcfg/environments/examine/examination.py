@@ -54,8 +54,7 @@ def examine(
         more = [each for each in survey.visible if each.metadata in used and each.key not in keys]
         assessments += _assess_all(survey, more, progress)
     examined = [environment.at(each.metadata) for each in assessments]
-    glibc = ".".join(map(str, survey.start.system.release))
-    result = Examination(chosen, f"{survey.python.markers['platform_machine']}, glibc {glibc}")
+    result = Examination(chosen, survey.target.description)
     found = [diagnosis for each in assessments for diagnosis in each.diagnoses]
     found += conflicts_over_names(survey, assessments)
     named = {each.metadata for each in chosen if asked}

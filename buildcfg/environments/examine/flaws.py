@@ -13,6 +13,7 @@ from buildcfg.environments.examine.model.outcomes import EnvironmentOutcomes
 from buildcfg.environments.examine.model.reach import Reach
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.inspector.inputs.steps import Likelihood
+from buildcfg.inspector.loader import Load
 from buildcfg.report import Severity, Wording
 
 
@@ -30,6 +31,13 @@ def flaws_of(
     yield from _of_loads(outcomes, distribution, reach)
     yield from _hidden_modules(outcomes, distribution, reach)
     yield from _damage_met(outcomes, distribution, reach)
+    survey = outcomes.survey
+    if survey.python.is_for_windows and survey.environment.conda_packages:
+        from buildcfg.environments.examine.blame.conda_gaps import gaps_behind
+
+        loads = (outcomes.attempts[path].load for path in reach.calls if path in outcomes.attempts)
+        paths = {file.path for load in loads for file in survey.target.own_files(load)}
+        yield from gaps_behind(survey, distribution, sorted(paths))
 
 
 def _of_loads(
@@ -44,7 +52,9 @@ def _of_loads(
 
             found = blame_fault(outcomes.survey, fault, attempt.load, distribution)
             # A package that asks for lazy binding knows that some of its calls are open.
-            is_meant = attempt.load.lazy and len(fault.objects) == 1
+            is_meant = (
+                isinstance(attempt.load, Load) and attempt.load.lazy and len(fault.objects) == 1
+            )
             yield found.with_severity(Severity.NOTE) if is_meant else found
         if library in outcomes.needs_first and call.likelihood is Likelihood.SURE:
             failed, first = outcomes.needs_first[library]

@@ -1,6 +1,5 @@
 """Examines one distribution: imports its modules in the model, then tries what they leave out."""
 
-import os
 from collections.abc import Iterable
 
 from buildcfg.environments.diagnosis import Diagnosis
@@ -120,14 +119,12 @@ class _PackageCheck:
         attempts, result = self._outcomes.attempts, self._result
         made = [(call, attempts[path]) for path, call in reach.calls.items() if path in attempts]
         made += ((each.call._replace(likelihood=Likelihood.TRIAL), each) for each in trials.loads)
-        for call, (_, load, _) in made:
+        for call, (_, load, *_) in made:
             for member in load.objects:
                 needed_by = member.needed_by.path if member.needed_by else None
                 result.objects.append(InspectedObject(member.path, needed_by, member.found_by))
             if not load.failed:
-                needs = (item for member in load.search_list for item in member.providers.items())
-                libraries = {name: os.path.normpath(provider.path) for name, provider in needs}
-                result.loads.append(OwnLoad(call, libraries))
+                result.loads.append(OwnLoad(call, self._survey.target.needs(load)))
         if result.loads:
             process = self._outcomes.process_of(result.modules[0].partition(".")[0])
             own = {each.call.library for each in result.loads}

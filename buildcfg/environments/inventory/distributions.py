@@ -71,6 +71,8 @@ class Distribution:
     def is_built_here(self) -> bool:
         """No index takes a wheel with a plain Linux tag, though conda's packages have one."""
         is_plain = any("-linux_" in tag for tag in self.tags)
+        if self.origin and not self.origin.location.endswith(".whl"):  # Windows has no such tag
+            is_plain |= any("-win" in tag for tag in self.tags)
         return self.is_editable or (is_plain and self.installer in (Installer.PIP, Installer.UV))
 
     def __str__(self) -> str:

@@ -2,13 +2,22 @@
 
 import functools
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from buildcfg.base.paths import under
 from buildcfg.environments.inventory.conda import conda_prefix_of, read_conda_packages
 from buildcfg.environments.inventory.distributions import CondaPackage, Distribution, normalised
 from buildcfg.environments.inventory.reading import DistributionReader
 from buildcfg.inspector.installed.python import Interpreter
+
+
+class CondaDependency(NamedTuple):
+    user: CondaPackage
+    name: str
+    specification: str
+    installed: CondaPackage | None
 
 
 class Environment:
@@ -72,6 +81,28 @@ class Environment:
             twice |= seen.intersection(each.files)
             seen.update(each.files)
         return {path: self._listing(path) for path in sorted(twice)}
+
+    @functools.cached_property
+    def dlls(self) -> dict[str, list[str]]:
+        """The paths that any record lists, by their names in lower case."""
+        owners: list[Distribution | CondaPackage] = [*self.distributions, *self.conda_packages]
+        paths = (path for each in owners for path in each.files if path[-4:].lower() == ".dll")
+        found: dict[str, list[str]] = {}
+        for path in dict.fromkeys(paths):
+            found.setdefault(os.path.basename(path).lower(), []).append(path)
+        return found
+
+    def conda_dependencies(self, start: CondaPackage, but: str = "") -> Iterator[CondaDependency]:
+        """At any depth, `but` not through the package of that name."""
+        installed = {package.name: package for package in self.conda_packages}
+        reached = [start]
+        for package in reached:
+            for specification in package.depends:
+                name = re.split(r"[ =<>!~\[]", specification)[0]
+                if re.match(r"_?[a-z0-9]", name):  # __glibc and the like are the system's
+                    yield CondaDependency(package, name, specification, installed.get(name))
+                    if name != but and name in installed and installed[name] not in reached:
+                        reached.append(installed[name])
 
     def _listing(self, path: str) -> tuple[Distribution, ...]:
         return tuple([each for each in self.distributions if path in each.files])

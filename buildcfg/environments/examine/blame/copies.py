@@ -72,11 +72,12 @@ class Hidden(NamedTuple):
 def without_python_path(
     survey: EnvironmentSurvey, owner: Distribution | None
 ) -> SetVariable | None:
-    folders = survey.environment.variables.get("PYTHONPATH", "").split(":")
+    separator = ";" if survey.python.is_for_windows else ":"
+    folders = survey.environment.variables.get("PYTHONPATH", "").split(separator)
     kept = [
         each for each in folders if not (owner and each and os.path.abspath(each) == owner.site)
     ]
-    return SetVariable("PYTHONPATH", ":".join(kept) or None) if kept != folders else None
+    return SetVariable("PYTHONPATH", separator.join(kept) or None) if kept != folders else None
 
 
 def hiding(survey: EnvironmentSurvey, module: Module, fails: bool = False) -> Hidden | None:

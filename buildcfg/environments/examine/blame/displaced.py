@@ -8,7 +8,7 @@ from buildcfg.environments.examine.model.outcomes import EnvironmentOutcomes
 from buildcfg.environments.examine.model.processes import LoadAttempt
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.inspector.checks.common.evidence import route_to
-from buildcfg.inspector.loader import LoadedObject, SearchRule
+from buildcfg.inspector.loader import Load, LoadedObject, Process, SearchRule
 from buildcfg.report import Fault, Severity, Wording
 
 
@@ -33,11 +33,13 @@ def displaced_libraries(
     outcomes: EnvironmentOutcomes, distribution: Distribution, attempt: LoadAttempt
 ) -> Iterator[Diagnosis]:
     survey = outcomes.survey
+    if not (isinstance(attempt.load, Load) and isinstance(start := survey.start, Process)):
+        return  # only an RPATH says where a file expects its own
     for user in (m for m in attempt.load.objects if m.file.runpath or m.file.rpath):
         for name, loaded in user.providers.items():
             if loaded.from_system or survey.owner(loaded.path) or not survey.owner(user.path):
                 continue
-            paths = (path for _, path in survey.start.search.candidates(name, user))
+            paths = (path for _, path in start.search.candidates(name, user))
             own = next((p for p in paths if survey.files.try_open(p) and survey.owner(p)), None)
             file = survey.files.try_open(own) if own else None
             if own and file and len(file.data) != len(loaded.file.data):

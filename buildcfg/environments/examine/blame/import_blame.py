@@ -52,10 +52,11 @@ class ForOtherPlatform(NamedTuple):
     def wording(self) -> Wording:
         paths = [path for each in self.paths.values() for path in each]
         target = listing(built_for(path, self.python) for path in paths)
+        machine = "Windows " * self.python.is_for_windows + self.python.markers["platform_machine"]
         verb = "was" if len(self.paths) == 1 else "were"
         return Wording(
             f"{listing(self.paths)} {verb} built for {target}, and this is Python "
-            f"{self.python.release} on {self.python.markers['platform_machine']}",
+            f"{self.python.release} on {machine}",
             [
                 f"found: {listing(map(os.path.basename, paths))}",
                 f"this interpreter takes only names that end in {listing(self.python.suffixes)}",
@@ -180,7 +181,8 @@ def _source_failure(
 
     match failure.reason:
         case reasons.NoSuchLibrary(name):
-            what = f"looks for the library lib{name}, which is not installed"
+            library = name if survey.python.is_for_windows else f"lib{name}"
+            what = f"looks for the library {library}, which is not installed"
             found = fault("missing-library", what, f"find_library({name!r}) finds nothing", name)
             return Diagnosis(found, culprits, (SystemLibraries(user.metadata, (name,)),))
         case reasons.NoSuchModule(name, parent):

@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from buildcfg.base.paths import under
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.blame.copies import leftover
 from buildcfg.environments.examine.blame.damage import proven_damage
-from buildcfg.environments.examine.blame.mismatches import mismatch
+from buildcfg.environments.examine.blame.mismatches import installing_again, mismatch
 from buildcfg.environments.examine.blame.unmet import LeadsWith, unmet_by
 from buildcfg.environments.examine.model.changed_files import OwnedChange
 from buildcfg.environments.examine.model.processes import LoadAttempt
@@ -18,7 +19,6 @@ from buildcfg.environments.remedies import (
     MoveAside,
     NewerLibrary,
     OtherRelease,
-    Reinstall,
     ReinstallOwner,
     Remedy,
     Require,
@@ -32,6 +32,9 @@ from buildcfg.inspector.checks.common.file_facts import abis_of
 from buildcfg.inspector.checks.common.interposition import is_runtime
 from buildcfg.inspector.loader import Load, LoadedObject, SearchRule
 from buildcfg.report import Fault
+
+if TYPE_CHECKING:
+    from buildcfg.environments.examine.model.target import EitherLoad
 
 
 def blame_attempt(
@@ -53,11 +56,11 @@ def _is_a_sound_carrier(survey: EnvironmentSurvey, found: Diagnosis) -> bool:
     if found.fault.code == "unloadable-library" or len(found.culprits) != 1:
         return False
     names = map(os.path.basename, survey.libraries(survey.environment.at(found.culprits[0])))
-    return not any(".cpython-" in n or ".abi3." in n for n in names)
+    return not any(".cpython-" in n or ".abi3." in n or n.endswith(".pyd") for n in names)
 
 
 def blame_fault(
-    survey: EnvironmentSurvey, fault: Fault, load: Load, opener: Distribution
+    survey: EnvironmentSurvey, fault: Fault, load: "EitherLoad", opener: Distribution
 ) -> Diagnosis:
     user = (survey.owner(fault.objects[0]) if fault.objects else None) or opener
     if isinstance(fault.cause, BuiltForNumpy1):
@@ -65,6 +68,10 @@ def blame_fault(
     if isinstance(fault.cause, NeedsNewerNumpy):
         newer = Require(user.metadata, "numpy", fault.cause.specifier)
         return Diagnosis(fault, (user.metadata,), (newer,))
+    if not isinstance(load, Load):
+        from buildcfg.environments.examine.blame.dll_blame import blame_dll_fault
+
+        return blame_dll_fault(survey, fault, load, user)
     if fault.code == "static-tls":
         return Diagnosis(fault, (user.metadata,))  # its cures are a preload and an order
     if isinstance(fault.cause, NeedsNewerProcessor):
@@ -95,18 +102,7 @@ def blame_fault(
             wanted = fault.keys if fault.code == "missing-version" else fault.symbols
             remedy = NewerLibrary(user.metadata, outside[0].path, wanted)
             return Diagnosis(fault, (user.metadata,), (remedy,))
-    return _installing_again(survey, fault, user)
-
-
-def _installing_again(
-    survey: EnvironmentSurvey, fault: Fault, user: Distribution, flag: str = ""
-) -> Diagnosis:
-    """The same wheel again mends nothing, if it was built here and is as it was."""
-    is_a_file = user.origin is not None and user.origin.location.endswith(".whl")
-    is_the_same = is_a_file and survey.changed.is_intact(user) and user.is_built_here
-    return Diagnosis(
-        fault, (user.metadata,), () if is_the_same else (Reinstall(user.metadata, flag),)
-    )
+    return installing_again(survey, fault, user)
 
 
 def _for_a_local_build(
@@ -116,7 +112,7 @@ def _for_a_local_build(
     files = filter(None, map(survey.files.try_open, others))
     abis = {abi.strings for file in files for abi in abis_of(file)}
     if fault.code == "cxx11-abi-mismatch" and len(abis) == 1 and (wanted := abis.pop()):
-        return _installing_again(survey, fault, user, wanted.flag)
+        return installing_again(survey, fault, user, wanted.flag)
     shadowing = getattr(fault.cause, "shadowing", None)
     is_its_own = shadowing is not None and survey.owner(shadowing.good_path) is user
     needs_a_change = is_its_own or fault.code.startswith("duplicate-")
@@ -133,7 +129,7 @@ def _damage_behind(
 ) -> Iterator[OwnedChange]:
     changed, load = survey.changed, attempt.load
     for lack in load.missing if fault.code == "missing-library" else ():
-        if lack.name in fault.keys:
+        if lack.name.lower() in map(str.lower, fault.keys):
             folders = [place.folder for place in lack.searched]
             yield from filter(None, [changed.gone_library(lack.name, folders)])
     involved = (*fault.objects, *fault.suspects, attempt.call.library)
@@ -145,7 +141,7 @@ def _not_installed(
 ) -> Diagnosis:
     culprits = (user.metadata,)
     if cause.was_bundled or (cause.known and cause.known.key == "musl"):
-        return _installing_again(survey, fault, user)
+        return installing_again(survey, fault, user)
     if providers := providers_of(survey, cause, user):
         if wanted := _release_named_by(cause, providers[0]):
             return Diagnosis(fault, culprits, (Require(user.metadata, providers[0].name, wanted),))
@@ -154,7 +150,7 @@ def _not_installed(
         return found
     names = [absence.missing.name for absence in cause.absences]
     if any("/" in name for name in names):
-        return _installing_again(survey, fault, user)
+        return installing_again(survey, fault, user)
     return Diagnosis(fault, culprits, (SystemLibraries(user.metadata, tuple(names)),))
 
 
@@ -211,7 +207,7 @@ def _out_of_reach(
     owner, folder = survey.owner(cause.copies[0]), os.path.dirname(cause.copies[0])
     if owner is user or (owner is None and user.is_built_here):
         is_elsewhere = cause.copies[0] not in user.files and "," not in folder
-        return _installing_again(survey, fault, user, f"-Wl,-rpath,{folder}" * is_elsewhere)
+        return installing_again(survey, fault, user, f"-Wl,-rpath,{folder}" * is_elsewhere)
     names = tuple(each.missing.name for each in cause.absences)
     return Diagnosis(fault, (user.metadata,), (SystemLibraries(user.metadata, names),))
 

@@ -39,6 +39,7 @@ class Moved(NamedTuple):
 def records_of_other_pythons(python: Interpreter) -> list[str]:
     """When Python is upgraded in place, the packages stay in the old release's folder."""
     is_its_own = python.prefix != python.base_prefix or os.path.isdir(f"{python.prefix}/conda-meta")
+    is_its_own &= not python.is_for_windows  # where every release has the same folder
     folders = (
         glob.glob(f"{glob.escape(python.prefix)}/lib/python3*/site-packages") if is_its_own else []
     )

@@ -77,6 +77,11 @@ class ChangedFiles:
     def gone_library(self, name: str, searched: list[str]) -> OwnedChange | None:
         """The recorded file that a search for that library should have found."""
         paths = [os.path.normpath(os.path.join(folder, name)) for folder in searched]
+        if self._environment.python.is_for_windows:
+            # Its package may add its folder only if that exists.
+            name = os.path.basename(name)
+            listed = self._environment.dlls.get(name.lower(), [])
+            paths = sorted(listed, key=lambda path: os.path.dirname(path) not in searched)
         for path in paths:
             if known := self.at(path) or self.at(os.path.realpath(path)):
                 return known

@@ -61,5 +61,5 @@ def may_be_replaced(provider: ModuleRun) -> bool:
 
 
 def _holds(survey: EnvironmentSurvey, extension: ModuleRun, text: str) -> bool:
-    file = survey.files.try_open(extension.module.file or "")
+    file = survey.try_open(extension.module.file or "")
     return file is not None and file.data.find(text.encode()) >= 0

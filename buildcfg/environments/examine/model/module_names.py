@@ -10,7 +10,7 @@ from types import ModuleType
 
 from buildcfg.base.knowledge import knowledge
 from buildcfg.base.paths import slashed
-from buildcfg.binaries.elf import ElfFile
+from buildcfg.binaries.binary import Binary
 from buildcfg.environments.examine.model.made_by_code import RunsByTop, may_be_replaced
 from buildcfg.environments.examine.model.processes import LoadAttempt
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
@@ -71,8 +71,8 @@ class ModuleNames:
             )
             return is_bound or _quotes(outline.text, name) or not run.is_finished
         if run.module.is_extension and (attempt := self._attempts.get(run.module.file or "")):
-            members = (member for member in attempt.load.search_list if not member.from_system)
-            return run.is_standard or any(_may_define(member.file, name) for member in members)
+            files = self._survey.target.own_files(attempt.load)
+            return run.is_standard or any(_may_define(file, name) for file in files)
         return run.module.file is not None or not run.module.folders
 
     def _may_be_given(self, provider: ModuleRun, name: str) -> bool:
@@ -104,7 +104,7 @@ class ModuleNames:
             return True
         if any(each is not run and self._may_bind(each, name) for each in self._runs[run.top]):
             return True
-        libraries = filter(None, map(survey.files.try_open, survey.libraries(owner)))
+        libraries = filter(None, map(survey.try_open, survey.libraries(owner)))
         if any(_may_define(file, name) for file in sorted(libraries, key=lambda f: len(f.data))):
             return True
         word = name.encode()
@@ -152,7 +152,7 @@ def _quotes(text: bytes, name: str) -> bool:
     return f'"{name}"'.encode() in text or f"'{name}'".encode() in text
 
 
-def _may_define(file: ElfFile, name: str) -> bool:
+def _may_define(file: Binary, name: str) -> bool:
     """An extension holds the names that it defines as text, unless it hides its strings."""
 
     def has(*texts: str) -> bool:

@@ -56,6 +56,9 @@ class EnvironmentOutcomes(Outcomes):
         if run.module.rebuilds:
             return None  # the file that we see is not the one that will be loaded
         process = self.process_of(run.top)
+        if call.folder:
+            process.add_folder(call)
+            return None
         attempt = process.attempt(call)
         if attempt.load.failed and not run.is_standard:
             attempt = self._with_unseen_help(run, process, attempt)
@@ -67,7 +70,9 @@ class EnvironmentOutcomes(Outcomes):
             del self.attempts[call.library]
             return None
         problems = (lack.stopped_at.problem for lack in attempt.load.missing if lack.stopped_at)
-        dies = any(problem.defect is Defect.TRUNCATED for problem in problems)
+        # glibc maps what is not there, and dies of touching it.
+        is_cut = any(problem.defect is Defect.TRUNCATED for problem in problems)
+        dies = is_cut and not self.survey.python.is_for_windows
         error = FATAL if dies else "ImportError" if call.module else "OSError"
         return Halt(error, reasons.LoadFails(attempt))
 
@@ -102,17 +107,17 @@ class EnvironmentOutcomes(Outcomes):
             process.context.may_have_unseen_loads = True
             failed = process.attempt_after_preloads(process.attempt(failed.call))
         # An extension often leaves it to its user to import the package that it was built on.
-        owners = map(self.survey.owner, failed.off_the_path())
+        owners = map(self.survey.owner, failed.off_the_path)
         own = self.survey.owner_of_run(run)
         for name in (m for each in owners if each and each is not own for m in each.modules):
-            if any(f"/{name}/" in slashed(path) for path in failed.off_the_path()):
+            if any(f"/{name}/" in slashed(path) for path in failed.off_the_path):
                 flags, first = self.importer.flags, self.importer.follow(name)
                 self.importer.flags = flags
                 if first and not first.failure:
                     process.imports[first] = None
                     run.actions.append(Edge(first))
                     attempt = process.attempt(failed.call)
-                    if not attempt.off_the_path():
+                    if not attempt.off_the_path:
                         self.needs_first[failed.call.library] = failed, name
                         return attempt
         return failed
@@ -213,26 +218,8 @@ class EnvironmentOutcomes(Outcomes):
         return owner.version if owner and run.name in owner.modules else UNKNOWN
 
     def find_library(self, run: ModuleRun, name: str) -> Any:
-        """As ctypes does: the loader's cache, and then where the linker would look."""
-        survey, start = self.survey, f"lib{name}."
-        if soname := next(
-            (each for each in survey.start.system.cache if each.startswith(start)), ""
-        ):
-            self.found_a_library.add(run.top)
-            return soname
-        variables = survey.environment.variables
-        folders = [
-            *(
-                f
-                for key in ("LD_LIBRARY_PATH", "LIBRARY_PATH")
-                for f in variables.get(key, "").split(":")
-            ),
-            *(f"{prefix}/lib" for prefix in (survey.python.prefix, survey.python.base_prefix)),
-            *survey.start.system.default_folders,
-            "/usr/local/lib",
-        ]
-        for folder in filter(None, folders):
-            if any(os.path.lexists(f"{folder}/{start}{suffix}") for suffix in ("so", "a")):
-                self.found_a_library.add(run.top)
-                return UNKNOWN
-        return Halt("OSError", reasons.NoSuchLibrary(name))
+        found = self.survey.target.find_library(name)
+        if found is None:
+            return Halt("OSError", reasons.NoSuchLibrary(name))
+        self.found_a_library.add(run.top)
+        return found

@@ -3,19 +3,19 @@
 So a package is judged alone, whichever other package happened to import it first.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple, cast
 
-from buildcfg.binaries.elf.constants import RTLD_GLOBAL
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
-from buildcfg.inspector.checks import Context, Stage
-from buildcfg.inspector.checks.common.interposition import is_runtime
+from buildcfg.inspector.checks import Stage
 from buildcfg.inspector.checks.imports import check_entry_point
 from buildcfg.inspector.checks.selection import check_load
 from buildcfg.inspector.inputs.source.runs import Edge, ModuleRun
 from buildcfg.inspector.inputs.steps import Call
-from buildcfg.inspector.loader import Load
 from buildcfg.report import Fault, Severity
+
+if TYPE_CHECKING:
+    from buildcfg.environments.examine.model.target import EitherLoad
 
 _STAGES = (Stage.LOADING, Stage.FILES)
 _MOST_PRELOADS_ASSUMED = 16
@@ -23,36 +23,20 @@ _MOST_PRELOADS_ASSUMED = 16
 
 class LoadAttempt(NamedTuple):
     call: Call
-    load: Load
+    load: "EitherLoad"
     faults: list[Fault]
+    off_the_path: Sequence[
+        str
+    ] = ()  # the libraries that it lacks, and that are installed elsewhere
 
     @property
     def errors(self) -> list[Fault]:
         return [fault for fault in self.faults if fault.severity is Severity.ERROR]
 
-    @property
-    def is_shared(self) -> bool:
-        """Whether it leaves something that a later load can use. Most extensions do not."""
-        load = self.load
-        if load.failed:
-            return False
-        others = load.search_list[1:]
-        brings_more = len(load.objects) > 1 or not all(map(is_runtime, others))
-        return brings_more or load.global_scope or self.call.module is None
-
-    def off_the_path(self) -> list[str]:
-        """The libraries that it lacks, and that are installed elsewhere."""
-        if not self.load.missing:
-            return []
-        from buildcfg.inspector.checks.causes.absent_library import OffThePath
-
-        causes = [fault.cause for fault in self.faults]
-        return [path for cause in causes if isinstance(cause, OffThePath) for path in cause.copies]
-
 
 class PackageProcess:
     def __init__(self, survey: EnvironmentSurvey, attempts: dict[str, LoadAttempt]) -> None:
-        self.context = Context(survey.start.fork(), survey.surroundings)
+        self.context = survey.new_context()
         self.made: list[Call] = []  # every call that succeeded, those of other packages too
         self.assumed: list[str] = []  # the libraries that it is taken to preload
         self.imports: dict[ModuleRun, None] = {}  # the modules of other packages
@@ -60,11 +44,17 @@ class PackageProcess:
         self._attempts = attempts  # of all packages, by library
         self._replayed: set[ModuleRun] = set()
 
+    def add_folder(self, call: Call) -> None:
+        self._catch_up()
+        call.make(self.context.process)
+        self.made.append(call)
+
     def attempt(self, call: Call) -> LoadAttempt:
         self._catch_up()
-        load = call.make(self.context.process)
+        load = cast("EitherLoad", call.make(self.context.process))
         faults = [*check_load(self.context, load, _STAGES), *check_entry_point(call, load)]
-        attempt = LoadAttempt(call, load, list(map(self._proven_if_needed, faults)))
+        elsewhere = self._survey.target.off_the_path(load, faults) if load.missing else ()
+        attempt = LoadAttempt(call, load, list(map(self._proven_if_needed, faults)), elsewhere)
         if not load.failed:
             self.made.append(call)
         if call.library not in self._attempts or self._attempts[call.library].load.failed:
@@ -84,7 +74,7 @@ class PackageProcess:
         """For a package that opens libraries in a way that we could not follow."""
         process = self.context.process
         for _ in range(_MOST_PRELOADS_ASSUMED):
-            new = [path for path in failed.off_the_path() if process.object_at(path) is None]
+            new = [path for path in failed.off_the_path if process.object_at(path) is None]
             opened = [path for path in new if self._preload(path)]
             if not opened:
                 break
@@ -93,8 +83,8 @@ class PackageProcess:
         return failed
 
     def _preload(self, path: str, depth: int = 0) -> bool:
-        attempt = self.attempt(Call(path, RTLD_GLOBAL))
-        needed = attempt.off_the_path() if depth < _MOST_PRELOADS_ASSUMED // 4 else []
+        attempt = self.attempt(Call(path, self._survey.target.flags_to_preload))
+        needed = attempt.off_the_path if depth < _MOST_PRELOADS_ASSUMED // 4 else []
         if needed and all(self._preload(each, depth + 1) for each in needed):
             attempt = self.attempt(attempt.call)
         return not attempt.load.failed
@@ -104,15 +94,19 @@ class PackageProcess:
         process = self.context.process
         for call in (call for run in list(self.imports) for call in self._new_calls(run)):
             known = self._attempts.get(call.library)
-            matters = known and known.is_shared and not self._has_all_of(known)
+            matters = call.folder or (known and self._is_of_use(known))
             if matters and not call.make(process).failed:
                 self.made.append(call)
 
-    def _has_all_of(self, attempt: LoadAttempt) -> bool:
-        if attempt.load.global_scope or attempt.call.module is None:
+    def _is_of_use(self, attempt: LoadAttempt) -> bool:
+        """Whether it leaves something that a later load can use, and that is not here yet."""
+        load, target = attempt.load, self._survey.target
+        if load.failed or target.is_global(load) or attempt.call.module is None:
+            return not load.failed
+        if not target.leaves_something(load):
             return False
         files = {member.file for member in self.context.process.objects}
-        return all(member.file in files for member in attempt.load.search_list[1:])
+        return not all(member.file in files for member in load.search_list[1:])
 
     def _new_calls(self, start: ModuleRun) -> Iterator[Call]:
         pending = [iter([Edge(start)])] if start not in self._replayed else []

@@ -28,7 +28,7 @@ class Reach:
         for run, action, likelihood in (step for start in starts for step in walk(start)):
             if isinstance(action, Edge):
                 self._meet(run, action.target, likelihood)
-            elif run in self.own_runs and isinstance(action, Call):
+            elif run in self.own_runs and isinstance(action, Call) and not action.folder:
                 first = self.calls.get(action.library, action._replace(likelihood=likelihood))
                 surest = min(likelihood, first.likelihood)
                 self.calls[action.library] = first._replace(likelihood=surest)
@@ -68,5 +68,5 @@ class Reach:
         if any(normalised(name) in (key, key.removeprefix("python-")) for name in self._absent):
             return True
         text = b"\0" + key.replace("-", "_").encode()
-        files = filter(None, map(self._survey.files.try_open, self.calls))
+        files = filter(None, map(self._survey.try_open, self.calls))
         return any(f.data.find(text + end) >= 0 for f in files for end in (b"\0", b"."))

@@ -1,23 +1,23 @@
 """What every step of an examination knows about the environment."""
 
 import functools
-import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from buildcfg.base.errors import BuildcfgError
 from buildcfg.base.paths import slashed
-from buildcfg.binaries.elf import ElfError
-from buildcfg.binaries.elf.constants import LIBRARY_NAME
 from buildcfg.environments.examine.model.changed_files import ChangedFiles
+from buildcfg.environments.examine.model.linux_target import LinuxTarget
+from buildcfg.environments.examine.model.target import Target
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.inventory.environment import Environment
 from buildcfg.environments.inventory.requirements import requirements_of
+from buildcfg.inspector.checks.context import AnyContext, context_for
 from buildcfg.inspector.inputs.modules import Finder
-from buildcfg.inspector.inputs.roots import why_not_modelled
 from buildcfg.inspector.inputs.source.runs import ModuleRun
 from buildcfg.inspector.installed.surroundings import Surroundings
-from buildcfg.inspector.loader import Machine, Process
+from buildcfg.inspector.loader import Machine
+from buildcfg.inspector.loader.rules import AnyProcess
 
 if TYPE_CHECKING:
     from packaging.requirements import Requirement
@@ -30,7 +30,9 @@ class EnvironmentSurvey:
         self.python = environment.python
         self.changed = ChangedFiles(environment)
         self.finder = Finder(self.python)
-        self.surroundings = Surroundings(Machine(), python=self.python)
+        self.target = _target_of(environment)
+        self.try_open = self.target.try_open
+        self.surroundings = Surroundings(self.target.machine, python=self.python)
         self.files = self.surroundings.machine.files
         current = [each for each in environment.distributions if each not in self.changed.stale]
         self._by_key = {each.key: each for each in reversed(current)}
@@ -38,16 +40,16 @@ class EnvironmentSurvey:
         self.visible = [each for each in current if self._by_key[each.key] is each]
         self._by_module = {name: each for each in reversed(current) for name in each.modules}
         self.requirements = functools.cache(self._requirements)
-        self.libraries = functools.cache(_libraries)
+        self.libraries = functools.cache(self.target.libraries)
         self.listing = functools.cache(_listing)
         self.owner = functools.cache(self._owner)
-        self._check_interpreter()
-        self.start = self.new_process()
+        if reason := self.target.why_not_modelled():
+            raise BuildcfgError(f"{self.python.executable} cannot be modelled: it {reason}")
+        self.start: AnyProcess = self.target.start
 
-    def new_process(self) -> Process:
-        return Process(
-            self.python.executable, self.environment.variables, self.surroundings.machine
-        )
+    def new_context(self, process: AnyProcess | None = None) -> AnyContext:
+        """By default, for a copy of the interpreter as it starts."""
+        return context_for(process or self.start.fork(), self.surroundings)
 
     def named(self, key: str) -> Distribution | None:
         """By a normalised name."""
@@ -78,20 +80,13 @@ class EnvironmentSurvey:
     def _requirements(self, distribution: Distribution) -> list["Requirement"]:
         return requirements_of(self.environment, distribution)
 
-    def _check_interpreter(self) -> None:
-        executable = self.python.executable
-        try:
-            reason = why_not_modelled(self.files.open(executable))
-        except ElfError as problem:
-            raise BuildcfgError(f"{executable} cannot be modelled: it {problem.reason}") from None
-        if reason:
-            raise BuildcfgError(f"{executable} cannot be modelled: it {reason}")
 
+def _target_of(environment: Environment) -> Target[Any, Any, Any]:
+    if not environment.python.is_for_windows:
+        return LinuxTarget(environment, Machine())
+    from buildcfg.environments.examine.model.windows_target import WindowsTarget
 
-def _libraries(distribution: Distribution) -> list[str]:
-    """Its extension modules and shared libraries, for any platform."""
-    paths = (path for path in distribution.files if ".so" in path or path.endswith(".pyd"))
-    return [p for p in paths if LIBRARY_NAME.search(os.path.basename(p)) or p.endswith(".pyd")]
+    return WindowsTarget(environment)
 
 
 def _listing(distribution: Distribution) -> str:

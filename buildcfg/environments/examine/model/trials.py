@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from buildcfg.base.paths import below
-from buildcfg.binaries.elf import ElfFile
+from buildcfg.binaries.binary import Binary
 from buildcfg.environments.examine.model import reasons
 from buildcfg.environments.examine.model.changed_files import module_stem
 from buildcfg.environments.examine.model.extension_imports import imports_of
@@ -64,7 +64,7 @@ class Trials:
 
     def _try_extension(self, call: Call) -> LoadAttempt | None:
         assert call.module
-        outcomes, file = self._outcomes, self._survey.files.try_open(call.library)
+        outcomes, file = self._outcomes, self._survey.try_open(call.library)
         if not _may_be_a_module(call.library, file):
             return None
         attempt = outcomes.process_of(call.module.partition(".")[0]).attempt(call)
@@ -83,7 +83,7 @@ class Trials:
                 return failed._replace(call=failed.call._replace(module=call.module))
         return outcomes.attempts.get(call.library)
 
-    def _imports_in_vain(self, extension: ElfFile) -> bool:
+    def _imports_in_vain(self, extension: Binary) -> bool:
         sure = (name for name, likelihood in imports_of(extension) if likelihood is Likelihood.SURE)
         return any(run is None or run.failure for run in map(self._outcomes.importer.follow, sure))
 
@@ -91,9 +91,10 @@ class Trials:
         """For a package that opens its library by a path that we could not work out."""
         for run in (run for run in self._reach.own_runs if run.name in self._distribution.modules):
             process = self._outcomes.process_of(run.top)
+            flags = self._survey.target.flags_of_ctypes
             for path in self._outcomes.importer.libraries.outermost(run.module):
                 if self._survey.owner(path) is self._distribution:
-                    attempt = process.attempt_after_preloads(process.attempt(Call(path)))
+                    attempt = process.attempt_after_preloads(process.attempt(Call(path, flags)))
                     if not attempt.load.unresolved:  # or else it is a plugin, and needs a host
                         yield attempt
 
@@ -119,9 +120,9 @@ class Trials:
             self.doubted_modules[next(iter(reach.own_runs)).name] = reach.own_failures
 
 
-def _may_be_a_module(path: str, file: ElfFile | None) -> bool:
+def _may_be_a_module(path: str, file: Binary | None) -> bool:
     """One that we may not read is left to the check of the files."""
     stem, _, suffix = os.path.basename(path).partition(".")
     if file:
-        return bool(file.find(f"PyInit_{stem}") or file.find(f"PyModExport_{stem}"))
+        return file.offers(f"PyInit_{stem}") or file.offers(f"PyModExport_{stem}")
     return suffix != "so" and (os.access(path, os.R_OK) or not os.path.exists(path))

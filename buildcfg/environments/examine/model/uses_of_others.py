@@ -47,7 +47,7 @@ class UsesOfOthers:
         attempt = self._attempts.get(run.names[owner].library)
         if not attempt or not attempt.load.root or attempt.load.failed or name.startswith("_"):
             return None
-        if any(member.file.find(name) for member in attempt.load.search_list):
+        if any(member.file.offers(name) for member in attempt.load.exporters):
             return None
         assert run.outline
         is_the_same = list(names_bound_in(run.outline.statements)).count(owner) == 1

@@ -6,11 +6,9 @@ here or changed, and packages whose libraries can reach the same state as those 
 """
 
 import os
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 
-from buildcfg.base.knowledge import knowledge
-from buildcfg.binaries.elf import ElfFile
-from buildcfg.binaries.elf import constants as c
+from buildcfg.binaries.binary import Binary
 from buildcfg.environments.examine.assessment import Assessment
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution, Installer, is_native_code
@@ -18,28 +16,17 @@ from buildcfg.environments.inventory.distributions import Distribution, Installe
 Group = list[Assessment]
 
 _UNTESTED, _STATIC_TLS = "untested", "static TLS"
-_SMALLEST_REGISTRY = 24  # bytes: a vector
 _CHEAP_IN_ANY_CASE = 32 << 20  # bytes of libraries in all
-_LARGEST_BINDINGS = 16 << 20
 _STATIC_TLS_RESERVE = 1600  # about what glibc leaves for dlopen
-_STANDARD = (
-    "_ZNSt",
-    "_ZSt",
-    "_ZZNSt",
-    "_ZZNKSt",
-    "_ZZSt",
-    "_ZNSs",
-    "_ZNSb",
-    "_ZN9__gnu_cxx",
-    "_ZZN9__gnu_cxx",
-)
 
 
 def is_untested(survey: EnvironmentSurvey, distribution: Distribution) -> bool:
     """Whether it was built on this machine, or changed since."""
     is_changed = any(is_native_code(each.path) for each in survey.changed.of(distribution))
     is_a_wheel = distribution.installer in (Installer.PIP, Installer.UV)
-    is_published = any("manylinux" in tag or tag.endswith("-any") for tag in distribution.tags)
+    is_published = any(
+        "manylinux" in tag or "-win" in tag or tag.endswith("-any") for tag in distribution.tags
+    )
     return is_changed or distribution.is_built_here or (is_a_wheel and not is_published)
 
 
@@ -59,10 +46,13 @@ def groups_to_check(
             continue
         own, borrowed = _files_of(survey, distribution, each)
         untested = is_untested(survey, distribution)
-        contacts: set[Hashable] = {*borrowed, *(state for file in own for state in _state_of(file))}
+        contacts: set[Hashable] = {
+            *(file.path for file in borrowed),
+            *(state for file in own for state in survey.target.shared_state(file)),
+        }
         if untested or borrowed:
             alone.add(each.metadata)
-        if size := sum(map(_static_tls, own)):
+        if size := sum(map(survey.target.static_tls, own)):
             contacts.add(_STATIC_TLS)
             tls += size
         for contact in contacts | ({_UNTESTED} if untested else set()):
@@ -82,40 +72,20 @@ def groups_to_check(
 def _total_size(survey: EnvironmentSurvey, assessments: Group) -> int:
     loads = (load for each in assessments for load in each.loads)
     paths = {path for load in loads for path in (load.call.library, *load.libraries.values())}
-    return sum(len(file.data) for file in set(map(survey.files.try_open, paths)) if file)
+    return sum(len(file.data) for file in set(map(survey.try_open, paths)) if file)
 
 
 def _files_of(
     survey: EnvironmentSurvey, distribution: Distribution, assessment: Assessment
-) -> tuple[list[ElfFile], list[ElfFile]]:
+) -> tuple[list[Binary], list[Binary]]:
     """What its import loads: its own files, and the C++ libraries of other packages."""
     loads = [load for load in assessment.loads if not load.call.trial]
     paths = {path for load in loads for path in (load.call.library, *load.libraries.values())}
     own, borrowed = [], []
     for path in sorted(filter(os.path.isabs, paths)):
-        owner, file = survey.owner(path), survey.files.try_open(path)
+        owner, file = survey.owner(path), survey.try_open(path)
         if file and owner is distribution:
             own.append(file)
-        elif (
-            file and owner and any(name.startswith(("libstdc++", "libc++")) for name in file.needed)
-        ):
+        elif file and owner and survey.target.is_cxx(file):
             borrowed.append(file)
     return own, borrowed
-
-
-def _state_of(file: ElfFile) -> Iterator[Hashable]:
-    """What every file that has it shares, even across RTLD_LOCAL."""
-    for symbol in file.symbols.select(bindings=[c.STB_GNU_UNIQUE]):
-        may_be_registry = symbol.size >= _SMALLEST_REGISTRY and not symbol.name.startswith(
-            _STANDARD
-        )
-        if may_be_registry and file.offset_of(symbol.value) is None:  # it starts as zeros
-            yield symbol.name
-    for binder in knowledge("binders").values() if len(file.data) < _LARGEST_BINDINGS else ():
-        if (address := file.constant(binder["registry_prefix"].encode())) is not None:
-            yield file.read(address, 256).partition(b"\0")[0]
-
-
-def _static_tls(file: ElfFile) -> int:
-    segment = file.segment(c.PT_TLS)
-    return segment.memory_size if segment and file.flags & c.DF_STATIC_TLS else 0

@@ -13,7 +13,6 @@ from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.assessment import Assessment, OwnLoad, in_words
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.remedies import NewerLibrary, Realign, Remedy
-from buildcfg.inspector.checks import Context, Stage
 from buildcfg.inspector.checks.common.renamed import is_renamed
 from buildcfg.inspector.checks.selection import check_load
 from buildcfg.inspector.inputs.steps import Call, Likelihood
@@ -89,7 +88,7 @@ def _ordinary_loads(assessment: Assessment) -> list[OwnLoad]:
 
 
 def _differ(survey: EnvironmentSurvey, paths: list[str]) -> bool:
-    return len({survey.files.try_open(path) for path in paths}) > 1
+    return len({survey.try_open(path) for path in paths}) > 1
 
 
 def _pairs(
@@ -108,14 +107,18 @@ def _pairs(
 
 
 def _failure(survey: EnvironmentSurvey, first: _User, second: _User) -> tuple[Call, Fault] | None:
-    context = Context(survey.start.fork(), survey.surroundings)
+    context, stages = survey.new_context(), survey.target.stages_for_pairs
     for call in (*_before(first), first.loads[0].call, *_before(second)):
         call.make(context.process)
-    for call, _ in second.loads[:_MOST_LOADS_TRIED]:
+    theirs = {first.loads[0].call.library, *first.loads[0].libraries.values()}
+    for call, own in second.loads[:_MOST_LOADS_TRIED]:
         load = call.make(context.process)
-        if load.failed and not load.missing:
-            faults = check_load(context, load, [Stage.LOADING])
-            return next(((call, f) for f in faults if f.severity is Severity.ERROR), None)
+        taken = theirs.difference(own.values())
+        for fault in check_load(context, load, stages) if load.bound else ():
+            is_theirs = not taken.isdisjoint((*fault.objects, *fault.suspects))
+            is_fatal = load.failed and fault.severity is Severity.ERROR
+            if is_fatal or (not load.failed and is_theirs and fault.severity is not Severity.NOTE):
+                return call, fault
     return None
 
 

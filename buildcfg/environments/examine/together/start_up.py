@@ -1,17 +1,21 @@
 """Runs the checks that bind every symbol and interpret start-up code, on a group of packages."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING, cast
 
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.assessment import Assessment, in_words
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.examine.together.contacts import Group, is_untested
 from buildcfg.environments.examine.together.pairs import FailTogether, for_a_pair, module_of
-from buildcfg.inspector.checks import Context, Stage
+from buildcfg.inspector.checks import AnyContext, Stage
 from buildcfg.inspector.checks.selection import check_load
 from buildcfg.inspector.inputs.steps import Call
 from buildcfg.inspector.loader import Load
 from buildcfg.report import Fault, Severity
+
+if TYPE_CHECKING:
+    from buildcfg.environments.examine.model.target import EitherLoad
 
 # What the loader and the checks of single files find has been found for each package alone.
 _DEEP = (Stage.BINDING, Stage.STARTUP)
@@ -27,21 +31,23 @@ def check_together(survey: EnvironmentSurvey, group: Group) -> tuple[list[Diagno
     return found, context.unchecked
 
 
-def _new_context(survey: EnvironmentSurvey) -> Context:
-    context = Context(survey.new_process(), survey.surroundings)
+def _new_context(survey: EnvironmentSurvey) -> AnyContext:
+    context = survey.new_context(survey.target.new_process())
     check_load(context, context.process.loads[0], _DEEP)
     return context
 
 
-def _faults(context: Context, group: Group) -> Iterator[tuple[Assessment, Call, Load, Fault]]:
+def _faults(
+    context: AnyContext, group: Group
+) -> Iterator[tuple[Assessment, Call, "EitherLoad", Fault]]:
     made = set()
     for each in group:
         own = [load.call for load in each.loads if not load.call.trial]
         for call in (*each.preloads, *(own or [load.call for load in each.loads[:_MOST_TRIALS]])):
             if call.library not in made:
                 made.add(call.library)
-                load = call.make(context.process)
-                stages = [Stage.LOADING] if load.tls_overflow else _DEEP
+                load = cast("EitherLoad", call.make(context.process))
+                stages = [Stage.LOADING] if isinstance(load, Load) and load.tls_overflow else _DEEP
                 yield from ((each, call, load, f) for f in check_load(context, load, stages))
 
 
@@ -50,7 +56,7 @@ def _diagnosis(
     group: Group,
     victim: Assessment,
     call: Call,
-    load: Load,
+    load: "EitherLoad",
     fault: Fault,
 ) -> Diagnosis:
     from buildcfg.environments.examine.blame.load_blame import blame_fault
