@@ -10,6 +10,7 @@ from buildcfg.base.commands import CommandResult, CommandRunner
 from buildcfg.base.resources import usable_cpus
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.examination import Examination
+from buildcfg.environments.examine.merging import rank
 from buildcfg.environments.inventory.distributions import is_native_code
 from buildcfg.environments.inventory.environment import Environment
 from buildcfg.report import Fault, Finding, Severity, Wording
@@ -69,7 +70,7 @@ def confirm(
     explained = {metadata for each in errors for metadata in (*each.culprits, *each.affected)}
     for each in (each for each, works in imports.items() if not (works or each in explained)):
         settled.append(_unforeseen(each, ReallyImported(modules[each], results[modules[each]])))
-    examination.diagnoses = sorted(settled, key=lambda d: list(Severity).index(d.fault.severity))
+    examination.diagnoses = sorted(settled, key=rank)
     return imports
 
 

@@ -43,14 +43,8 @@ replace() {
 project() {
   mkdir -p "$1/src/$1"
   touch "$1/src/$1/__init__.py"
-  cat >"$1/pyproject.toml" <<END
-[build-system]
-requires = ["setuptools==75.6.0"]
-build-backend = "setuptools.build_meta"
-
-[project]
-name = "$1"
-version = "1.0"
+  pyproject "$1" setuptools==75.6.0 setuptools.build_meta
+  cat >>"$1/pyproject.toml" <<END
 dependencies = [${2:+\"$2\"}]
 
 [tool.setuptools.package-data]
@@ -116,6 +110,11 @@ backend_project() {
   mkdir -p "$1/src/$1"
   echo "from . import _native" >"$1/src/$1/__init__.py"
   native_module <<<'static void start(void) {}' >"$1/native.c"
+  pyproject "$@"
+}
+
+# pyproject NAME REQUIREMENT BACKEND
+pyproject() {
   cat >"$1/pyproject.toml" <<END
 [build-system]
 requires = ["$2"]

@@ -38,3 +38,8 @@ def release_of(name: str) -> str | None:
             if numbers[-1] in releases:
                 return f"the libstdc++ of GCC {releases[numbers[-1]]}"
     return None
+
+
+def numbers_in(release: str) -> tuple[int, ...]:
+    """(1, 26, 4) for "1.26.4". It takes any text, as a package's own version may be."""
+    return tuple(map(int, re.findall(r"\d{1,9}", release)))

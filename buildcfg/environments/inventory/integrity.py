@@ -98,17 +98,6 @@ def differs(owner: Distribution | CondaPackage, path: str) -> bool:
         return False
 
 
-def shared_files(
-    environment: Environment, *, identical: bool = False
-) -> dict[tuple[Distribution, ...], list[str]]:
-    """The paths that several distributions list with different contents, or else with the same."""
-    shared: dict[tuple[Distribution, ...], list[str]] = {}
-    for path, owners in environment.listed_twice.items():
-        if _disagree(owners, path) != identical:
-            shared.setdefault(owners, []).append(path)
-    return shared
-
-
 def _disagree(owners: tuple[Distribution, ...], path: str) -> bool:
     records = [each.files[path] for each in owners]
     sizes = {record.size for record in records if record.size is not None}

@@ -10,10 +10,11 @@ import sys
 import pytest
 from virtual_environments import VirtualEnvironment, let_the_clock_tick, make_wheel
 
+from buildcfg.environments.examine.model.changed_files import ChangedFiles
 from buildcfg.environments.inventory import digests
 from buildcfg.environments.inventory.distributions import Installer, Origin
 from buildcfg.environments.inventory.environment import take_inventory
-from buildcfg.environments.inventory.integrity import changes, differs, shared_files
+from buildcfg.environments.inventory.integrity import changes, differs
 from buildcfg.environments.inventory.requirements import requirements_of
 from buildcfg.inspector.installed.python import ask_interpreter
 
@@ -246,10 +247,11 @@ def test_an_untouched_file_is_not_hashed(installed, monkeypatch):
 def test_two_distributions_that_own_one_file(installed):
     environment = installed.inventory()
     twins = tuple(map(environment.named, ("twin", "twin-lite")))
-    assert shared_files(environment) == {twins: [f"{installed.site}/twin/__init__.py"]}
-    assert shared_files(environment, identical=True) == {twins: [f"{installed.site}/twin/same.py"]}
+    assert environment.listed_twice[f"{installed.site}/twin/same.py"] == twins
     loser = "twin" if installed.evaluate("__import__('twin').x") == 2 else "twin-lite"
     assert [each.name for each in twins if changes(environment, each)] == [loser]
+    overwritten = {environment.named(loser): [f"{installed.site}/twin/__init__.py"]}
+    assert ChangedFiles(environment).overwritten == overwritten
 
 
 def conda_record(env, name, paths):

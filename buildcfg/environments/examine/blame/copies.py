@@ -1,11 +1,11 @@
 """Two copies of one thing: a module that hides another, and a file that two distributions own."""
 
 import os
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from buildcfg.base.paths import below, native, slashed, under
+from buildcfg.binaries.names.releases import numbers_in
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.model.changed_files import module_stem
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
@@ -72,12 +72,15 @@ class Hidden(NamedTuple):
 def without_python_path(
     survey: EnvironmentSurvey, owner: Distribution | None
 ) -> SetVariable | None:
+    return without_folder(survey, "PYTHONPATH", owner.site) if owner else None
+
+
+def without_folder(survey: EnvironmentSurvey, variable: str, folder: str) -> SetVariable | None:
+    """None if that list of folders does not have it."""
     separator = ";" if survey.python.is_for_windows else ":"
-    folders = survey.environment.variables.get("PYTHONPATH", "").split(separator)
-    kept = [
-        each for each in folders if not (owner and each and os.path.abspath(each) == owner.site)
-    ]
-    return SetVariable("PYTHONPATH", separator.join(kept) or None) if kept != folders else None
+    folders = list(filter(None, survey.environment.variables.get(variable, "").split(separator)))
+    kept = [each for each in folders if os.path.abspath(each) != os.path.abspath(folder)]
+    return SetVariable(variable, separator.join(kept) or None) if kept != folders else None
 
 
 def hiding(survey: EnvironmentSurvey, module: Module, fails: bool = False) -> Hidden | None:
@@ -213,7 +216,7 @@ def find_twins(survey: EnvironmentSurvey) -> list[Twins]:
 def _claim(survey: EnvironmentSurvey, twin: Distribution) -> tuple[object, ...]:
     """The one to keep is the one that more depends on, then the later release, then the larger."""
     wanted = (normalised(r.name) for each in survey.visible for r in survey.requirements(each))
-    release = tuple(map(int, re.findall(r"\d{1,9}", twin.version)))
+    release = numbers_in(twin.version)
     size = sum(file.size or 0 for file in twin.files.values())
     return twin.key in wanted, len(twin.modules), release, size
 

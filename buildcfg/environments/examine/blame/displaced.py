@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from buildcfg.environments.diagnosis import Diagnosis
+from buildcfg.environments.examine.blame.copies import without_folder
 from buildcfg.environments.examine.model.outcomes import EnvironmentOutcomes
 from buildcfg.environments.examine.model.processes import LoadAttempt
 from buildcfg.environments.inventory.distributions import Distribution
@@ -48,11 +49,10 @@ def displaced_libraries(
 
 def _diagnosis(outcomes: EnvironmentOutcomes, cause: InPlaceOfOwn) -> Diagnosis:
     """That conda's Python brings its own zlib or OpenSSL first is usual, and mostly works."""
-    from buildcfg.environments.examine.blame.load_blame import without_folder
-
     place, paths = cause.loaded.place, (cause.loaded.path, cause.own)
     is_chosen = place.rule is SearchRule.LIBRARY_PATH
     severity = Severity.WARNING if is_chosen else Severity.NOTE
     fault = Fault("multiple-versions", severity, cause, paths, keys=(cause.loaded.requested,))
-    remedies = (without_folder(outcomes.survey, place.folder),) if is_chosen else ()
+    remedy = without_folder(outcomes.survey, "LD_LIBRARY_PATH", place.folder)
+    remedies = (remedy,) if is_chosen and remedy else ()
     return Diagnosis(fault, (cause.distribution.metadata,), remedies)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from buildcfg.base.paths import under
 from buildcfg.environments.diagnosis import Diagnosis
-from buildcfg.environments.examine.blame.copies import leftover
+from buildcfg.environments.examine.blame.copies import leftover, without_folder
 from buildcfg.environments.examine.blame.damage import proven_damage
 from buildcfg.environments.examine.blame.mismatches import installing_again, mismatch
 from buildcfg.environments.examine.blame.unmet import LeadsWith, unmet_by
@@ -22,7 +22,6 @@ from buildcfg.environments.remedies import (
     ReinstallOwner,
     Remedy,
     Require,
-    SetVariable,
     SystemLibraries,
 )
 from buildcfg.inspector.checks.causes.absent_library import NotInstalled, OffThePath
@@ -215,10 +214,4 @@ def _out_of_reach(
 def _if_on_library_path(survey: EnvironmentSurvey, member: LoadedObject) -> Remedy | None:
     if member.place.rule is not SearchRule.LIBRARY_PATH:
         return None
-    return without_folder(survey, member.place.folder)
-
-
-def without_folder(survey: EnvironmentSurvey, folder: str) -> SetVariable:
-    folders = survey.environment.variables.get("LD_LIBRARY_PATH", "").split(":")
-    kept = [each for each in folders if each and os.path.abspath(each) != os.path.abspath(folder)]
-    return SetVariable("LD_LIBRARY_PATH", ":".join(kept) or None)
+    return without_folder(survey, "LD_LIBRARY_PATH", member.place.folder)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 
 from buildcfg.base.knowledge import knowledge
+from buildcfg.binaries.names.releases import numbers_in
 from buildcfg.environments.examine.model.module_names import Lack, ModuleNames
 from buildcfg.environments.examine.model.processes import LoadAttempt
 from buildcfg.environments.examine.model.reasons import (
@@ -63,9 +64,9 @@ class UsesOfOthers:
             since = entry["since"]
             if name not in entry["names"]:
                 continue
-            if provider.is_standard and self._survey.python.version >= _numbers(since):
+            if provider.is_standard and self._survey.python.version >= numbers_in(since):
                 return NoSuchName(provider, name)
-            if owner and _release(owner) >= _numbers(since):
+            if owner and _release(owner) >= numbers_in(since):
                 what = f"uses {provider.name}.{name}, which {owner} no longer has"
                 effect = f"`{name}` was removed in {owner.name} {since}"
                 return NeedsOtherRelease(owner.name, f"<{since}", what, effect)
@@ -83,7 +84,7 @@ class UsesOfOthers:
             if not (owner and found) or self._survey.owner_of_run(run) is owner:
                 continue
             limit = found.expand(rule["limit"].encode()).decode()
-            is_lower = _release(owner) < _numbers(limit)
+            is_lower = _release(owner) < numbers_in(limit)
             if (
                 is_lower == (rule["relation"] == ">=")
                 and rule["imports"].encode() in run.outline.text
@@ -102,9 +103,5 @@ def _sets_it(run: ModuleRun, owner: str, name: str) -> bool:
     return f"{owner}.{name} =".encode() in text or b"setattr(" + owner.encode() in text
 
 
-def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d{1,9}", version)[:3]))
-
-
 def _release(distribution: Distribution) -> tuple[int, ...]:
-    return _numbers(distribution.version)
+    return numbers_in(distribution.version)[:3]

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.binary import Binary
+from buildcfg.binaries.names.releases import numbers_in
 from buildcfg.inspector.checks.common.evidence import route_to
 from buildcfg.inspector.checks.context import AnyContext
 from buildcfg.inspector.installed.libraries import package_folder
@@ -71,7 +72,9 @@ def check_numpy(context: AnyContext, extension: AnyObject) -> Iterator[Fault]:
     if found is None or extension.path.startswith(found[0]):
         return
     folder, installed = found
-    if (target := _stated_target(extension.file)) and _numbers(installed) < _numbers(target):
+    if (target := _stated_target(extension.file)) and numbers_in(installed)[:2] < numbers_in(
+        target
+    ):
         effect = f"module was compiled against the C-API of NumPy {target}"
         newer = NeedsNewerNumpy(extension, installed, f">={target}", effect)
         yield _fault(context, newer, extension, folder)
@@ -134,10 +137,6 @@ def _stated_target(file: Binary) -> str | None:
     address = file.constant(start)
     found = re.match(rb"\d+\.\d+", file.read(address + len(start), 16)) if address else None
     return found[0].decode() if found else None
-
-
-def _numbers(release: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d{1,9}", release)[:2]]
 
 
 def _api_version_needed(file: Binary) -> int:
