@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 
 from buildcfg.base.errors import BuildcfgError
 from buildcfg.base.host import ON_WINDOWS
@@ -16,7 +15,7 @@ from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.inventory.environment import Environment, take_inventory
 from buildcfg.environments.request import DoctorRequest
 from buildcfg.inspector.installed.python import Interpreter
-from buildcfg.report import Severity
+from buildcfg.report import Severity, Wording
 from buildcfg.report.catalogue import known_code
 from buildcfg.report.packages import (
     EnvironmentReport,
@@ -129,7 +128,7 @@ def _finding(environment: Environment, diagnosis: Diagnosis, cure: Prescription)
     def names(folders: Sequence[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(environment.at(folder).name for folder in folders))
 
-    summary, _, for_maintainers, workarounds = diagnosis.fault.wording()
+    summary, evidence, for_maintainers, workarounds = diagnosis.fault.wording()
     for site in {each.site for each in environment.distributions}:
         summary = summary.replace(under(site), "")
     # The planned commands know the other packages, which the inspector's workarounds do not.
@@ -139,7 +138,7 @@ def _finding(environment: Environment, diagnosis: Diagnosis, cure: Prescription)
         fix = (*cure.advice, *for_maintainers)
     else:
         fix = (*workarounds, *for_maintainers, *cure.advice)
-    finding = replace(diagnosis.fault.finding(), summary=summary, fix=fix)
+    finding = diagnosis.fault.finding(Wording(summary, evidence, fix))
     return PackageFinding(
         **vars(finding),
         packages=(*names(diagnosis.culprits), *diagnosis.outsiders),

@@ -74,8 +74,9 @@ class Fault(NamedTuple):
             wording = remark.amend(wording)
         return wording
 
-    def finding(self) -> Finding:
-        summary, evidence, fix, workarounds = self.wording()
+    def finding(self, wording: Wording | None = None) -> Finding:
+        """`wording` takes the place of its own."""
+        summary, evidence, fix, workarounds = wording or self.wording()
         return Finding(
             self.code,
             self.severity,

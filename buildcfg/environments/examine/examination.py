@@ -48,11 +48,12 @@ def examine(
     survey = EnvironmentSurvey(environment, asked)
     keys = {each.key for each in distributions}
     chosen = [each for each in survey.visible if each.key in keys or not keys]
-    assessments = _assess_all(survey, chosen, progress)
+    outcomes = EnvironmentOutcomes(survey)
+    assessments = _assess_all(outcomes, chosen, progress)
     if keys:  # what they import can break them too
         used = {metadata for each in assessments for metadata in each.uses}
         more = [each for each in survey.visible if each.metadata in used and each.key not in keys]
-        assessments += _assess_all(survey, more, progress)
+        assessments += _assess_all(outcomes, more, progress)
     examined = [environment.at(each.metadata) for each in assessments]
     result = Examination(chosen, survey.target.description)
     found = [diagnosis for each in assessments for diagnosis in each.diagnoses]
@@ -78,11 +79,10 @@ def examine(
 
 
 def _assess_all(
-    survey: EnvironmentSurvey, distributions: list[Distribution], progress: Progress
+    outcomes: EnvironmentOutcomes, distributions: list[Distribution], progress: Progress
 ) -> list[Assessment]:
-    outcomes = EnvironmentOutcomes(survey)
     done: dict[str, Assessment] = {}
-    common, batches = batches_of(survey, distributions, usable_cpus())
+    common, batches = batches_of(outcomes.survey, distributions, usable_cpus())
     job = partial(assess, outcomes)
     for assessment in chain(map(job, common), in_workers(batches, job)):
         done[assessment.metadata] = assessment

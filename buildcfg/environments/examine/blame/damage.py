@@ -74,8 +74,9 @@ def unproven_damage(
     survey: EnvironmentSurvey, distributions: Sequence[Distribution]
 ) -> Iterator[Diagnosis]:
     """One for all that may matter, since one script or accident is the likely cause, and a note."""
-    distributions = [each for each in distributions if not why_unreadable(survey, each)]
-    grave = {each: found for each in distributions if (found := _that_matter(survey, each))}
+    mattering = {each: _that_matter(survey, each) for each in distributions}
+    distributions = [each for each, found in mattering.items() if not _why_unreadable(found)]
+    grave = {each: mattering[each] for each in distributions if mattering[each]}
     slight = {
         each: found
         for each in distributions
@@ -93,7 +94,11 @@ def unproven_damage(
 
 
 def why_unreadable(survey: EnvironmentSurvey, distribution: Distribution) -> str | None:
-    for change in _that_matter(survey, distribution):
+    return _why_unreadable(_that_matter(survey, distribution))
+
+
+def _why_unreadable(changes: list[Change]) -> str | None:
+    for change in changes:
         if change.kind in (ChangeKind.UNREADABLE, ChangeKind.DANGLING):
             return _described(change, change.path)
     return None
@@ -106,8 +111,7 @@ def _that_matter(survey: EnvironmentSurvey, owner: Owner) -> list[Change]:
         changes = [c for c in changes if _is_needed(owner, c.path) and not _is_harmless(c)]
     libraries = {change for change in changes if is_native_code(change.path)}
     if libraries:
-        stripped = _stripped(survey)
-        changes = [change for change in changes if change.path not in stripped]
+        changes = [change for change in changes if change.path not in survey.stripped]
     return sorted(changes, key=lambda c: (c not in libraries, not c.path.endswith(".py")))
 
 
@@ -130,20 +134,3 @@ def _is_harmless(change: Change) -> bool:
     is_code = change.path.endswith(".py") or is_native_code(change.path)
     has_grown = (change.size or 0) > (change.recorded_size or 0)
     return change.kind is ChangeKind.DIFFERS and has_grown and not is_code
-
-
-def _stripped(survey: EnvironmentSurvey) -> set[str]:
-    """One alone may as well be a file of another release."""
-    changes = (change for each in survey.visible for change in survey.changed.of(each))
-    paths = {each.path for each in changes if ".so" in each.path and _may_be_stripped(survey, each)}
-    return paths if len(paths) > 1 else set()
-
-
-def _may_be_stripped(survey: EnvironmentSurvey, change: Change) -> bool:
-    file = survey.files.try_open(change.path) if change.kind is ChangeKind.DIFFERS else None
-    return (
-        file is not None
-        and bool(file.sections)
-        and ".debug_info" not in file.sections
-        and (change.size != change.recorded_size or ".symtab" not in file.sections)
-    )

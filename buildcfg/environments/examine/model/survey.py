@@ -11,6 +11,7 @@ from buildcfg.environments.examine.model.linux_target import LinuxTarget
 from buildcfg.environments.examine.model.target import Target
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.inventory.environment import Environment
+from buildcfg.environments.inventory.integrity import Change, ChangeKind
 from buildcfg.environments.inventory.requirements import requirements_of
 from buildcfg.inspector.checks.context import AnyContext, context_for
 from buildcfg.inspector.inputs.modules import Finder
@@ -50,6 +51,24 @@ class EnvironmentSurvey:
     def new_context(self, process: AnyProcess | None = None) -> AnyContext:
         """By default, for a copy of the interpreter as it starts."""
         return context_for(process or self.start.fork(), self.surroundings)
+
+    @functools.cached_property
+    def stripped(self) -> set[str]:
+        """The libraries that differ as by `strip`. One alone may as well be of another release."""
+        changes = (change for each in self.visible for change in self.changed.of(each))
+        paths = {
+            each.path for each in changes if ".so" in each.path and self._may_be_stripped(each)
+        }
+        return paths if len(paths) > 1 else set()
+
+    def _may_be_stripped(self, change: Change) -> bool:
+        file = self.files.try_open(change.path) if change.kind is ChangeKind.DIFFERS else None
+        return (
+            file is not None
+            and bool(file.sections)
+            and ".debug_info" not in file.sections
+            and (change.size != change.recorded_size or ".symtab" not in file.sections)
+        )
 
     def named(self, key: str) -> Distribution | None:
         """By a normalised name."""
