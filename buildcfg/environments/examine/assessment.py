@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from buildcfg.environments.diagnosis import Diagnosis
+from buildcfg.environments.inventory.redistributables import is_redistributable
 from buildcfg.environments.remedies import SystemLibraries
 from buildcfg.inspector.checks.package_cures import PackageCure
 from buildcfg.inspector.inputs.steps import Call
@@ -51,12 +52,14 @@ class Assessment:
         return (*self.modules, *(load.call.module for load in simplest if load.call.module))
 
 
-def in_words(diagnosis: Diagnosis) -> Diagnosis:
+def in_words(diagnosis: Diagnosis, cause: Hashable = None) -> Diagnosis:
     """Diagnoses with one identity have one cause: the same fault of the same package, one cure."""
     fault = diagnosis.fault
     identity: Hashable = (diagnosis.culprits, diagnosis.remedies or fault.keys)
     if any(isinstance(remedy, SystemLibraries) for remedy in diagnosis.remedies):
         identity = (diagnosis.culprits, fault.severity)  # one command installs them all
+        if fault.keys and all(map(is_redistributable, fault.keys)):
+            identity = fault.severity  # for every package that needs it
     if diagnosis.outsiders or not diagnosis.culprits:
         identity = (diagnosis.outsiders, fault.keys[:1])
     # The doctor's own commands take the place of the inspector's advice on packages.
@@ -65,6 +68,6 @@ def in_words(diagnosis: Diagnosis) -> Diagnosis:
         cause=Worded(fault._replace(remarks=kept).wording()),
         remarks=(),
         subject=None,
-        group=identity,
+        group=cause or identity,
     )
     return diagnosis._replace(fault=worded)

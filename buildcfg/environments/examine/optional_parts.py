@@ -113,13 +113,15 @@ class OptionalParts:
         return attempt is min(self._failed, key=lambda each: len(each.load.missing))
 
     def _of_a_mismatch(self, attempt: LoadAttempt) -> Iterator[Diagnosis]:
-        """Of an extension that loads, only a mismatch with NumPy or Python matters."""
+        """Of a part that loads, only a mismatch matters, or a runtime that may be absent."""
         for fault in attempt.faults:
-            if fault.code == "header-library-mismatch" and attempt.call.module:
+            is_a_lack = fault.code == "missing-library" and self._is_a_front
+            module = attempt.call.module
+            if is_a_lack or (module and fault.code == "header-library-mismatch"):
                 from buildcfg.environments.examine.blame.load_blame import blame_fault
 
                 found = blame_fault(self._survey, fault, attempt.load, self._distribution)
-                yield found._replace(imports=(attempt.call.module,))
+                yield found._replace(imports=(module,) if module else ())
 
     def _of_failed_imports(self) -> Iterator[Diagnosis]:
         survey, distribution, trials = self._survey, self._distribution, self._trials

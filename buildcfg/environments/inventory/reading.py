@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Sequence
 
+from buildcfg.base.knowledge import knowledge
 from buildcfg.base.paths import under
 from buildcfg.environments.inventory import metadata as files_of
 from buildcfg.environments.inventory.distributions import (
@@ -146,7 +147,12 @@ class DistributionReader:
         if each.is_editable:
             modules = editable_modules(self._python, each)
         else:
-            modules = modules_among(each.files, each.site, each.name)
+            known = (
+                knowledge("distributions")["main-modules"].get(each.key)
+                if self._python.is_for_windows
+                else None
+            )
+            modules = known or modules_among(each.files, each.site, each.name)
             if not modules and (not each.files or each.system_package):
                 tops = files_of.lines_of(f"{each.metadata}/top_level.txt")
                 guesses = [each.name, each.key.replace("-", "_")]

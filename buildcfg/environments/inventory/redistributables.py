@@ -6,7 +6,7 @@ from buildcfg.base.knowledge import knowledge
 
 
 def is_redistributable(name: str) -> bool:
-    return redistributable_with(name) is not None
+    return name.lower().endswith(".dll") and redistributable_with(name) is not None
 
 
 def redistributable_with(name: str) -> dict[str, str] | None:

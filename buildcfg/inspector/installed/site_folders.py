@@ -6,7 +6,7 @@ runs it at every start. The usual ones are recognised here, and the others are r
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from buildcfg.base.paths import under
@@ -24,7 +24,14 @@ _DISTUTILS_DEFAULT = r"os\.environ\.get\(var, '(\w+)'\).*_distutils_hack"
 
 
 class SitePaths:
-    def __init__(self, path: Iterable[str], variables: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        path: Iterable[str],
+        variables: Mapping[str, str],
+        locate: Callable[[str, str], str | None] | None = None,
+    ) -> None:
+        """`locate` finds a folder by its spelling and where that is relative to."""
+        self._locate = locate or (lambda line, site: os.path.normpath(os.path.join(site, line)))
         self.path = list(dict.fromkeys(path))
         self.redirects: list[Redirect] = []
         self.hooks: dict[str, str] = {}
@@ -57,8 +64,8 @@ class SitePaths:
                 if not (self._edits_the_path(line) or self._adds_a_hook(line, pth)):
                     self.hooks[line] = pth
             elif line and not line.startswith("#"):
-                folder = os.path.normpath(os.path.join(os.path.dirname(pth), line))
-                if os.path.exists(folder):
+                folder = self._locate(line, os.path.dirname(pth))
+                if folder and os.path.exists(folder):
                     self._append(folder)
 
     def _edits_the_path(self, line: str) -> bool:

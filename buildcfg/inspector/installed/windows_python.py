@@ -166,7 +166,9 @@ def _search_path(
         lines = [line for line in _lines_of(fixed) if line and not line.startswith("#")]
         folders = (system.local_path(line, base) for line in lines if line != "import site")
         standard = list(filter(None, folders))
-        return standard, SitePaths(standard, variables) if "import site" in lines else None
+        return standard, SitePaths(
+            standard, variables, system.local_path
+        ) if "import site" in lines else None
     else:
         names = (f"python{release.tag}.zip", "DLLs", "Lib", ".")
         standard = list(filter(None, (system.find(base, name) for name in names)))
@@ -174,7 +176,7 @@ def _search_path(
     is_ours = not ON_WINDOWS and listed == os.environ.get("PYTHONPATH")
     entries = [] if is_ours else filter(None, listed.split(";"))
     first = filter(None, (system.local_path(entry, os.getcwd()) for entry in entries))
-    return standard, SitePaths([*first, *standard], variables)
+    return standard, SitePaths([*first, *standard], variables, system.local_path)
 
 
 def _sites(

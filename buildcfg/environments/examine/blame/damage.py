@@ -11,6 +11,7 @@ from buildcfg.environments.examine.model.changed_files import OwnedChange, Owner
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution, is_native_code
 from buildcfg.environments.inventory.integrity import Change, ChangeKind
+from buildcfg.environments.inventory.redistributables import is_redistributable
 from buildcfg.environments.remedies import Reinstall, ReinstallOwner
 from buildcfg.report import Fault, Severity, Wording
 from buildcfg.report.wording import count, listing
@@ -128,7 +129,10 @@ def _is_needed(owner: Distribution, path: str) -> bool:
 
 
 def _is_harmless(change: Change) -> bool:
-    """An empty __init__.py that a neighbour took with it, or data that was added to."""
+    """An empty __init__.py that a neighbour took with it, data that was added to, or a private
+    copy of a runtime that was taken out."""
+    if change.kind is ChangeKind.MISSING and is_redistributable(os.path.basename(change.path)):
+        return True
     if change.kind is ChangeKind.MISSING and os.path.basename(change.path) == "__init__.py":
         return change.recorded_size == 0
     is_code = change.path.endswith(".py") or is_native_code(change.path)

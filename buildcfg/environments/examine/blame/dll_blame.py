@@ -21,6 +21,7 @@ from buildcfg.environments.remedies import (
     SystemLibraries,
 )
 from buildcfg.inspector.loader.windows import Dll, DllLoad, DllRule, MissingDll
+from buildcfg.inspector.loader.windows.system import listed
 from buildcfg.report import Fault
 
 _OF_PYTHON = re.compile(r"python3\d*t?(_d)?\.dll", re.IGNORECASE)
@@ -32,9 +33,9 @@ def blame_dll_fault(
 ) -> Diagnosis:
     if stray := next(filter(None, (leftover(survey, path) for path in fault.objects)), None):
         return _with(fault, user, MoveAside(stray))
-    named = {os.path.basename(each).lower() for each in (*fault.keys, *fault.objects)}
-    lacks = [each for each in load.missing if os.path.basename(each.name).lower() in named]
-    if lacks := lacks or load.missing:
+    named = {os.path.basename(each).lower() for each in fault.keys}
+    absent = (*load.missing, *load.presumed)
+    if lacks := [each for each in absent if os.path.basename(each.name).lower() in named]:
         return _not_found(survey, fault, lacks, user)
     others = (*fault.objects[1:], *fault.suspects)
     members = [member for path in others for member in load.search_list if member.path == path]
@@ -123,7 +124,8 @@ def _unfit(
         return None if owner is user else mismatch(survey, fault, user, [owner])
     is_the_systems = provider.place.rule in (DllRule.SYSTEM, DllRule.WINDOWS_FOLDER)
     is_managed = is_the_systems or survey.environment.conda_owner(path)
-    if not is_managed and name.lower() in survey.environment.dlls:
+    hides_windows = name.lower() in listed("own") and not is_the_systems
+    if hides_windows or (not is_managed and name.lower() in survey.environment.dlls):
         return _with(fault, user, MoveAside(path))
     if user.is_built_here and not is_redistributable(name):
         return None

@@ -26,6 +26,7 @@ _STANDARD = (
 
 
 class LinuxTarget(Target[Process, Load, ElfFile]):
+    stages = (Stage.LOADING, Stage.FILES)
     stages_for_pairs = (Stage.LOADING,)
     flags_of_ctypes, flags_to_preload = c.RTLD_LOCAL, c.RTLD_GLOBAL
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
-from buildcfg.inspector.checks import Stage
 from buildcfg.inspector.checks.imports import check_entry_point
 from buildcfg.inspector.checks.selection import check_load
 from buildcfg.inspector.inputs.source.runs import Edge, ModuleRun
@@ -17,7 +16,6 @@ from buildcfg.report import Fault, Severity
 if TYPE_CHECKING:
     from buildcfg.environments.examine.model.target import EitherLoad
 
-_STAGES = (Stage.LOADING, Stage.FILES)
 _MOST_PRELOADS_ASSUMED = 16
 
 
@@ -52,8 +50,10 @@ class PackageProcess:
     def attempt(self, call: Call) -> LoadAttempt:
         self._catch_up()
         load = cast("EitherLoad", call.make(self.context.process))
-        faults = [*check_load(self.context, load, _STAGES), *check_entry_point(call, load)]
-        elsewhere = self._survey.target.off_the_path(load, faults) if load.missing else ()
+        target = self._survey.target
+        found = map(target.weighed, check_load(self.context, load, target.stages))
+        faults = [*found, *check_entry_point(call, load)]
+        elsewhere = target.off_the_path(load, faults) if load.missing else ()
         attempt = LoadAttempt(call, load, list(map(self._proven_if_needed, faults)), elsewhere)
         if not load.failed:
             self.made.append(call)

@@ -25,8 +25,8 @@ AFile = TypeVar("AFile")
 
 
 class Target(ABC, Generic[AProcess, ALoad, AFile]):
-    # The checks that can tell two copies of one library apart.
-    stages_for_pairs: tuple[Stage, ...]
+    stages: tuple[Stage, ...]  # of the checks that are cheap enough for every load
+    stages_for_pairs: tuple[Stage, ...]  # of those that tell two copies of a library apart
     flags_of_ctypes: int  # for a library that is named by its path
     flags_to_preload: int  # with which a package opens one for its extensions to use
 
@@ -92,6 +92,10 @@ class Target(ABC, Generic[AProcess, ALoad, AFile]):
     @abstractmethod
     def shared_state(self, file: AFile) -> Iterator[Hashable]:
         """What it has in common with every other file that yields the same."""
+
+    def weighed(self, fault: Fault) -> Fault:
+        """As grave as it is for someone who only installed the files."""
+        return fault
 
     def static_tls(self, file: AFile) -> int:
         """How much it takes of a reserve that all libraries share."""

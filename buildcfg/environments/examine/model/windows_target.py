@@ -13,6 +13,8 @@ from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.inventory.environment import Environment
 from buildcfg.environments.inventory.redistributables import is_redistributable
 from buildcfg.inspector.checks import Stage
+from buildcfg.inspector.checks.windows.causes.absent_dll import DllNotInstalled
+from buildcfg.inspector.checks.windows.old_runtime import OldRuntime
 from buildcfg.inspector.inputs.source.values import UNKNOWN
 from buildcfg.inspector.loader import Machine
 from buildcfg.inspector.loader.windows import (
@@ -20,18 +22,23 @@ from buildcfg.inspector.loader.windows import (
     DllLoad,
     LoadFlags,
     WindowsProcess,
+    WindowsRules,
     key_of,
     windows_of,
 )
-from buildcfg.report import Fault
+from buildcfg.report import Fault, Severity
 
 
 class WindowsTarget(Target[WindowsProcess, DllLoad, PeFile]):
-    stages_for_pairs = (Stage.LOADING, Stage.FILES)
+    stages = stages_for_pairs = (Stage.LOADING, Stage.FILES, Stage.BINDING)
     flags_of_ctypes = flags_to_preload = LoadFlags.PYTHON
 
     def __init__(self, environment: Environment) -> None:
         super().__init__(environment, Machine(_drive_of(environment.python.prefix)))
+        # A conda environment brings its own runtime. Any other may rely on the machine's.
+        assert isinstance(self._rules, WindowsRules)
+        host = self._rules.host._replace(may_have_runtime=not environment.conda_packages)
+        self._rules = self._rules._replace(host=host)
 
     @property
     def description(self) -> str:
@@ -59,6 +66,8 @@ class WindowsTarget(Target[WindowsProcess, DllLoad, PeFile]):
     def needs(self, load: DllLoad) -> dict[str, str]:
         needs = (item for member in load.search_list for item in member.providers.items())
         found = {name: provider.path for name, provider in needs if isinstance(provider, Dll)}
+        # One that is taken to be in System32 has no path.
+        found = {key_of(lack.name): "" for lack in load.presumed} | found
         # One that was opened by its path takes its name for later loads too.
         opened = [each for each in load.exporters if not each.name.lower().endswith(".pyd")]
         return {each.name.lower(): each.path for each in opened} | found
@@ -84,6 +93,20 @@ class WindowsTarget(Target[WindowsProcess, DllLoad, PeFile]):
     def shared_state(self, file: PeFile) -> Iterator[Hashable]:
         if file.offers("omp_get_max_threads"):
             yield "OpenMP"
+
+    def weighed(self, fault: Fault) -> Fault:
+        cause = fault.cause
+        if fault.severity is not Severity.WARNING:
+            return fault
+        if isinstance(cause, OldRuntime):
+            is_harmless = not cause.breaks_mutexes
+        elif isinstance(cause, DllNotInstalled):
+            # If we cannot see its base, we know nothing of the machine.
+            is_unseen = self.environment.python.unseen_release is not None
+            is_harmless = is_unseen and all(map(is_redistributable, fault.keys))
+        else:
+            is_harmless = False
+        return fault.with_severity(Severity.NOTE) if is_harmless else fault
 
     def copies_of(self, name: str) -> list[str]:
         """Those that the records of packages list, and that are there."""

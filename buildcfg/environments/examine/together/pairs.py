@@ -12,7 +12,8 @@ from buildcfg.binaries.elf.constants import RTLD_GLOBAL
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.assessment import Assessment, OwnLoad, in_words
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
-from buildcfg.environments.remedies import NewerLibrary, Realign, Remedy
+from buildcfg.environments.inventory.redistributables import is_redistributable
+from buildcfg.environments.remedies import MoveAside, NewerLibrary, Realign, Remedy, SystemLibraries
 from buildcfg.inspector.checks.common.renamed import is_renamed
 from buildcfg.inspector.checks.selection import check_load
 from buildcfg.inspector.inputs.steps import Call, Likelihood
@@ -114,7 +115,8 @@ def _failure(survey: EnvironmentSurvey, first: _User, second: _User) -> tuple[Ca
     for call, own in second.loads[:_MOST_LOADS_TRIED]:
         load = call.make(context.process)
         taken = theirs.difference(own.values())
-        for fault in check_load(context, load, stages) if load.bound else ():
+        faults = check_load(context, load, stages) if load.bound else []
+        for fault in map(survey.target.weighed, faults):
             is_theirs = not taken.isdisjoint((*fault.objects, *fault.suspects))
             is_fatal = load.failed and fault.severity is Severity.ERROR
             if is_fatal or (not load.failed and is_theirs and fault.severity is not Severity.NOTE):
@@ -140,8 +142,12 @@ def _diagnosis(
     remedies = for_a_pair(survey, second.assessment, first.assessment)
     if survey.owner(taken) is None and survey.environment.at(victim).origin is None:
         remedies = (NewerLibrary(victim, taken, fault.keys or fault.symbols),)
+    # A newer runtime serves every package, so the one that brought an old one can do without.
+    if is_runtime := is_redistributable(name) and survey.owner(taken) is not None:
+        has_it = survey.owner(second.loads[0].libraries.get(name, taken)) is None
+        remedies = (MoveAside(taken), *([] if has_it else [SystemLibraries(victim, (name,))]))
     fault = fault.with_severity(Severity.WARNING).with_remark(remark)
     found = Diagnosis(
         fault._replace(keys=(*fault.keys, name)), (victim,), remedies, imports=modules
     )
-    return in_words(found)
+    return in_words(found, taken if is_runtime else None)

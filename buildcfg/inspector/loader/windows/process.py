@@ -201,6 +201,11 @@ class WindowsProcess:
             places = self.search.order(
                 LoadFlags(flags), os.path.dirname(asker.path), self.added_folders
             )
+        if asker and asker.place.rule is DllRule.ASSUMED:
+            # If it was found there, the code did add that folder, and later than Python's own.
+            ahead = (DllRule.OWN_FOLDER, DllRule.PROGRAM_FOLDER)
+            places = (*(each for each in places if each.rule in ahead), asker.place, *places)
+            places = tuple(dict.fromkeys(places))
         found = self.search.find(name, (*self._assemblies, *places))
         if isinstance(found, FoundDll):
             return self._add(found, name, asker, load)
