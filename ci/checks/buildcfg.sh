@@ -20,6 +20,22 @@ check_windows() {
   python ci/checks/windows_software.py "$top"
 }
 
+## [CASES...] The Windows wheel under Wine against Linux, and the doctor's cures; needs micromamba
+check_on_windows() {
+  local top=$cache/on-windows words=()
+  for word; do
+    [ -d "$caller/$word" ] && words+=("$caller/$word") || words+=("$word")
+  done
+  for beside in "$root/../shared/corpus/windows" "$root/../shared/logs"; do
+    [ ! -d "$beside" ] || words=("$beside" "${words[@]}")
+  done
+  [ -d "$top/conda" ] || windows_environment "$top/conda" python=3.11 numpy pip 'libblas=*=*mkl'
+  export WINEPREFIX=${WINEPREFIX:-$top/wine} DISPLAY= WINEDLLOVERRIDES=mscoree,mshtml=
+  rm -rf "$top/dist"
+  ci/windows-wheel "$top/conda" "$top/dist" >/dev/null
+  python ci/checks/on_windows "$top" "${words[@]}"
+}
+
 # windows_environment FOLDER PACKAGE...: conda-forge's win-64 builds
 windows_environment() {
   CONDA_OVERRIDE_WIN=10 micromamba create -q -y --always-copy --platform win-64 \
