@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from buildcfg.base.errors import BuildcfgError
+from buildcfg.base.paths import below, under
 from buildcfg.inspector.checks import AnyContext, Stage
 from buildcfg.inspector.checks.context import context_for
 from buildcfg.inspector.checks.selection import check_load
@@ -72,8 +73,8 @@ class OrderSearch:
         folders = sorted(python.package_folders, key=len, reverse=True) if python else []
         packages = set()
         for path in fault.objects[1:]:
-            if folder := next((f for f in folders if path.startswith(f"{f}/")), None):
-                top = path.removeprefix(f"{folder}/").partition("/")[0]
+            if folder := next((f for f in folders if path.startswith(under(f))), None):
+                top = below(folder, path).partition("/")[0]
                 packages.add(top.removesuffix(".libs"))
         return packages
 

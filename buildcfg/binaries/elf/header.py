@@ -73,7 +73,9 @@ def map_file(path: str) -> Data:
         if size == 0:
             return b""
         if host.ON_WINDOWS:  # which has handles to spare, and lets nobody truncate a mapped file
-            return mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+            from buildcfg.base.mapped_files import map_on_windows
+
+            return map_on_windows(descriptor)
         # mmap.mmap would hold a descriptor for each file, and a scan opens thousands.
         mapping = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE, prot=mmap.PROT_READ)
         _native.map_over(mapping, descriptor)

@@ -51,6 +51,8 @@ def judge_for_target(roots: Roots, target: Target) -> Iterator[Fault]:
     strangers: dict[tuple[Unmodelled, Severity], list[str]] = {}
     for root, reason in roots.without_glibc.items():
         severity = Severity.NOTE if _is_a_spare(root, roots) else Severity.ERROR
+        if reason is Unmodelled.ON_WINDOWS:
+            continue
         if reason is not Unmodelled.STATIC:
             strangers.setdefault((reason, severity), []).append(root.path)
         elif (cause := StaticProgram(root, target)).fits:

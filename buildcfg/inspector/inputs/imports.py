@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from buildcfg.base.errors import BuildcfgError
+from buildcfg.base.paths import slashed
 from buildcfg.binaries.elf.constants import RTLD_GLOBAL
 from buildcfg.inspector.inputs.modules import Module
 from buildcfg.inspector.inputs.request import Dlopen, Import
@@ -65,7 +66,7 @@ def _import_step(importer: Importer, source: Import) -> Step:
         )
     unchecked = f"what {name} opens by computed names or inside functions (see buildcfg run)"
     # Plugins are opened when the program starts its work, by which time all is imported.
-    plugins = [call for call in trials if "/plugins/" in call.library]
+    plugins = [call for call in trials if "/plugins/" in slashed(call.library)]
     others = tuple(call for call in trials if call not in plugins)
     now, last = (others, ()) if walk.mentions_loading else ((), others)
     likelihood = Likelihood.OPTIONAL if plugins and _sets_plugin_path(module) else Likelihood.TRIAL
@@ -102,7 +103,7 @@ class _ImportWalk:
             elif isinstance(action, Call) and action.folder:
                 self.calls.setdefault(f"{action.folder} {action.library}", action)
             elif isinstance(action, Call):
-                is_own = run.top == self._top and "/" in action.library
+                is_own = run.top == self._top and "/" in slashed(action.library)
                 self._add(action._replace(likelihood=likelihood, is_own=is_own))
             elif isinstance(action, AbsentModule):
                 is_own = action.name.startswith(f"{self._top}.")

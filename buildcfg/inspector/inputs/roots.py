@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from buildcfg.base.errors import BuildcfgError
+from buildcfg.base.host import ON_WINDOWS
 from buildcfg.binaries.binary import WINDOWS_NAME
 from buildcfg.binaries.elf import (
     Defect,
@@ -29,6 +30,7 @@ class Unmodelled(StrEnum):
     MUSL = "is built for musl, whose loader has other rules"
     ANDROID = "is built for Android, whose loader has other rules"
     STATIC = "is linked statically, so no loader takes part"
+    ON_WINDOWS = "is a Linux binary, which buildcfg can judge only when it runs on Linux"
 
 
 class Root(NamedTuple):
@@ -166,6 +168,8 @@ def _weight(windows: list[str]) -> int:
 
 
 def why_not_modelled(file: ElfFile) -> Unmodelled | None:
+    if ON_WINDOWS:
+        return Unmodelled.ON_WINDOWS
     if "/system/bin/linker" in (file.interpreter or "") or ".note.android.ident" in file.sections:
         return Unmodelled.ANDROID
     # Alpine renames musl's libc. Elsewhere it is libc.so, which glibc's never is.
@@ -186,11 +190,10 @@ def gather(paths: Sequence[str], files: Files) -> Iterator[Roots]:
             if files.is_folder(path):
                 roots.add_folder(files.openable(path))
             elif path.lower().endswith(".whl") and os.path.isfile(path):
-                import tempfile
-
+                from buildcfg.base.mapped_files import scratch_folder
                 from buildcfg.inspector.inputs import wheels
 
-                top = scratch.enter_context(tempfile.TemporaryDirectory(prefix="buildcfg-"))
+                top = scratch.enter_context(scratch_folder())
                 folder = os.path.join(os.path.realpath(top), "site-packages")
                 roots.wheels[folder] = path
                 if wheels.unpack(path, folder):

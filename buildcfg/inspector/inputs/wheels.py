@@ -7,6 +7,7 @@ import zipfile
 import zlib
 
 from buildcfg.base.errors import BuildcfgError
+from buildcfg.base.host import ON_WINDOWS
 from buildcfg.binaries.binary import WINDOWS_NAME
 from buildcfg.binaries.elf.constants import LIBRARY_NAME, MAGIC
 
@@ -61,7 +62,7 @@ def _refuse_if_unsafe(
     wheel: str, archive: zipfile.ZipFile, members: list[zipfile.ZipInfo], folder: str
 ) -> None:
     for name in archive.namelist():
-        if name.startswith("/") or ".." in name.split("/"):
+        if name.startswith("/") or ".." in name.split("/") or (ON_WINDOWS and ":" in name):
             raise BuildcfgError(f"{wheel} is refused: its member {name} lies outside the wheel")
     size = sum(member.file_size for member in members)
     most = min(max(_ALWAYS_ALLOWED, _MOST_EXPANSION * os.path.getsize(wheel)), _MOST_BYTES)

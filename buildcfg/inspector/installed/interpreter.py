@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
+from buildcfg.base.paths import slashed, under
+
 if TYPE_CHECKING:
     from buildcfg.inspector.installed.redirects import Redirect
 
@@ -37,6 +39,11 @@ class Interpreter(NamedTuple):
     @property
     def release(self) -> str:
         return ".".join(map(str, self.version[:2]))
+
+    def is_standard(self, path: str) -> bool:
+        """Whether the file belongs to the standard library."""
+        is_inside = path.startswith(tuple(map(under, self.standard_library)))
+        return is_inside and "-packages/" not in slashed(path)
 
     @property
     def package_folders(self) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ def wine(*words, folder=None, **variables):
     quiet = wine_variables() | {"WINEDEBUG": "-all", "PROMPT": "$P$G"}
     # NumPy calls functions that Wine's C runtime lacks, so conda's copy of Microsoft's is used.
     quiet["WINEDLLOVERRIDES"] = quiet["WINEDLLOVERRIDES"].replace("ucrtbase=b", "ucrtbase=n,b")
+    quiet["MKL_THREADING_LAYER"] = "SEQUENTIAL"  # its OpenMP does not start under Wine 8
     return run("wine", *words, folder=folder, **quiet, **variables)
 
 
@@ -41,7 +42,7 @@ def must(done):
 
 
 def _paths_aside(done):
-    text = re.sub(r"\b[Zz]:(?=[\\/])", "", done.stdout).replace("\\\\", "/")
+    text = re.sub(r"(\\\\)+", "/", re.sub(r"\b[Zz]:(?=[\\/])", "", done.stdout))
     try:
         report = json.loads(text)
     except ValueError:

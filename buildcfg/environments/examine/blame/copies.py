@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from buildcfg.base.paths import below, native, slashed, under
+from buildcfg.base.paths import below, native, under
 from buildcfg.binaries.names.releases import numbers_in
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine.model.changed_files import module_stem
@@ -85,7 +85,7 @@ def without_folder(survey: EnvironmentSurvey, variable: str, folder: str) -> Set
 
 def hiding(survey: EnvironmentSurvey, module: Module, fails: bool = False) -> Hidden | None:
     """If `module` is not the file that the environment has installed under its name."""
-    if module.file is None or _is_standard(survey, module.file):  # as with a backport
+    if module.file is None or survey.python.is_standard(module.file):  # as with a backport
         return None
     owner, claimant = survey.owner(module.file), survey.claimant(module.name)
     hider = module.folders[0] if module.folders else module.file
@@ -93,7 +93,7 @@ def hiding(survey: EnvironmentSurvey, module: Module, fails: bool = False) -> Hi
         return Hidden(module.name, hider, None, claimant, False, module.file)
     for copy in survey.finder.find_all(module.name)[1:]:
         hidden = survey.owner(copy.file) if copy.file else None
-        is_standard = _is_standard(survey, copy.file or "")
+        is_standard = survey.python.is_standard(copy.file or "")
         is_outsider = fails and hidden is not owner and without_python_path(survey, owner)
         intrudes = owner is None or is_outsider or _intrudes(survey, owner, hidden)
         if (hidden or is_standard) and intrudes:
@@ -109,10 +109,6 @@ def hiding(survey: EnvironmentSurvey, module: Module, fails: bool = False) -> Hi
                 without_python_path(survey, owner),
             )
     return None
-
-
-def _is_standard(survey: EnvironmentSurvey, path: str) -> bool:
-    return path.startswith(survey.python.standard_library) and "-packages/" not in slashed(path)
 
 
 def _intrudes(survey: EnvironmentSurvey, owner: Distribution, hidden: Distribution | None) -> bool:

@@ -50,7 +50,6 @@ class Importer:
         self.runs: dict[str, ModuleRun] = {}
         self.by_top: defaultdict[str, list[ModuleRun]] = defaultdict(list)
         self.unread: list[str] = []  # the sources that could not be followed
-        self._standard_folders = tuple(os.path.join(f, "") for f in python.standard_library)
         self._depth = 0
         self._promised = functools.cache(promised_names)
 
@@ -162,7 +161,7 @@ class Importer:
     def _is_standard(self, module: Module) -> bool:
         if module.file is None:
             return module.name in self.python.built_in
-        return module.file.startswith(self._standard_folders) and "-packages/" not in module.file
+        return self.python.is_standard(module.file)
 
     def _execute(self, run: ModuleRun) -> None:
         module, stop = run.module, None
