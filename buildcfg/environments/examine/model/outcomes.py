@@ -18,6 +18,7 @@ from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.examine.model.uses_of_others import UsesOfOthers
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.inventory.integrity import ChangeKind
+from buildcfg.inspector.checks import Context
 from buildcfg.inspector.inputs.source.importer import Importer
 from buildcfg.inspector.inputs.source.outline import Mentions, parse_quietly
 from buildcfg.inspector.inputs.source.runs import FATAL, Edge, Halt, ModuleRun, Outcomes
@@ -104,7 +105,8 @@ class EnvironmentOutcomes(Outcomes):
         tops = {run.top, *(other.top for other in process.imports if not other.is_standard)}
         runs = (each for top in tops for each in self.importer.by_top[top])
         if any(each.topics & Mentions.LOADING and not each.followed_lines for each in runs):
-            process.context.may_have_unseen_loads = True
+            if isinstance(process.context, Context):  # for Windows, the importer assumes folders
+                process.context.may_have_unseen_loads = True
             failed = process.attempt_after_preloads(process.attempt(failed.call))
         # An extension often leaves it to its user to import the package that it was built on.
         owners = map(self.survey.owner, failed.off_the_path)
