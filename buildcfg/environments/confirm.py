@@ -20,6 +20,7 @@ Modules = tuple[str, ...]
 _IMPORTS = "import sys\nfor name in sys.argv[1:]: sys.argv[1:] = []; __import__(name)"
 _LONGEST_QUOTE = 300
 _LINES_SHOWN = 8
+_FIRST_CRASH_ON_WINDOWS = 0xC000_0000
 
 
 class ReallyImported(NamedTuple):
@@ -36,6 +37,8 @@ class ReallyImported(NamedTuple):
 def _last_words(result: CommandResult) -> str:
     if result.status is not None and result.status < 0:
         return signal.strsignal(-result.status) or f"signal {-result.status}"
+    if result.status is not None and result.status >= _FIRST_CRASH_ON_WINDOWS:
+        return f"status {result.status:#x}"
     lines = [line for line in result.stderr.splitlines() if line.strip()]
     errors = [line for line in lines if "Error" in line.partition(":")[0] and line[0] != " "]
     return (errors or lines or [f"exit status {result.status}"])[-1].strip()[:_LONGEST_QUOTE]

@@ -85,6 +85,26 @@ class WindowsWorkspace(Workspace):
         self.sh(f"llvm-dlltool -m i386:x86-64 -D '{dll}' -d 'sources/{stem}.def' -l '{stem}.lib'")
         return f"{stem}.lib"
 
+    def stub_dll(self, path, *exports, needs=()):
+        """Its functions do nothing. `needs` are pairs of a DLL and a name to import from it."""
+        source = "".join(f"__declspec(dllexport) void {name}(void) {{}}" for name in exports)
+        libraries = [self.import_library(name, symbol) for name, symbol in needs]
+        flags = "".join(f",-include:__imp_{symbol}" for _, symbol in needs)
+        self.library(
+            path, source, f"-Wl,-noentry,-implib:unused.a{flags} {' '.join(libraries)}", MSVC
+        )
+
+    def fake_python(self, folder):
+        """A program that imports python311.dll, in a real installation's layout."""
+        self.stub_dll(f"{folder}/python311.dll", "Py_Main")
+        flags = (
+            f"-Wl,-entry:start,-subsystem:console {self.import_library('python311.dll', 'Py_Main')}"
+        )
+        source = "void Py_Main(void); void start(void) { Py_Main(); }"
+        self.program(f"{folder}/python.exe", source, flags, MSVC)
+        for module in ("os", "ctypes", "pathlib", "glob"):
+            self.write(f"{folder}/Lib/{module}.py", "def __getattr__(name): return globals()[name]")
+
     def copy_mingw_runtime(self, folder="."):
         for name in ("libstdc++-6", "libgcc_s_seh-1", "libwinpthread-1"):
             self.sh(f'cp "$({MINGW_CXX} -print-file-name={name}.dll)" {shlex.quote(folder)}')

@@ -66,8 +66,6 @@ class LibraryCures:
 
     def _dll(self, user: Distribution, name: str) -> Treatment:
         runtime, conda = redistributable_with(name), self._environment.conda_prefix
-        if user.conda and conda and (cure := self.dependencies_of(user.conda)):
-            return cure
         if runtime and conda and "conda" in runtime:
             command = self._installers.conda("install", "-c", "conda-forge")
             step = CureStep(Turn.CONDA, command, (runtime["conda"],))

@@ -8,12 +8,14 @@ from itertools import chain
 from buildcfg.base.resources import usable_cpus
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.examine import merging
-from buildcfg.environments.examine.assessment import Assessment
+from buildcfg.environments.examine.assessment import Assessment, in_words
 from buildcfg.environments.examine.batches import batches_of
 from buildcfg.environments.examine.blame.copies import find_twins, stale_records
 from buildcfg.environments.examine.blame.damage import unproven_damage
+from buildcfg.environments.examine.blame.import_blame import of_python_itself
 from buildcfg.environments.examine.blame.whole_environment import of_the_whole
 from buildcfg.environments.examine.model.outcomes import EnvironmentOutcomes
+from buildcfg.environments.examine.model.processes import LoadAttempt
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.examine.package import assess
 from buildcfg.environments.examine.together.contacts import Group, groups_to_check
@@ -21,6 +23,9 @@ from buildcfg.environments.examine.together.pairs import conflicts_over_names
 from buildcfg.environments.examine.workers import in_workers
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.inventory.environment import Environment
+from buildcfg.inspector.checks import Stage
+from buildcfg.inspector.checks.selection import check_load
+from buildcfg.inspector.inputs.steps import Call
 from buildcfg.report import InspectedObject, Severity
 
 # Told how many steps are done, and how many are known so far.
@@ -48,6 +53,8 @@ def examine(
     survey = EnvironmentSurvey(environment, asked)
     keys = {each.key for each in distributions}
     chosen = [each for each in survey.visible if each.key in keys or not keys]
+    if survey.start.loads[0].failed and survey.python.is_for_windows:
+        return _of_a_dead_python(survey, chosen)
     outcomes = EnvironmentOutcomes(survey)
     assessments = _assess_all(outcomes, chosen, progress)
     if keys:  # what they import can break them too
@@ -76,6 +83,22 @@ def examine(
         result.unchecked += each.unchecked
         result.objects += each.objects
     return result
+
+
+def _of_a_dead_python(survey: EnvironmentSurvey, chosen: list[Distribution]) -> Examination:
+    """One for Linux has answered us, so it starts."""
+    from buildcfg.environments.examine.blame.load_blame import blame_attempt
+
+    load = survey.target.start.loads[0]
+    faults = check_load(survey.new_context(), load, [Stage.LOADING])
+    attempt = LoadAttempt(Call(survey.python.program), load, faults)
+    affected = tuple(each.metadata for each in chosen)
+    found = [
+        in_words(of_python_itself(each)._replace(affected=affected))
+        for each in blame_attempt(survey, attempt, attempt.errors, chosen[0])
+    ]
+    unchecked = ["the packages themselves, since this Python cannot start"]
+    return Examination(chosen, survey.target.description, found, unchecked=unchecked)
 
 
 def _assess_all(

@@ -9,7 +9,6 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from windows_support import MSVC
 
 import buildcfg
 
@@ -25,28 +24,12 @@ DELVEWHEEL = """
 """  # noqa: E501
 
 
-def dll(windows, path, *exports, needs=()):
-    source = "".join(f"__declspec(dllexport) void {name}(void) {{}}" for name in exports)
-    libraries = [windows.import_library(name, symbol) for name, symbol in needs]
-    flags = "".join(f",-include:__imp_{symbol}" for _, symbol in needs)
-    windows.library(
-        path, source, f"-Wl,-noentry,-implib:unused.a{flags} {' '.join(libraries)}", MSVC
-    )
-
-
 @pytest.fixture
 def python(windows):
-    dll(windows, "python/python311.dll", "Py_Main")
-    library = windows.import_library("python311.dll", "Py_Main")
-    source = "void Py_Main(void); void start(void) { Py_Main(); }"
-    windows.program(
-        "python/python.exe", source, f"-Wl,-entry:start,-subsystem:console {library}", MSVC
-    )
-    for module in ("os", "ctypes", "pathlib", "glob"):
-        windows.write(f"python/Lib/{module}.py")
+    windows.fake_python("python")
     needs = [("python311.dll", "Py_Main"), ("leaf.dll", "leaf")]
-    dll(windows, f"{SITE}/{EXTENSION}", "PyInit__core", needs=needs)
-    dll(windows, f"{SITE}/fast.libs/leaf.dll", "leaf")
+    windows.stub_dll(f"{SITE}/{EXTENSION}", "PyInit__core", needs=needs)
+    windows.stub_dll(f"{SITE}/fast.libs/leaf.dll", "leaf")
     windows.write(f"{SITE}/fast/__init__.py", "from . import _core")
 
     def imports(module="fast", interpreter="python/python.exe", **options):
@@ -116,23 +99,23 @@ def test_a_named_extension_gets_the_dlls_of_the_python_above_it(windows, python)
 
 
 def test_a_dll_that_many_extensions_lack_is_one_finding(windows, python):
-    dll(windows, f"{SITE}/fast/_more.pyd", "PyInit__more", needs=[("LEAF.dll", "leaf")])
+    windows.stub_dll(f"{SITE}/fast/_more.pyd", "PyInit__more", needs=[("LEAF.dll", "leaf")])
     windows.write(f"{SITE}/fast/__init__.py", "from . import _core, _more")
     shutil.rmtree(f"{SITE}/fast.libs")
     windows.expect(python(), "missing-library", "error", "win_amd64.pyd and _more.pyd cannot")
 
 
 def test_an_extension_for_another_python(windows, python):
-    dll(windows, f"{SITE}/plain.pyd", "PyInit_plain", needs=[("python310.dll", "Py_Main")])
+    windows.stub_dll(f"{SITE}/plain.pyd", "PyInit_plain", needs=[("python310.dll", "Py_Main")])
     windows.expect(python("plain"), "missing-library", "error", "Python 3.10, not 3.11")
     shutil.rmtree(f"{SITE}/fast")
     windows.expect(windows.inspect(wheel()), "missing-library", "error", "Python 3.10, not 3.11")
-    dll(windows, f"{SITE}/tagged.cp312-win_amd64.pyd", "PyInit_tagged")
+    windows.stub_dll(f"{SITE}/tagged.cp312-win_amd64.pyd", "PyInit_tagged")
     windows.expect(python("tagged"), "missing-library", "error", "another Python")
 
 
 def test_an_extension_without_its_entry_point(windows, python):
-    dll(windows, f"{SITE}/renamed.pyd", "PyInit_plain")
+    windows.stub_dll(f"{SITE}/renamed.pyd", "PyInit_plain")
     windows.expect(python("renamed"), "undefined-symbol", "error", "PyInit_plain")
 
 
@@ -165,7 +148,7 @@ def test_a_wheel_may_take_a_dll_from_what_it_requires(windows, python):
 
 def test_a_wheels_plugin_is_a_note_unless_its_python_opens_it(windows, python):
     windows.write(f"{SITE}/fast/__init__.py", DELVEWHEEL.replace("@", "fast.libs"))
-    dll(windows, f"{SITE}/fast/plugins/sql.dll", "plugin", needs=[("LIBPQ.dll", "connect")])
+    windows.stub_dll(f"{SITE}/fast/plugins/sql.dll", "plugin", needs=[("LIBPQ.dll", "connect")])
     windows.expect(windows.inspect(wheel()), "missing-library", "note", "LIBPQ.dll")
     windows.write(f"{SITE}/fast/sql.py", "import ctypes\nctypes.CDLL(here + '/sql.dll')")
     windows.expect(windows.inspect(wheel()), "missing-library", "warning", "LIBPQ.dll")
@@ -175,12 +158,14 @@ def test_an_earlier_extension_may_have_brought_a_dll(windows, python):
     """As in jaxlib, whose inner extensions need a DLL that lies beside the outer ones."""
     windows.write(f"{SITE}/fast/__init__.py")
     Path(f"{SITE}/fast.libs/leaf.dll").rename(f"{SITE}/fast/leaf.dll")
-    dll(windows, f"{SITE}/fast/inner/_ir.pyd", "PyInit__ir", needs=[("leaf.dll", "leaf")])
+    windows.stub_dll(f"{SITE}/fast/inner/_ir.pyd", "PyInit__ir", needs=[("leaf.dll", "leaf")])
     assert windows.inspect(wheel()).findings == ()
     windows.expect(python("fast.inner._ir"), "missing-library", "error", "fast/leaf.dll")
 
 
 def test_an_optional_back_end_is_a_note(windows, python):
     windows.write(f"{SITE}/fast/__init__.py", DELVEWHEEL.replace("@", "fast.libs"))
-    dll(windows, f"{SITE}/fast/_gpu.pyd", "PyInit__gpu", needs=[("cudart64_12.dll", "cudaFree")])
+    windows.stub_dll(
+        f"{SITE}/fast/_gpu.pyd", "PyInit__gpu", needs=[("cudart64_12.dll", "cudaFree")]
+    )
     windows.expect(windows.inspect(wheel()), "missing-library", "note", "CUDA Toolkit", "optional")

@@ -3,6 +3,8 @@
 A DLL such as MKL's opens its other parts by itself, so only conda's records show what it needs.
 """
 
+import os
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -35,12 +37,31 @@ class AbsentDependencies(NamedTuple):
         return wording._replace(summary=f"{wording.summary}; {self.wording().summary}")
 
 
-def absent_dependencies(
-    survey: EnvironmentSurvey, start: CondaPackage
-) -> AbsentDependencies | None:
-    """Not Python's own: pip and the like are often removed on purpose."""
+def _absent(survey: EnvironmentSurvey, start: CondaPackage) -> list[CondaDependency]:
+    """Not through Python, whose pip and the like are often removed on purpose."""
     needs = survey.environment.conda_dependencies(start, but="python")
-    absent = [each for each in needs if each.installed is None]
+    return [each for each in needs if each.installed is None]
+
+
+def absent_with(
+    survey: EnvironmentSurvey, start: CondaPackage, dlls: Sequence[str]
+) -> AbsentDependencies | None:
+    """Those that may have the DLLs: by their names, as libsqlite has sqlite3.dll, or else all."""
+    absent, words = _absent(survey, start), list(map(_first_word, dlls))
+    alike = [e for e in absent if any(w in e.name or _first_word(e.name) in w for w in words)]
+    return AbsentDependencies(alike or absent) if absent else None
+
+
+def _first_word(name: str) -> str:
+    return re.split(r"(?<=..)[^a-z]", name.lower().removeprefix("lib"))[0]
+
+
+def _removed(survey: EnvironmentSurvey, start: CondaPackage) -> AbsentDependencies | None:
+    """One that was never there was left out on purpose, with --no-deps."""
+    path = os.path.join(os.path.dirname(start.record), "history")
+    history = survey.files.read_bytes(path).decode(errors="replace")
+    known = set(re.findall(r"(?m)^[+-].*::(\S+)-[^-\s]+-[^-\s]+\s*$", history))
+    absent = [each for each in _absent(survey, start) if each.name in known]
     return AbsentDependencies(absent) if absent else None
 
 
@@ -55,7 +76,7 @@ def gaps_behind(
         for change in [c for c in survey.changed.of(package) if is_native_code(c.path)][:1]:
             found = proven_damage(survey, OwnedChange(package, change), user)
             yield found.with_severity(Severity.WARNING)
-        if gaps := absent_dependencies(survey, package):
+        if gaps := _removed(survey, package):
             paths = tuple(each.user.record for each in gaps.absent[:1])
             fault = Fault("missing-dependency", Severity.WARNING, gaps, paths, keys=gaps.names)
             remedy = CondaDependencies(min(package.files))

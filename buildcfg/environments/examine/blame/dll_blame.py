@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from buildcfg.environments.diagnosis import Diagnosis
-from buildcfg.environments.examine.blame.conda_gaps import absent_dependencies
+from buildcfg.environments.examine.blame.conda_gaps import absent_with
 from buildcfg.environments.examine.blame.copies import leftover
 from buildcfg.environments.examine.blame.mismatches import installing_again, mismatch
 from buildcfg.environments.examine.blame.unmet import LeadsWith, unmet_by
@@ -13,6 +13,7 @@ from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.inventory.distributions import Distribution, normalised
 from buildcfg.environments.inventory.redistributables import is_redistributable
 from buildcfg.environments.remedies import (
+    CondaDependencies,
     MoveAside,
     NewerLibrary,
     OtherRelease,
@@ -78,9 +79,11 @@ def _not_found(
     names = tuple(dict.fromkeys(lack.name for lack in lacks))
     if any(_OF_PYTHON.fullmatch(n) or _RENAMED.search(n) or os.path.isabs(n) for n in names):
         return _of_its_build(survey, fault, user)
-    if user.conda and (gaps := absent_dependencies(survey, user.conda)):
-        found = _with(fault.with_remark(gaps), user, SystemLibraries(user.metadata, names))
-        return found._replace(outsiders=gaps.names)
+    for path in (lack.needed_by.path for lack in lacks if lack.needed_by):
+        package = survey.environment.conda_owner(path)
+        if package and (gaps := absent_with(survey, package, names)):
+            found = _with(fault.with_remark(gaps), user, CondaDependencies(path))
+            return found._replace(outsiders=gaps.names)
     if not all(map(is_redistributable, names)):
         for each in _from_another_wheel(survey, fault, names, user):
             return each

@@ -143,7 +143,7 @@ def _blame(
 
             found = blame_attempt(survey, attempt, attempt.errors, user)
             found = [_with_alternatives(each, failure) for each in found]
-            return list(map(_of_python_itself, found)) if failure.run.is_standard else found
+            return list(map(of_python_itself, found)) if failure.run.is_standard else found
     runs = [failure.run, getattr(failure.reason, "provider", None)]
     paths = [getattr(failure.reason, "library", None), *(run.module.file for run in runs if run)]
     for path in filter(None, paths):
@@ -164,7 +164,7 @@ def _with_alternatives(found: Diagnosis, failure: ImportFailure) -> Diagnosis:
     return found
 
 
-def _of_python_itself(found: Diagnosis) -> Diagnosis:
+def of_python_itself(found: Diagnosis) -> Diagnosis:
     """A package is not to blame for a module of the standard library that does not load."""
     remedies = tuple(each for each in found.remedies if not isinstance(each, Reinstall))
     return found._replace(culprits=(), remedies=remedies)

@@ -8,7 +8,7 @@ from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.binary import Binary
 from buildcfg.binaries.elf import ElfError, ElfFile
 from buildcfg.binaries.elf import constants as c
-from buildcfg.environments.examine.model.target import Target
+from buildcfg.environments.examine.model.target import TargetSystem
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.inspector.checks import Stage
 from buildcfg.inspector.checks.common.interposition import is_runtime
@@ -25,7 +25,7 @@ _STANDARD = (
 )
 
 
-class LinuxTarget(Target[Process, Load, ElfFile]):
+class LinuxTarget(TargetSystem[Process, Load, ElfFile]):
     stages = (Stage.LOADING, Stage.FILES)
     stages_for_pairs = (Stage.LOADING,)
     flags_of_ctypes, flags_to_preload = c.RTLD_LOCAL, c.RTLD_GLOBAL

@@ -8,7 +8,7 @@ from buildcfg.base.errors import BuildcfgError
 from buildcfg.base.paths import slashed
 from buildcfg.environments.examine.model.changed_files import ChangedFiles
 from buildcfg.environments.examine.model.linux_target import LinuxTarget
-from buildcfg.environments.examine.model.target import Target
+from buildcfg.environments.examine.model.target import TargetSystem
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.inventory.environment import Environment
 from buildcfg.environments.inventory.integrity import Change, ChangeKind
@@ -100,7 +100,7 @@ class EnvironmentSurvey:
         return requirements_of(self.environment, distribution)
 
 
-def _target_of(environment: Environment) -> Target[Any, Any, Any]:
+def _target_of(environment: Environment) -> TargetSystem[Any, Any, Any]:
     if not environment.python.is_for_windows:
         return LinuxTarget(environment, Machine())
     from buildcfg.environments.examine.model.windows_target import WindowsTarget

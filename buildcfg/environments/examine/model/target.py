@@ -24,7 +24,7 @@ ALoad = TypeVar("ALoad")
 AFile = TypeVar("AFile")
 
 
-class Target(ABC, Generic[AProcess, ALoad, AFile]):
+class TargetSystem(ABC, Generic[AProcess, ALoad, AFile]):
     stages: tuple[Stage, ...]  # of the checks that are cheap enough for every load
     stages_for_pairs: tuple[Stage, ...]  # of those that tell two copies of a library apart
     flags_of_ctypes: int  # for a library that is named by its path

@@ -8,7 +8,7 @@ from typing import Any
 from buildcfg.base.host import ON_WINDOWS
 from buildcfg.binaries.binary import Binary, BinaryError
 from buildcfg.binaries.pe import PeFile
-from buildcfg.environments.examine.model.target import Target
+from buildcfg.environments.examine.model.target import TargetSystem
 from buildcfg.environments.inventory.distributions import Distribution
 from buildcfg.environments.inventory.environment import Environment
 from buildcfg.environments.inventory.redistributables import is_redistributable
@@ -29,7 +29,7 @@ from buildcfg.inspector.loader.windows import (
 from buildcfg.report import Fault, Severity
 
 
-class WindowsTarget(Target[WindowsProcess, DllLoad, PeFile]):
+class WindowsTarget(TargetSystem[WindowsProcess, DllLoad, PeFile]):
     stages = stages_for_pairs = (Stage.LOADING, Stage.FILES, Stage.BINDING)
     flags_of_ctypes = flags_to_preload = LoadFlags.PYTHON
 
