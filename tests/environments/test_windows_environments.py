@@ -174,12 +174,28 @@ def test_two_packages_bundle_one_name(package):
     assert all("leaf.dll" in each.summary for each in report.findings)
 
 
+def test_two_packages_bring_an_openmp_runtime_each(windows, package):
+    for name, dll in (("first", "libomp.dll"), ("second", "libiomp5md.dll")):
+        package(name, dll, "__kmpc_fork_call", bundled=False)
+        windows.stub_dll(f"{SITE}/{name}/libs/{dll}", "__kmpc_fork_call", "KMP_DUPLICATE_LIB_OK")
+        record(name)
+    finding = only_finding("duplicate-runtime", "warning", ("second", "first"), "two OpenMP")
+    assert finding.imports == ("first", "second")
+
+
 def test_a_stray_dll_beside_python_wins(windows, package):
     package()
     windows.stub_dll("env/leaf.dll", "older")
     finding = only_finding("undefined-symbol", "error", ("fast",), "leaf.dll")
     stray = on_drive_z("env/leaf.dll")
     assert finding.commands == (f"move {stray} {stray}.disabled",)
+
+
+def test_a_deleted_dll_lets_another_take_its_place(windows, package):
+    package()
+    windows.sh(f"rm {SITE}/fast/libs/leaf.dll")
+    windows.stub_dll("env/leaf.dll", "older")
+    only_finding("damaged-package", "error", ("fast",), "leaf.dll is missing")
 
 
 def test_a_stored_report_does_not_outlive_a_change(windows, package):

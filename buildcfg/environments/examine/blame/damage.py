@@ -130,9 +130,9 @@ def _is_needed(owner: Distribution, path: str) -> bool:
 
 def _is_harmless(change: Change) -> bool:
     """An empty __init__.py that a neighbour took with it, data that was added to, or a private
-    copy of a runtime that was taken out."""
+    copy of a runtime that our own cure has put aside."""
     if change.kind is ChangeKind.MISSING and is_redistributable(os.path.basename(change.path)):
-        return True
+        return os.path.exists(f"{change.path}.disabled")
     if change.kind is ChangeKind.MISSING and os.path.basename(change.path) == "__init__.py":
         return change.recorded_size == 0
     is_code = change.path.endswith(".py") or is_native_code(change.path)

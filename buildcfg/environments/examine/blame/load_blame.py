@@ -131,6 +131,11 @@ def _damage_behind(
         if lack.name.lower() in map(str.lower, fault.keys):
             folders = [place.folder for place in lack.searched]
             yield from filter(None, [changed.gone_library(lack.name, folders)])
+    for path in fault.objects[1:] if survey.python.is_for_windows else ():
+        # With the package's own DLL gone, the search goes on to another of that name.
+        gone = changed.gone_library(os.path.basename(path), [])
+        if gone and gone.owner is survey.owner(fault.objects[0]):
+            yield gone
     involved = (*fault.objects, *fault.suspects, attempt.call.library)
     yield from filter(None, map(changed.closer_look, filter(os.path.isabs, involved)))
 

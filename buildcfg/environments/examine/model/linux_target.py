@@ -28,6 +28,7 @@ _STANDARD = (
 class LinuxTarget(TargetSystem[Process, Load, ElfFile]):
     stages = (Stage.LOADING, Stage.FILES)
     stages_for_pairs = (Stage.LOADING,)
+    clashes = ("duplicate-registration",)
     flags_of_ctypes, flags_to_preload = c.RTLD_LOCAL, c.RTLD_GLOBAL
 
     @property

@@ -27,6 +27,7 @@ AFile = TypeVar("AFile")
 class TargetSystem(ABC, Generic[AProcess, ALoad, AFile]):
     stages: tuple[Stage, ...]  # of the checks that are cheap enough for every load
     stages_for_pairs: tuple[Stage, ...]  # of those that tell two copies of a library apart
+    clashes: tuple[str, ...]  # the codes of faults that do harm between two published wheels
     flags_of_ctypes: int  # for a library that is named by its path
     flags_to_preload: int  # with which a package opens one for its extensions to use
 

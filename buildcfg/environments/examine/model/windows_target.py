@@ -31,6 +31,7 @@ from buildcfg.report import Fault, Severity
 
 class WindowsTarget(TargetSystem[WindowsProcess, DllLoad, PeFile]):
     stages = stages_for_pairs = (Stage.LOADING, Stage.FILES, Stage.BINDING)
+    clashes = ("duplicate-registration", "duplicate-runtime")
     flags_of_ctypes = flags_to_preload = LoadFlags.PYTHON
 
     def __init__(self, environment: Environment) -> None:
@@ -91,7 +92,7 @@ class WindowsTarget(TargetSystem[WindowsProcess, DllLoad, PeFile]):
         return any(name.lower().startswith(("msvcp", "libstdc++")) for name in file.needed)
 
     def shared_state(self, file: PeFile) -> Iterator[Hashable]:
-        if file.offers("omp_get_max_threads"):
+        if file.offers("__kmpc_fork_call"):
             yield "OpenMP"
 
     def weighed(self, fault: Fault) -> Fault:

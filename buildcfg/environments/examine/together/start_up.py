@@ -71,7 +71,7 @@ def _diagnosis(
         first = earlier[-1]
     # Published wheels are full of duplicates that do no harm.
     is_published = not any(is_untested(survey, each) for each in owners)
-    may_clash = first is not None and fault.code == "duplicate-registration"
+    may_clash = first is not None and fault.code in survey.target.clashes
     if fault.severity is Severity.WARNING and is_published and not may_clash:
         fault = fault.with_severity(Severity.NOTE)
     if first is None or fault.severity is Severity.NOTE:
