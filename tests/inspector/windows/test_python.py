@@ -62,6 +62,8 @@ def test_path_does_not_count(windows, python):
         "import ctypes, pathlib\n"
         "ctypes.WinDLL(str(pathlib.Path(__file__).parent.parent / 'fast.libs' / 'leaf.dll'))\n"
         "from . import _core",
+        "import os.path as op\nfrom ctypes import WinDLL\n"
+        "WinDLL(op.join(op.dirname(__file__), '..', 'fast.libs', 'leaf.dll'))\nimport fast._core",
         "import os\n[os.add_dll_directory(p) for p in folders()]\nfrom . import _core",
         "import os\nfor p in folders():\n  os.add_dll_directory(p)\nfrom . import _core",
     ],

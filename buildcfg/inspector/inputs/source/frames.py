@@ -173,7 +173,8 @@ class SourceFrame(Flow):
             found = self._system.import_module(name, self)
             if found and top != name:
                 found = self._system.import_module(top, self)
-            self.bind(alias or top, found or UNKNOWN)
+            # os.path has no file of its own.
+            self.bind(alias or top, found or (standard_name(top) if top == "os.path" else UNKNOWN))
 
     def _import_from(self, source: str, pairs: list[tuple[str, str | None]]) -> None:
         provider = self._system.import_module(self.run.absolute(source), self)
