@@ -124,3 +124,13 @@ def test_one_name_in_two_dlls_is_harmless(windows):
     windows.program("app.exe", main, "one.dll two.dll")
     windows.wine_runs("app.exe")
     assert problems(windows) == []
+
+
+def test_the_runtime_that_static_linking_puts_into_both(windows):
+    uses = """#include <iostream>
+        #include <thread>
+        int %s() { std::thread([] { std::cout << 1; }).join(); return 0; }"""
+    windows.library("work.dll", uses % "work", "-static", MINGW_CXX)
+    main = "int work(); int main() { return own() + work(); }"
+    windows.program("app.exe", uses % "own" + main, "-static work.dll", MINGW_CXX)
+    assert problems(windows) == []

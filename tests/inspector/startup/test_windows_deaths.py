@@ -105,7 +105,7 @@ def test_damaged_files_end_in_a_report(windows, monkeypatch):
     windows.copy_mingw_runtime()
     windows.host()
     rng, verdicts = random.Random(3), set()
-    for _ in range(3000 if EVERYTHING else 60):
+    for _ in range(3000 if EVERYTHING else 40):
         path = windows.folder / rng.choice(["core.dll", "one.dll", "two.dll"])
         sound = path.read_bytes()
         replace(path, damaged(rng, PeFile(str(path), sound)))

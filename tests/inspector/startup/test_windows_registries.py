@@ -185,14 +185,15 @@ __declspec(dllexport) void add_type(const char* key) {
 MSVC_REGISTRAR = """
 __declspec(dllimport) void add_type(const char*);
 struct Registrar { Registrar(const char* key) { add_type(key); } };
-static Registrar own(OWN), shared("Softmax");
+static const char* keys[] = {OWN, "Softmax", "Argmax"};
+static Registrar own(keys[0]), shared(keys[1]), never_reached(keys[2]);
 """
 
 
 @pytest.mark.parametrize(
     ("flags", "failure"),
     [
-        ("-O0", 'say("node "), say(key), say(" exists\\n"), ExitProcess(3)'),
+        ("-O0", 'say("a node exists\\n"), ExitProcess(3)'),
         ("-O2 -DWITH_UCRT", 'say("node "), say(key), say(" exists\\n"), __debugbreak()'),
     ],
 )
@@ -206,7 +207,7 @@ def test_msvcs_constructors_with_no_comparison_to_see(windows, flags, failure):
         source = MSVC_REGISTRAR.replace("OWN", f'"{name}"')
         windows.library(f"{name}.dll", source, f"{flags} core.lib", MSVC_CXX)
     windows.wine_runs("host.exe one.dll")
-    windows.wine_fails("host.exe one.dll two.dll", "node Softmax exists")
+    windows.wine_fails("host.exe one.dll two.dll", " exists")
     assert problems(windows, "host.exe", "one.dll") == []
     found = problems(windows, "host.exe", "one.dll", "two.dll")
     expect_duplicate(found, "Softmax", "one.dll", "two.dll")

@@ -31,6 +31,7 @@ _NEVER_SHARED = re.compile(
 )
 _MSVC_FUNCTIONS_NAMESPACE = re.compile(r"`.*?__\w+ (\w+)::")
 _PER_FILE_BY_DESIGN = {"std", *knowledge("symbols")["state_per_file"]["namespaces"]}
+_STATIC_RUNTIME = re.compile(knowledge("symbols")["static_runtime"]["pattern"])
 _LARGEST_CODE = 4 << 20
 _MOST_NAMES, _MOST_REGISTRIES = 256, 8
 _LONGEST_HEAD = 128  # of a variable, before the first word that a constructor writes
@@ -272,7 +273,8 @@ def _is_cxx(name: str) -> bool:
 
 
 def _may_be_shared(name: str) -> bool:
-    if _NEVER_SHARED.match(name) or is_standard(name):
+    if _NEVER_SHARED.match(name) or _STATIC_RUNTIME.match(name) or is_standard(name):
         return False
     in_function = name.startswith("?") and _MSVC_FUNCTIONS_NAMESPACE.search(readable(name))
-    return (in_function[1] if in_function else parse(name).bare_path[0]) not in _PER_FILE_BY_DESIGN
+    outermost = in_function[1] if in_function else parse(name).bare_path[0]
+    return outermost not in _PER_FILE_BY_DESIGN and not outermost.startswith("__")  # the runtime's

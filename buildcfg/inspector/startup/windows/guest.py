@@ -15,6 +15,7 @@ from buildcfg.inspector.startup.windows import system
 from buildcfg.inspector.startup.windows.context import Context
 from buildcfg.inspector.startup.windows.layout import Module, WindowsSpace
 from buildcfg.inspector.startup.windows.state import (
+    HANDLES_FAULTS,
     PEB,
     PROCESS_ID,
     STATIC_TLS,
@@ -31,6 +32,7 @@ _ENTRY, _REST = -1, -2  # positions; the TLS callbacks have lower ones
 _PROCESS_ATTACH = 1
 _STACK_SIZE = 4 << 20
 _MOST_CALLBACKS = 64
+_DEEPEST_LOOK, _LONGEST_KEY = 1 << 16, 96
 _LARGEST_TLS = 16 << 20
 _MODELS = list(system.MODELS.values())
 _MODEL_NUMBERS = {name: number for number, name in enumerate(system.MODELS)}
@@ -211,13 +213,15 @@ class WindowsGuest(Guest[Module]):
         return super()._describe(stop, steps)
 
     def _may_survive_fault(self) -> bool:
-        """A __try block can take a crash, which we do not raise as an exception."""
+        """A __try block or a vectored handler can take a crash, which we do not raise as an exception."""
         context = Context.from_registers(self.machine.registers_at_stop())
         context.rip -= (
             1  # the interpreter stops with the address that follows a run of instructions
         )
         self.machine.extend(SETUP_STEPS)
         try:
+            if self.state.word(self.state.variable(HANDLES_FAULTS)):
+                return True
             handlers = [f.handler for f in frames(self.state, context) if f.phases & SEARCHING]
             return not all(self._is_for_cxx_alone(handler) for handler in handlers)
         except Stop:
@@ -231,6 +235,19 @@ class WindowsGuest(Guest[Module]):
             return False
         found = self.layout.definition(module, handler + 6 + distance - module.base)
         return bool(found and found.key in _HANDLERS_OF_CXX_ALONE)
+
+    def texts_in_hand(self, module: Module) -> list[bytes]:
+        """After a failure: the module's texts that the registers and the stack point to."""
+        context = Context.from_registers(self.machine.registers_at_stop())
+        size = min(max(STACK_TOP - context.stack, 0), _DEEPEST_LOOK) // 8
+        words = context.general
+        with suppress(Stop):
+            words += self.state.get(context.stack, f"<{size}Q")
+        own = (at for at in dict.fromkeys(words) if module.start <= at < module.end)
+        file = module.loaded.file
+        offsets = (at - module.base for at in own)
+        constants = (at for at in offsets if (s := file.section_at(at)) and not s.is_code)
+        return [file.read(at, _LONGEST_KEY).partition(b"\0")[0] for at in constants]
 
     def _flush_output(self) -> None:
         """Nothing is buffered but by a statically linked runtime, whose stderr is not."""

@@ -22,6 +22,7 @@ PROCESS_ID = THREAD_ID = 1000
 TEB = THREAD_POINTER  # the thread's record, which code reaches through gs
 PEB, STATIC_TLS, _VARIABLES = TEB + 0x2000, TEB + 0x4000, TEB + 0x10000
 LAST_ERROR = TEB + 0x68
+HANDLES_FAULTS = "a vectored handler is set"  # one of the variables
 LONGEST_TEXT = 1 << 16
 _VARIABLE_SIZE = 0x2000
 _BYTES_A_STEP = 16

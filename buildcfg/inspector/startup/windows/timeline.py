@@ -1,23 +1,21 @@
 """Takes an x64 Windows process through its loads."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from buildcfg.inspector.loader.windows import DllLoad, WindowsProcess
-from buildcfg.inspector.startup import keys
-from buildcfg.inspector.startup.control import Clash, Control
+from buildcfg.inspector.startup.control import Clash, Control, replay
 from buildcfg.inspector.startup.guest import Guest, Initialiser
 from buildcfg.inspector.startup.outcome import Outcome, Reason
 from buildcfg.inspector.startup.selection import FULL_STEPS, TRIAL_STEPS, InitialiserSelection
 from buildcfg.inspector.startup.space import TooLarge
 from buildcfg.inspector.startup.timeline import Moment, StartupResult, Timeline
 from buildcfg.inspector.startup.windows.guest import WindowsGuest
+from buildcfg.inspector.startup.windows.keys import key_in_both
 from buildcfg.inspector.startup.windows.layout import Module, WindowsSpace
 
-_WORD = re.compile(r"\w(?:[\w.:/-]*\w)?", re.ASCII)
 _SURVEY_DEPTH = 2
 _LARGEST_TRACED = 4 << 20  # of code
 _FAILURES_TO_HALVE, _SHORTEST_TRIAL = 64, 2500
@@ -65,24 +63,13 @@ class WindowsControl(Control[Module, Module]):
         self, outcome: Outcome, likely: Initialiser[Module] | None = None
     ) -> WindowsClash | None:
         clash = super().find_clash(outcome, likely)
-        if clash and clash.key is None:
-            return replace(clash, key=self._key_in_both(clash))
-        return clash
-
-    def _key_in_both(self, clash: WindowsClash) -> str | None:
-        """MSVC compares text inline, so we may see no comparison. Both files must have the key."""
-        holder = clash.registry if clash.registry not in (clash.first, clash.second) else None
-        _, named = self._new_guest().survey(self._failing.address, clash.second, _SURVEY_DEPTH)
-        message = keys.message_of(clash.outcome)
-        if words := _WORD.findall(message):
-            # Its own wording is in the registry's file, or is no whole string.
-            candidates = [word for word in words if not (holder and _has_text(holder, word))]
-            candidates.sort(key=lambda word: word.encode() not in named)
-        else:
-            texts = sorted(named, key=lambda text: clash.second.loaded.file.constant(text) or 0)
-            candidates = [text for text in map(bytes.decode, texts) if _WORD.fullmatch(text)]
-        shared = (w for w in candidates if _has_text(clash.first, w) and _has_text(clash.second, w))
-        return next(shared, None)
+        if clash is None or clash.key:
+            return clash
+        guest = replay(self._new_guest(), self._earlier)
+        guest.start(self._failing, FULL_STEPS)
+        in_hand = guest.texts_in_hand(clash.second)
+        _, named = guest.survey(self._failing.address, clash.second, _SURVEY_DEPTH)
+        return replace(clash, key=key_in_both(clash, [*in_hand, *sorted(named)]))
 
     def _registry(
         self, pair: tuple[Module, Module], first: Mapping[int, bool], second: Mapping[int, bool]
@@ -91,13 +78,6 @@ class WindowsControl(Control[Module, Module]):
         written = _holders(self._layout, [address for address in shared if first[address]])
         # A registry on the heap shows only as a pointer that both read.
         return next(iter(written or _holders(self._layout, shared)), None)
-
-
-def _has_text(module: Module, text: str) -> bool:
-    forms = (f"\0{text}\0".encode(), f"\0{text}\0".encode("utf-16-le"))
-    file = module.loaded.file
-    starts_section = any(file.read(s.address, len(text) + 1) == forms[0][1:] for s in file.sections)
-    return starts_section or any(map(file.constant, forms))
 
 
 def _holders(layout: WindowsSpace, addresses: Sequence[int]) -> list[Module]:

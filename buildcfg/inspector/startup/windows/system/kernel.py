@@ -5,6 +5,7 @@ import struct
 from buildcfg.inspector.startup._interpreter import Stop
 from buildcfg.inspector.startup.outcome import Reason, Topic
 from buildcfg.inspector.startup.windows.state import (
+    HANDLES_FAULTS,
     LAST_ERROR,
     PROCESS_ID,
     THREAD_ID,
@@ -48,7 +49,8 @@ constant(
     WakeConditionVariable WakeAllConditionVariable WakeByAddressAll WakeByAddressSingle SetEvent
     ResetEvent ReleaseSemaphore ReleaseMutex CloseHandle TlsFree FlsFree VirtualFree HeapDestroy
     HeapSetInformation InitializeSListHead FlushInstructionCache FreeEnvironmentStringsW
-    SetConsoleCtrlHandler SetThreadPriority ResumeThread SetThreadStackGuarantee""",
+    SetConsoleCtrlHandler SetThreadPriority ResumeThread SetThreadStackGuarantee
+    RemoveVectoredExceptionHandler""",
 )
 constant(
     0,
@@ -60,8 +62,6 @@ constant(
 guessed(1, "GetActiveProcessorCount GetMaximumProcessorCount SetEnvironmentVariableA")
 guessed(1, "GetActiveProcessorGroupCount GetMaximumProcessorGroupCount SetEnvironmentVariableW")
 guessed(0, "GetLargePageMinimum GetThreadTimes GetProcessTimes GetTempPathA GetTempPathW")
-# As on Linux, code that handles its own faults would seem to die.
-guessed(1, "AddVectoredExceptionHandler RemoveVectoredExceptionHandler")
 
 
 @model("GetLastError")
@@ -92,6 +92,15 @@ def _terminate(state: WindowsState, process: int, status: int) -> int:
 @model("DebugBreak RaiseFailFastException")
 def _break(state: WindowsState) -> int:
     raise Stop(Reason.TRAP, 0)
+
+
+@model("AddVectoredExceptionHandler")
+def _handle_faults(state: WindowsState, is_first: int, handler: int) -> int:
+    """No fault is raised as an exception, so code that expects to survive one would seem to die."""
+    module = state.layout.image_at(handler)
+    if not (module and module.is_runtime):  # winpthreads' is only for naming threads
+        state.variable(HANDLES_FAULTS, b"\1")
+    return 1
 
 
 # Memory.
