@@ -78,12 +78,6 @@ class PeFile(PeImage):
         return self._configured(offset, 2)
 
     @property
-    def security_cookie(self) -> int:
-        """The address of the variable that MSVC's checks of the stack read. 0 if there is none."""
-        address = self._configured(88, 8) if self.machine.bits == 64 else self._configured(60, 4)
-        return address and address - self.image_base
-
-    @property
     def is_hybrid(self) -> bool:
         """ARM64EC or ARM64X code, which loads in processes of x64 and of ARM64."""
         return self.machine.bits == 64 and bool(self._configured(200, 8))

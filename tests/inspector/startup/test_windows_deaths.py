@@ -132,3 +132,19 @@ def damaged(rng, file):
         value = rng.choice([0, 5, 2**32 - 1, 2**31, rng.getrandbits(rng.choice([8, 14, 32]))])
         struct.pack_into("<I", data, offset + rng.randrange(size // 4) * 4, value)
     return data
+
+
+def test_a_folder_whose_dlls_would_start_too_often(windows, monkeypatch):
+    monkeypatch.setattr("buildcfg.inspector.startup.windows.timeline.MOST_REPEATED", 500)
+    many = (f"__attribute__((constructor)) static void f{n}(void) {{}}" for n in range(400))
+    windows.library("app/many.dll", "\n".join([*many, "int many(void) { return 0; }"]))
+    main = "int many(void); int main(void) { return many(); }"
+    windows.program("app/a.exe", main, "app/many.dll")
+    windows.sh("cp app/a.exe app/b.exe; cp app/a.exe app/c.exe")
+
+    def left_out(path):
+        unchecked = buildcfg.inspect(windows.folder / path, env={}).unchecked
+        return [line for line in unchecked if "inspect it alone" in line]
+
+    assert ["c.exe" in line for line in left_out("app")] == [True]
+    assert left_out("app/c.exe") == []

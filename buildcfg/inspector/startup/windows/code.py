@@ -1,5 +1,6 @@
 """The functions of a PE file: which use a variable, and whether another file has the same."""
 
+import itertools
 import re
 import struct
 from collections.abc import Iterator, Set
@@ -8,7 +9,7 @@ from functools import cached_property
 from buildcfg.binaries.pe import Directory
 from buildcfg.inspector.startup._interpreter import Emulator
 from buildcfg.inspector.startup.code import Code
-from buildcfg.inspector.startup.windows.constructors import is_microsofts, pointer_at
+from buildcfg.inspector.startup.windows.constructors import is_microsofts
 from buildcfg.inspector.startup.windows.layout import Module
 
 _WHOLE_ADDRESS = 10  # the kind of a base relocation
@@ -17,6 +18,7 @@ _MOST_USERS = 48
 _LONGEST_COMPARED, _SHORTEST_COMPARED = 512, 32
 _AFTER_OPERAND = 4  # an immediate may follow it, and makes it seem to name an earlier address
 _SHORT_JUMP = 128
+_LEA = b"\x8d"
 _LARGEST_ELEMENT = 64
 
 
@@ -38,7 +40,14 @@ class PeCode(Code):
             words = memoryview(entries[: len(entries) // 2 * 2]).cast("H")
             slots += (page + word % 4096 for word in words if word >> 12 == _WHOLE_ADDRESS)
             at += max(size, 8)
-        return {base + slot: base + pointer_at(self._file, slot) for slot in slots}
+        found, shift = {}, base - self._file.image_base
+        for page, group in itertools.groupby(slots, lambda slot: slot // 4096 * 4096):
+            data = self._file.read(page, 4096 + 8).ljust(4096 + 8, b"\0")
+            for slot in group:
+                found[base + slot] = (
+                    int.from_bytes(data[slot - page : slot - page + 8], "little") + shift
+                )
+        return found
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -66,11 +75,13 @@ class PeCode(Code):
 
     def variables_of(self, function: range) -> set[int]:
         """Those of the file's own that it names. MinGW names some through a pointer."""
-        targets = (
-            self._pointers.get(target, target) if not self._module.holds_state(target) else target
-            for _, target, _ in self.operands_of(function)
-        )
-        return set(filter(self._module.holds_state, targets))
+        operands, holds_state = self.operands_of(function), self._module.holds_state
+        if is_microsofts(self._file):
+            # Any function may read the runtime's, such as its stack cookie, but takes no address.
+            base = self._module.base
+            operands = [each for each in operands if self._file.read(each[0] - base - 6, 1) == _LEA]
+        targets = (at if holds_state(at) else self._pointers.get(at, at) for _, at, _ in operands)
+        return set(filter(holds_state, targets))
 
     def users_of(self, variable: range) -> set[range]:
         aliases = [slot for slot, target in self._pointers.items() if target in variable]
@@ -116,7 +127,11 @@ class PeCode(Code):
             function = pending.pop()
             if function.start in roots:
                 return False
-            callers = self._callers(function) - seen
+            callers = self._callers(function)
+            # MSVC keeps no dead code, but lists the later parts of a function as functions.
+            if not callers and is_microsofts(self._file) and function.start not in constructors:
+                callers = {self.function_at(function.start)}
+            callers -= seen
             seen |= callers
             pending += callers
         return bool(seen) and not pending
@@ -127,7 +142,8 @@ class PeCode(Code):
             return False
         start = max(variable.start - self._module.base - _LARGEST_ELEMENT, 0) & ~3
         fields = (struct.pack("<I", start + offset) for offset in range(0, 2 * _LARGEST_ELEMENT, 4))
-        return self.has(re.compile(b"|".join(map(re.escape, fields))))
+        spans = [self._file.span(address) for address, _ in self._file.code_ranges()]
+        return any(self._file.data.find(field, *span) >= 0 for field in fields for span in spans)
 
     def shape_of(self, function: range) -> re.Pattern[bytes] | None:
         """Its code, less the distances to other things. None if it is too short to tell by."""

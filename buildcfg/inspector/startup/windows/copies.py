@@ -30,7 +30,8 @@ _NEVER_SHARED = re.compile(
     r"_ZG|_ZT|_ZZ?(N\w*?)?L\d|.*(_GLOBAL__|\.|@\?A0x)|_[^Z]|\?\?_|\?\$T?S+\d"
 )
 _MSVC_FUNCTIONS_NAMESPACE = re.compile(r"`.*?__\w+ (\w+)::")
-_PER_FILE_BY_DESIGN = {"std", *knowledge("symbols")["state_per_file"]["namespaces"]}
+_BY_DESIGN = knowledge("symbols")["state_per_file"]
+_PER_FILE_BY_DESIGN = {"std", *_BY_DESIGN["namespaces"], *_BY_DESIGN["windows_namespaces"]}
 _STATIC_RUNTIME = re.compile(knowledge("symbols")["static_runtime"]["pattern"])
 _LARGEST_CODE = 4 << 20
 _MOST_NAMES, _MOST_REGISTRIES = 256, 8
@@ -54,6 +55,8 @@ class Split(NamedTuple):
 
 
 _NAMES: weakref.WeakKeyDictionary[PeFile, dict[str, int]] = weakref.WeakKeyDictionary()
+# Those whose registries were all read in some process. A folder's programs share many DLLs.
+_SELF_SUFFICIENT: weakref.WeakSet[PeFile] = weakref.WeakSet()
 
 
 class Holder:
@@ -160,26 +163,31 @@ class Holder:
 
     @cached_property
     def _toolchains_state(self) -> set[int]:
-        """Such as the stack cookie, or a variable of the C++ library."""
+        """The variables of the C and C++ libraries, where MinGW's symbols name them."""
         named = {
             at for name, at in self._symbols.items() if is_standard(name) or re.match("_[^Z]", name)
         }
-        return {self.module.base + offset for offset in (*named, self._file.security_cookie)}
+        return {self.module.base + offset for offset in named}
 
     # By use.
 
     def unread_split(self, others: list["Holder"]) -> Split | None:
         """`others` are the rest of the process, the likeliest owners first."""
-        if not (self._work.private and self._work.is_known):
+        if not (self._work.private and self._work.is_known) or self._file in _SELF_SUFFICIENT:
             return None
         candidates = [each for each in self._filled if each.has_code or each.has_nodes]
+        all_are_read = True
         for registry in sorted(candidates, key=lambda each: not each.has_code)[:_MOST_REGISTRIES]:
             keys = tuple(registry.keys)
             lacking = [o for o in others if o._work.is_known and not any(map(o._has_handled, keys))]
             holders = [each for each in self._filled if keys[0] in each.keys]
-            if lacking and all(self._is_unread(each, others) for each in holders):
-                for other, sign in self._owners(holders, lacking, others):
-                    return Split(self.module, other.module, sign, (), keys)
+            if lacking and not all(self._is_unread(each, others) for each in holders):
+                continue
+            all_are_read = False
+            for other, sign in self._owners(holders, lacking, others) if lacking else ():
+                return Split(self.module, other.module, sign, (), keys)
+        if all_are_read:
+            _SELF_SUFFICIENT.add(self._file)
         return None
 
     def _extent(self, variable: Filled) -> range:

@@ -31,7 +31,7 @@ class Filled:
 
 def filled_variables(guest: WindowsGuest, module: Module, written: Iterable[int]) -> list[Filled]:
     """Those that lead to a key. None at all if there are too many to look at."""
-    places = list(_runs(sorted(filter(module.holds_state, written))))
+    places = [run for run in _runs(sorted(written)) if module.holds_state(run.start)]
     if len(places) > _MOST_VARIABLES:
         return []
     filled = (_Walk(guest, module, place).run() for place in places)

@@ -213,11 +213,10 @@ class WindowsGuest(Guest[Module]):
         return super()._describe(stop, steps)
 
     def _may_survive_fault(self) -> bool:
-        """A __try block or a vectored handler can take a crash, which we do not raise as an exception."""
+        """A __try block or a vectored handler can take a crash, which we do not raise."""
         context = Context.from_registers(self.machine.registers_at_stop())
-        context.rip -= (
-            1  # the interpreter stops with the address that follows a run of instructions
-        )
+        # The interpreter stops with the address that follows a run of instructions.
+        context.rip -= 1
         self.machine.extend(SETUP_STEPS)
         try:
             if self.state.word(self.state.variable(HANDLES_FAULTS)):

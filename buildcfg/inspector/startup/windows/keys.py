@@ -12,7 +12,7 @@ _MOST_CANDIDATES = 100
 
 
 def key_in_both(clash: Clash[Module, Module], named: Sequence[bytes]) -> str | None:
-    """A text that both modules hold. `named` are those that the failing code used, likeliest first."""
+    """A text that both modules hold. The failing code used `named`, the likeliest first."""
     pair = (clash.first, clash.second)
     holder = None if clash.registry in pair else clash.registry
     said = _WORD.findall(message_of(clash.outcome))[:_MOST_CANDIDATES]

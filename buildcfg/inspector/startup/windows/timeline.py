@@ -1,11 +1,14 @@
 """Takes an x64 Windows process through its loads."""
 
+import itertools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
-from buildcfg.inspector.loader.windows import DllLoad, WindowsProcess
+from buildcfg.inspector.loader.windows import DllLoad, WindowsProcess, WindowsSystem
 from buildcfg.inspector.startup.control import Clash, Control, replay
 from buildcfg.inspector.startup.guest import Guest, Initialiser
 from buildcfg.inspector.startup.outcome import Outcome, Reason
@@ -17,6 +20,8 @@ from buildcfg.inspector.startup.windows.keys import key_in_both
 from buildcfg.inspector.startup.windows.layout import Module, WindowsSpace
 
 _SURVEY_DEPTH = 2
+MOST_REPEATED, _ALWAYS_REPEATED = 50_000, 300  # initialisers, in one inspection and in one load
+_MOST_WORDS = 4096
 _LARGEST_TRACED = 4 << 20  # of code
 _FAILURES_TO_HALVE, _SHORTEST_TRIAL = 64, 2500
 
@@ -87,6 +92,26 @@ def _holders(layout: WindowsSpace, addresses: Sequence[int]) -> list[Module]:
     return [module for module, _ in counts.most_common()]
 
 
+class _History:
+    """Each file of a folder starts a process of its own, and large DLLs start again in each."""
+
+    def __init__(self) -> None:
+        self._counts: dict[str, int] = {}  # of initialisers, by path
+        self._repeated = 0
+        self.tables: set[tuple[str, int]] = set()  # initialisers that use too much data to trace
+
+    def admits(self, load: DllLoad) -> bool:
+        again = sum(self._counts.get(each.path, 0) for each in load.objects)
+        self._repeated += again
+        return again <= _ALWAYS_REPEATED or self._repeated <= MOST_REPEATED
+
+    def note(self, initialisers: Iterable[Initialiser[Module]]) -> None:
+        self._counts |= Counter(each.image.loaded.path for each in initialisers)
+
+
+_HISTORIES: WeakKeyDictionary[WindowsSystem, _History] = WeakKeyDictionary()
+
+
 class WindowsTimeline(Timeline[Module, Module]):
     layout: WindowsSpace
     _result: WindowsResult
@@ -96,6 +121,7 @@ class WindowsTimeline(Timeline[Module, Module]):
         self._results: dict[DllLoad, WindowsResult] = {}
         self._parts: tuple[WindowsGuest, InitialiserSelection[Module]] | None = None
         self.work: dict[Module, Work] = {}  # of each module that is small enough
+        self._history = _HISTORIES.setdefault(process.system, _History())
         self._load = process.loads[0]  # the one that is being interpreted
 
     def result_of(self, load: DllLoad) -> WindowsResult:
@@ -108,6 +134,13 @@ class WindowsTimeline(Timeline[Module, Module]):
         return self._results[load]
 
     def _advance(self, load: DllLoad) -> None:
+        if not self._history.admits(load):
+            self._given_up = True
+            self._result.unchecked.append(
+                f"start-up code of {load.requested}: its DLLs' initialisers have been run for "
+                "many other files already; inspect it alone"
+            )
+            return
         try:
             for loaded in load.objects:
                 self.layout.add(loaded)
@@ -120,7 +153,9 @@ class WindowsTimeline(Timeline[Module, Module]):
         guest, selection = self._parts
         guest.map_new_images()
         modules = [m for loaded in load.initialisation_order if (m := self.layout.image_of(loaded))]
+        before = len(self._rank)
         self._run_load(guest, selection, modules)
+        self._history.note(itertools.islice(self._rank, before, None))
         self._result.unchecked += self._unchecked(modules, selection)
 
     @property
@@ -133,8 +168,16 @@ class WindowsTimeline(Timeline[Module, Module]):
         module = initialiser.image
         if initialiser.is_setup or module.is_runtime or module.code_size > _LARGEST_TRACED:
             return super()._initialise(guest, initialiser, steps)
-        with guest.tracing() as uses:
+        place = (module.loaded.path, initialiser.position)
+        with (
+            nullcontext(dict[int, bool]())
+            if place in self._history.tables
+            else guest.tracing() as uses
+        ):
             outcome = super()._initialise(guest, initialiser, steps)
+        if len(uses) > _MOST_WORDS:
+            self._history.tables.add(place)
+            uses.clear()
         work = self.work.setdefault(module, Work())
         work.strings.update(outcome.strings)
         work.is_known &= outcome.returned
@@ -142,7 +185,7 @@ class WindowsTimeline(Timeline[Module, Module]):
         reaches_out = _holders(self.layout, [at for at in uses if at not in own])
         written = work.shared if reaches_out else work.private
         written.update(at for at, is_written in uses.items() if is_written and at in own)
-        work.reaches_out |= bool(reaches_out)
+        work.reaches_out |= bool(reaches_out) or place in self._history.tables
         return outcome
 
     def _new_guest(self) -> WindowsGuest:

@@ -6,6 +6,7 @@ The handlers are the files' own, so a `catch` works as it really would.
 """
 
 import struct
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -25,6 +26,7 @@ _RECORD = struct.Struct("<IIQQQ15Q")
 _MOST_PARAMETERS, _PARAMETERS_AT = 15, 32
 _MOST_SCOPES = _MOST_TYPES = 1024
 _HAS_TRY_BLOCKS = 0x10
+_TYPE_NAME_AT = 9
 
 constant(0, "__std_exception_destroy __uncaught_exception __uncaught_exceptions")
 
@@ -189,6 +191,23 @@ def _handle_cxx(
         place = state.layout.system_address("a catch block without vcruntime140.dll")
         raise Stop(Reason.UNMODELLED, place)
     return 1
+
+
+@model("__std_type_info_compare")
+def _compare_types(state: WindowsState, one: int, other: int) -> int:
+    left, right = (state.text(data + _TYPE_NAME_AT) for data in (one, other))
+    return (left > right) - (left < right)
+
+
+@model("__std_type_info_hash")
+def _hash_type(state: WindowsState, data: int) -> int:
+    return zlib.crc32(state.text(data + _TYPE_NAME_AT).encode())
+
+
+@model("__std_type_info_name")
+def _name_type(state: WindowsState, data: int) -> int:
+    state.guess()  # the real one is demangled
+    return data + _TYPE_NAME_AT
 
 
 @model("__std_exception_copy")

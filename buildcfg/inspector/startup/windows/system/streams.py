@@ -24,7 +24,7 @@ constant(
 )
 constant(1, "FlushFileBuffers SetConsoleTextAttribute")
 constant(_PIPE, "GetFileType")
-guessed(0, "_isatty GetConsoleMode GetConsoleScreenBufferInfo")
+guessed(0, "_isatty GetConsoleMode SetConsoleMode GetConsoleScreenBufferInfo")
 guessed(-1, "_fstat64 _fstat64i32 _lseeki64")
 VARIABLES["_iob"] = b""
 
