@@ -6,6 +6,7 @@ One cause often shows in several diagnoses, so their commands are shared: whiche
 reader starts with, the same commands mend them all.
 """
 
+import os
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from typing import NamedTuple
@@ -14,7 +15,8 @@ from buildcfg.environments.cures.shell import shell_for
 from buildcfg.environments.cures.steps import Treatment, merged
 from buildcfg.environments.diagnosis import Diagnosis
 from buildcfg.environments.inventory.environment import Environment
-from buildcfg.environments.remedies import Reinstall, SystemLibraries
+from buildcfg.environments.inventory.redistributables import is_redistributable
+from buildcfg.environments.remedies import MoveAside, Reinstall, Remedy, SystemLibraries
 from buildcfg.report import Severity
 
 
@@ -57,12 +59,18 @@ def _groups(diagnoses: Sequence[Diagnosis]) -> Iterable[list[int]]:
     ):
         each = diagnoses[number]
         severity = each.fault.severity
-        is_mild = all(isinstance(remedy, Reinstall | SystemLibraries) for remedy in each.remedies)
+        is_mild = all(map(_is_mild, each.remedies))
         if severity is Severity.WARNING and (is_mild or broken.intersection(each.culprits)):
             severity = Severity.ERROR
         if each.remedies:
             groups.setdefault(severity, []).append(number)
     return filter(None, groups.values())
+
+
+def _is_mild(remedy: Remedy) -> bool:
+    if isinstance(remedy, MoveAside):  # installing the runtime is of no use while an old one wins
+        return is_redistributable(os.path.basename(remedy.path))
+    return isinstance(remedy, Reinstall | SystemLibraries)
 
 
 def _shared(

@@ -43,7 +43,7 @@ class Patient:
         self.conda()
         for name in ("ffi-8", "libbz2", "libcrypto-3-x64", "libssl-3-x64", "liblzma", "libexpat"):
             os.link(self.prefix / f"Library/bin/{name}.dll", self.prefix / f"DLLs/{name}.dll")
-        self.remove(*_ONLY_IN_CONDA, "Lib/site-packages/numpy*")
+        self.remove(*_ONLY_IN_CONDA, "Lib/site-packages/[!p]*")
         return self
 
     def venv(self):
@@ -183,19 +183,28 @@ def conda_dll_that_code_opens_deleted(patient):
     return Expected("numpy", "numpy", "mkl_core", is_cured=False)
 
 
+def healthy_with_a_runtime_beside_python(patient):
+    """The twin of the next three, which shows that Wine lacks nothing else."""
+    patient.plain().install(NUMPY, "onnxruntime==1.32.0", "flatbuffers", "protobuf")
+    patient.install("PyQt5==5.15.11", "PyQt5-Qt5==5.15.2", "PyQt5-sip==12.17.0")
+    for dll in patient.top.glob("conda/msvcp140*.dll"):
+        os.link(dll, patient.prefix / dll.name)
+    return Expected("PyQt5.QtCore, onnxruntime")
+
+
 def no_visual_cxx_runtime(patient):
-    patient.plain().install(NUMPY, "onnxruntime==1.22.0")
+    patient.plain().install(NUMPY, "onnxruntime==1.32.0")
     return Expected("onnxruntime", "onnxruntime", "msvcp140", is_cured=False)
 
 
 def old_runtime_loaded_first(patient):
-    patient.plain().install(NUMPY, "onnxruntime==1.22.0")
+    patient.plain().install(NUMPY, "onnxruntime==1.32.0")
     patient.install("PyQt5==5.15.11", "PyQt5-Qt5==5.15.2", "PyQt5-sip==12.17.0")
     return Expected("PyQt5.QtCore, onnxruntime", "onnxruntime", "14.26", is_cured=False)
 
 
 def stray_old_runtime_beside_python(patient):
-    patient.plain().install(NUMPY, "onnxruntime==1.22.0", "PyQt5-Qt5==5.15.2")
+    patient.plain().install(NUMPY, "onnxruntime==1.32.0", "PyQt5-Qt5==5.15.2")
     shutil.copy(patient.site / "PyQt5/Qt5/bin/msvcp140.dll", patient.prefix)
     shutil.copy(patient.site / "PyQt5/Qt5/bin/msvcp140_1.dll", patient.prefix)
     patient.remove("Lib/site-packages/PyQt5*")

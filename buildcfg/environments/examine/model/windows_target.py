@@ -104,7 +104,9 @@ class WindowsTarget(TargetSystem[WindowsProcess, DllLoad, PeFile]):
         elif isinstance(cause, DllNotInstalled):
             # If we cannot see its base, we know nothing of the machine.
             is_unseen = self.environment.python.unseen_release is not None
-            is_harmless = is_unseen and all(map(is_redistributable, fault.keys))
+            # An old msvcp140.dll names concrt140.dll, and hardly ever calls it.
+            is_a_part = is_redistributable(os.path.basename(fault.objects[0]))
+            is_harmless = (is_unseen or is_a_part) and all(map(is_redistributable, fault.keys))
         else:
             is_harmless = False
         return fault.with_severity(Severity.NOTE) if is_harmless else fault
