@@ -1,5 +1,7 @@
 """Which loader a Python's extensions are for."""
 
+import os
+
 from buildcfg.inspector.installed.python import Interpreter
 from buildcfg.inspector.loader import Machine
 from buildcfg.inspector.loader.glibc_rules import GlibcRules
@@ -12,4 +14,7 @@ def rules_for(python: Interpreter, machine: Machine) -> LoaderRules:
         return GlibcRules(machine)
     from buildcfg.inspector.loader.windows import Host, WindowsRules
 
-    return WindowsRules(machine, Host(python.dll_folders, python=python.unseen_release))
+    # conda installs the Visual C++ runtime as a package. Other Pythons count on the machine's.
+    is_conda = os.path.isdir(os.path.join(python.base_prefix, "conda-meta"))
+    host = Host(python.dll_folders, python=python.unseen_release, may_have_runtime=not is_conda)
+    return WindowsRules(machine, host)

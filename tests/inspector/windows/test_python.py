@@ -107,6 +107,13 @@ def test_a_dll_that_many_extensions_lack_is_one_finding(windows, python):
     windows.expect(python(), "missing-library", "error", "win_amd64.pyd and _more.pyd cannot")
 
 
+def test_only_conda_is_expected_to_have_its_own_runtime(windows, python):
+    windows.stub_dll(f"{SITE}/plain.pyd", "PyInit_plain", needs=[("MSVCP140.dll", "_Mtx_lock")])
+    windows.expect(python("plain"), "missing-library", "warning", "Redistributable")
+    Path("python/conda-meta").mkdir()
+    windows.expect(python("plain"), "missing-library", "error", "vc14_runtime")
+
+
 def test_an_extension_for_another_python(windows, python):
     windows.stub_dll(f"{SITE}/plain.pyd", "PyInit_plain", needs=[("python310.dll", "Py_Main")])
     windows.expect(python("plain"), "missing-library", "error", "Python 3.10, not 3.11")

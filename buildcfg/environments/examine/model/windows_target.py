@@ -22,7 +22,6 @@ from buildcfg.inspector.loader.windows import (
     DllLoad,
     LoadFlags,
     WindowsProcess,
-    WindowsRules,
     key_of,
     windows_of,
 )
@@ -36,10 +35,6 @@ class WindowsTarget(TargetSystem[WindowsProcess, DllLoad, PeFile]):
 
     def __init__(self, environment: Environment) -> None:
         super().__init__(environment, Machine(_drive_of(environment.python.prefix)))
-        # A conda environment brings its own runtime. Any other may rely on the machine's.
-        assert isinstance(self._rules, WindowsRules)
-        host = self._rules.host._replace(may_have_runtime=not environment.conda_packages)
-        self._rules = self._rules._replace(host=host)
 
     @property
     def description(self) -> str:
