@@ -16,7 +16,7 @@ class Stop(Exception):
 def real_cpuid(leaf: int, subleaf: int, /) -> tuple[int, int, int, int]:
     """What this machine's processor answers. Zeros for a leaf that it lacks, or if it is no x86."""
 
-class _Host(Protocol):
+class _Owner(Protocol):
     def bind(self, image: int, symbol: int, relocation_type: int) -> tuple[int, int, bool]:
         """The address and size of a symbol's definition, and whether it is an IFUNC."""
     def call_model(self, model: int, arguments: tuple[int, ...]) -> int: ...
@@ -26,7 +26,7 @@ class _Host(Protocol):
 class Emulator:
     """One x86-64 thread and its memory. It keeps only a weak reference to its host."""
 
-    def __new__(cls, host: _Host, convention: Convention, memory_limit: int, /) -> Emulator: ...
+    def __new__(cls, host: _Owner, convention: Convention, memory_limit: int, /) -> Emulator: ...
     def map_file(
         self,
         data: bytes | mmap,

@@ -18,7 +18,7 @@ from buildcfg.base import host
 from buildcfg.binaries.binary import Binary
 from buildcfg.inspector.startup.guest import Guest, Initialiser
 from buildcfg.inspector.startup.keys import printed_match
-from buildcfg.inspector.startup.space import AnImage, Mapped
+from buildcfg.inspector.startup.space import AnImage, MappedFile
 
 GIANT_CODE_SIZE = 32 << 20
 TRIAL_STEPS = 80_000
@@ -31,7 +31,7 @@ _SURVEY_DEPTH, _KEY_SURVEY_DEPTH = 1, 3
 _MOST_OWN_STRINGS = 200
 
 
-def is_giant(image: Mapped) -> bool:
+def is_giant(image: MappedFile) -> bool:
     return image.code_size >= GIANT_CODE_SIZE
 
 

@@ -13,7 +13,7 @@ class TooLarge(Exception):
 
 
 @dataclass(eq=False)
-class Mapped(ABC):
+class MappedFile(ABC):
     number: int
     loaded: AnyObject
     base: int
@@ -30,7 +30,7 @@ class Mapped(ABC):
     def code_size(self) -> int: ...
 
 
-AnImage = TypeVar("AnImage", bound=Mapped)
+AnImage = TypeVar("AnImage", bound=MappedFile)
 
 
 class Space(Generic[AnImage]):

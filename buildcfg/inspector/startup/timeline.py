@@ -16,7 +16,7 @@ from buildcfg.inspector.startup.selection import (
     InitialiserSelection,
     is_giant,
 )
-from buildcfg.inspector.startup.space import AnImage, Mapped, Space, TooLarge
+from buildcfg.inspector.startup.space import AnImage, MappedFile, Space, TooLarge
 from buildcfg.report.wording import count
 
 STEPS_PER_LOAD = 1_000_000_000
@@ -239,7 +239,7 @@ class Timeline(ABC, Generic[AnImage, ARegistry]):
         return lines
 
 
-def _looks_repeated(outcome: Outcome, image: Mapped) -> bool:
+def _looks_repeated(outcome: Outcome, image: MappedFile) -> bool:
     if not outcome.fatal:
         return False
     rival = any(len(match.owners | {image.number}) > 1 for match in outcome.matches[:1])

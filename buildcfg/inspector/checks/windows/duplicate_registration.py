@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from buildcfg.inspector.startup.windows.timeline import WindowsClash
 
 
-class RegisteredTwice(NamedTuple):
+class RegisteredByTwoModules(NamedTuple):
     clash: WindowsClash
     at_startup: bool
     further_keys: list[str]  # which would clash too, if the program got that far
@@ -70,7 +70,7 @@ def find(context: WindowsContext, load: DllLoad) -> Iterator[Fault]:
         yield Fault(
             "duplicate-registration",
             Severity.ERROR if clash.repeats and not clash.questions else Severity.WARNING,
-            RegisteredTwice(clash, at_startup, further_keys, _same_library(first, second)),
+            RegisteredByTwoModules(clash, at_startup, further_keys, _same_library(first, second)),
             objects=paths_of(second, first),
             keys=(clash.key,) if clash.key else (),
         )

@@ -14,11 +14,11 @@ from buildcfg.inspector.loader.windows import DllLoad
 from buildcfg.report import Fault, Severity, Wording
 
 if TYPE_CHECKING:
-    from buildcfg.inspector.startup.windows.timeline import Death
+    from buildcfg.inspector.startup.windows.timeline import FailedStart
 
 
 class FailsToStart(NamedTuple):
-    death: Death
+    death: FailedStart
     at_startup: bool
 
     def wording(self) -> Wording:

@@ -23,13 +23,13 @@ class OwnCopies(NamedTuple):
     split: Split
 
     def wording(self) -> Wording:
-        from buildcfg.inspector.startup.windows.copies import Sign
+        from buildcfg.inspector.startup.windows.copies import SplitSign
 
         filler, other, sign, names, keys = self.split
         one, another = short_names(filler.loaded, other.loaded)
         named = listing(map(readable, names), most=3)
         entries = listing((f"'{key}'" for key in keys), most=4)
-        what = {Sign.VARIABLE: named, Sign.FUNCTION: f"state behind {named}"}.get(sign)
+        what = {SplitSign.VARIABLE: named, SplitSign.FUNCTION: f"state behind {named}"}.get(sign)
         if what:
             summary = f"{one} and {another} each have their own {what}"
         else:
@@ -39,11 +39,11 @@ class OwnCopies(NamedTuple):
             )
         unread = f"nothing that is called in {one} reads that copy"
         reason = {
-            Sign.VARIABLE: "both define it, and Windows never merges the variables of two modules",
-            Sign.FUNCTION: "both hold that code, as when one static library is linked into both",
-            Sign.CODE: f"{unread}, and {another} holds the same code for one of its own",
-            Sign.KEY: f"{unread}, and {another} names the same key",
-            Sign.NO_EFFECT: f"{unread}, and loading {one} has no other effect",
+            SplitSign.VARIABLE: "both define it, and Windows never merges two modules' variables",
+            SplitSign.FUNCTION: "both hold that code, as from one static library",
+            SplitSign.CODE: f"{unread}, and {another} holds the same code for one of its own",
+            SplitSign.KEY: f"{unread}, and {another} names the same key",
+            SplitSign.NO_EFFECT: f"{unread}, and loading {one} has no other effect",
         }[sign]
         effect = "what one module registers or sets, the other does not see"
         if what and keys:

@@ -16,7 +16,7 @@ from buildcfg.inspector.startup._interpreter import (
     THREAD_LOCAL_ROOM,
     THREAD_POINTER,
 )
-from buildcfg.inspector.startup.space import Mapped, Space, TooLarge
+from buildcfg.inspector.startup.space import MappedFile, Space, TooLarge
 
 _ALIGNMENT = 1 << 30
 _JUMP_SLOT = 7
@@ -25,7 +25,7 @@ _RUNTIME = re.compile(knowledge("libraries")["startup_runtimes"]["pattern"])
 
 
 @dataclass(eq=False)
-class Image(Mapped):
+class Image(MappedFile):
     loaded: LoadedObject
     thread_local_block: int  # 0: it has no thread-local data
 

@@ -10,7 +10,7 @@ from buildcfg.binaries.pe import Directory
 from buildcfg.inspector.startup._interpreter import Emulator
 from buildcfg.inspector.startup.code import Code
 from buildcfg.inspector.startup.windows.constructors import is_microsofts
-from buildcfg.inspector.startup.windows.layout import Module
+from buildcfg.inspector.startup.windows.layout import PeModule
 
 _WHOLE_ADDRESS = 10  # the kind of a base relocation
 _MOST_POINTERS = 200_000
@@ -23,7 +23,7 @@ _LARGEST_ELEMENT = 64
 
 
 class PeCode(Code):
-    def __init__(self, machine: Emulator, module: Module) -> None:
+    def __init__(self, machine: Emulator, module: PeModule) -> None:
         super().__init__(machine)
         self._module, self._file = module, module.loaded.file
 

@@ -12,7 +12,7 @@ _WORD = (1 << 64) - 1
 
 
 @dataclass
-class Context:
+class ThreadContext:
     general: list[int]
     rip: int
     vectors: bytearray
@@ -36,8 +36,8 @@ class Context:
         record[_VECTORS_AT : _VECTORS_AT + _VECTORS_SIZE] = self.vectors
         return bytes(record)
 
-    def copy(self) -> "Context":
-        return Context(self.general.copy(), self.rip, self.vectors.copy())
+    def copy(self) -> "ThreadContext":
+        return ThreadContext(self.general.copy(), self.rip, self.vectors.copy())
 
     @property
     def stack(self) -> int:

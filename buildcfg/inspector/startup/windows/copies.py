@@ -22,7 +22,7 @@ from buildcfg.inspector.startup._interpreter import Stop
 from buildcfg.inspector.startup.windows.code import PeCode
 from buildcfg.inspector.startup.windows.entries import Filled, filled_variables
 from buildcfg.inspector.startup.windows.guest import WindowsGuest
-from buildcfg.inspector.startup.windows.layout import Module
+from buildcfg.inspector.startup.windows.layout import PeModule
 from buildcfg.inspector.startup.windows.timeline import WindowsTimeline, Work
 
 # Guards, type information, names with internal linkage, and the toolchain's own.
@@ -38,7 +38,7 @@ _MOST_NAMES, _MOST_REGISTRIES = 256, 8
 _LONGEST_HEAD = 128  # of a variable, before the first word that a constructor writes
 
 
-class Sign(Enum):
+class SplitSign(Enum):
     VARIABLE = auto()  # both name it
     FUNCTION = auto()  # both name a function that uses it
     CODE = auto()  # both hold the code that uses it
@@ -47,9 +47,9 @@ class Sign(Enum):
 
 
 class Split(NamedTuple):
-    filler: Module  # whose initialisers put `keys` into its copy, if there are any
-    other: Module
-    sign: Sign
+    filler: PeModule  # whose initialisers put `keys` into its copy, if there are any
+    other: PeModule
+    sign: SplitSign
     names: tuple[str, ...]
     keys: tuple[str, ...]
 
@@ -62,7 +62,7 @@ _SELF_SUFFICIENT: weakref.WeakSet[PeFile] = weakref.WeakSet()
 class Holder:
     """One module's names, code and registries, each worked out when first needed."""
 
-    def __init__(self, guest: WindowsGuest, module: Module, work: Work | None) -> None:
+    def __init__(self, guest: WindowsGuest, module: PeModule, work: Work | None) -> None:
         self._guest, self.module, self._file = guest, module, module.loaded.file
         self._is_small = module.code_size <= _LARGEST_CODE
         self._work = work or Work(is_known=self._is_small)
@@ -106,9 +106,9 @@ class Holder:
         common = sorted(filter(_may_be_shared, self._names & other._names))[:_MOST_NAMES]
         variables = [n for n in common if _is_cxx(n) and self._is_state(n) and other._is_state(n)]
         sign, names = (
-            (Sign.VARIABLE, variables)
+            (SplitSign.VARIABLE, variables)
             if variables
-            else (Sign.FUNCTION, self._common_users(other, common))
+            else (SplitSign.FUNCTION, self._common_users(other, common))
         )
         if not names:
             return None
@@ -227,23 +227,27 @@ class Holder:
 
     def _owners(
         self, holders: list[Filled], lacking: list["Holder"], others: list["Holder"]
-    ) -> Iterator[tuple["Holder", Sign]]:
+    ) -> Iterator[tuple["Holder", SplitSign]]:
         users = {
             function for each in holders for function in self._code.users_of(self._extent(each))
         }
         shapes = list(
             filter(None, map(self._code.shape_of, sorted(users, key=len)[:_MOST_REGISTRIES]))
         )
-        yield from ((other, Sign.CODE) for other in lacking if any(map(other._code.has, shapes)))
+        yield from (
+            (other, SplitSign.CODE) for other in lacking if any(map(other._code.has, shapes))
+        )
         is_idle = not (self._work.reaches_out or self._entries(others) or self._file.is_program)
         has_code = any(each.has_code for each in holders)
         connected = [other for other in lacking if are_connected(self.module, other.module)]
         # A plain array may have started before the words written, and be read from there.
         if is_idle or any(each.has_code and each.has_nodes for each in holders):
             texts = [host.as_bytes(key) + b"\0" for key in holders[0].keys]
-            yield from ((o, Sign.KEY) for o in connected if any(map(o._file.constant, texts)))
+            yield from ((o, SplitSign.KEY) for o in connected if any(map(o._file.constant, texts)))
         if has_code and is_idle:
-            yield from ((other, Sign.NO_EFFECT) for other in connected if other._file.is_program)
+            yield from (
+                (other, SplitSign.NO_EFFECT) for other in connected if other._file.is_program
+            )
 
 
 class Splits:
@@ -270,7 +274,7 @@ class Splits:
         return found
 
 
-def are_connected(one: Module, other: Module) -> bool:
+def are_connected(one: PeModule, other: PeModule) -> bool:
     """One imports from the other, or is the program that the other runs in."""
     pair = (one.loaded, other.loaded)
     return any(a in b.dependencies or a.file.is_program for a, b in (pair, pair[::-1]))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from buildcfg.inspector.startup._interpreter import HEAP_START, THREAD_POINTER, Stop
 from buildcfg.inspector.startup.windows.constructors import points_to_code
 from buildcfg.inspector.startup.windows.guest import WindowsGuest
-from buildcfg.inspector.startup.windows.layout import Module
+from buildcfg.inspector.startup.windows.layout import PeModule
 
 _KEY = re.compile(rb"[A-Za-z_][ -~]{1,95}(?=\0)")
 _WIDE_KEY = re.compile(rb"[A-Za-z_]\0(?:[ -~]\0){2,95}(?=\0\0)")
@@ -29,12 +29,12 @@ class Filled:
     has_nodes: bool = False  # a key lies in a container, not in a plain string
 
 
-def filled_variables(guest: WindowsGuest, module: Module, written: Iterable[int]) -> list[Filled]:
+def filled_variables(guest: WindowsGuest, module: PeModule, written: Iterable[int]) -> list[Filled]:
     """Those that lead to a key. None at all if there are too many to look at."""
     places = [run for run in _runs(sorted(written)) if module.holds_state(run.start)]
     if len(places) > _MOST_VARIABLES:
         return []
-    filled = (_Walk(guest, module, place).run() for place in places)
+    filled = (_KeySearch(guest, module, place).run() for place in places)
     return [each for each in filled if each.keys]
 
 
@@ -46,8 +46,8 @@ def _runs(words: list[int]) -> Iterator[range]:
             start = index + 1
 
 
-class _Walk:
-    def __init__(self, guest: WindowsGuest, module: Module, place: range) -> None:
+class _KeySearch:
+    def __init__(self, guest: WindowsGuest, module: PeModule, place: range) -> None:
         self._machine, self._module = guest.machine, module
         self._found = Filled(place)
         self._seen: set[int] = set()

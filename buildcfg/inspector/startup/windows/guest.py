@@ -12,8 +12,8 @@ from buildcfg.inspector.startup._interpreter import STACK_TOP, Stop
 from buildcfg.inspector.startup.guest import SETUP_STEPS, Guest, Initialiser
 from buildcfg.inspector.startup.outcome import Outcome, Reason
 from buildcfg.inspector.startup.windows import system
-from buildcfg.inspector.startup.windows.context import Context
-from buildcfg.inspector.startup.windows.layout import Module, WindowsSpace
+from buildcfg.inspector.startup.windows.context import ThreadContext
+from buildcfg.inspector.startup.windows.layout import PeModule, WindowsSpace
 from buildcfg.inspector.startup.windows.state import (
     HANDLES_FAULTS,
     PEB,
@@ -43,7 +43,7 @@ _REPLACED_IN_FILES = (
 _HANDLERS_OF_CXX_ALONE = ("__gxx_personality_seh0", "__CxxFrameHandler3", "__CxxFrameHandler4")
 
 
-class WindowsGuest(Guest[Module]):
+class WindowsGuest(Guest[PeModule]):
     layout: WindowsSpace
     state: WindowsState
 
@@ -115,7 +115,7 @@ class WindowsGuest(Guest[Module]):
                 self._make_thread_local_block(module)
         self.commit()
 
-    def _map(self, module: Module) -> None:
+    def _map(self, module: PeModule) -> None:
         file = module.loaded.file
         headers = (0, 0, file.headers_size, file.headers_size, False)
         sections = (
@@ -134,19 +134,19 @@ class WindowsGuest(Guest[Module]):
             if (export := file.exports.find(name)) and not export.forwarder:
                 self._replace(module.base + export.address, name)
 
-    def _mark_constructors(self, module: Module) -> None:
+    def _mark_constructors(self, module: PeModule) -> None:
         """Whatever code walks the table then calls us, and not the constructors."""
         marker = self.layout.system_address(CONSTRUCTOR)
         for slot in module.constructor_slots:
             self.machine.make_writable(module.base + slot)
             self.state.put(module.base + slot, "<Q", marker)
 
-    def _tls_fields(self, module: Module) -> tuple[int, ...]:
+    def _tls_fields(self, module: PeModule) -> tuple[int, ...]:
         """The first and last address of its data, of its index and callbacks, and further zeros."""
         address, _ = module.loaded.file.directory(Directory.THREAD_LOCALS)
         return self.state.get(module.base + address, "<4QI") if address else (0, 0, 0, 0, 0)
 
-    def _make_thread_local_block(self, module: Module) -> None:
+    def _make_thread_local_block(self, module: PeModule) -> None:
         start, end, index, _, zeros = self._tls_fields(module)
         if index and 0 <= end - start <= _LARGEST_TLS - zeros:
             block = self.machine.allocate(end - start + zeros, 4096)
@@ -154,7 +154,7 @@ class WindowsGuest(Guest[Module]):
             self.state.put(STATIC_TLS + 8 * module.number, "<Q", block)
             self.state.put(index, "<I", module.number)
 
-    def initialisers(self, image: Module) -> list[Initialiser[Module]]:
+    def initialisers(self, image: PeModule) -> list[Initialiser[PeModule]]:
         file, found = image.loaded.file, []
         with suppress(Stop):
             table = self._tls_fields(image)[3]
@@ -168,7 +168,7 @@ class WindowsGuest(Guest[Module]):
             found.append(Initialiser(image, _ENTRY, image.base + file.entry_point, is_setup=True))
         return found
 
-    def revealed_by(self, initialiser: Initialiser[Module]) -> list[Initialiser[Module]]:
+    def revealed_by(self, initialiser: Initialiser[PeModule]) -> list[Initialiser[PeModule]]:
         module = initialiser.image
         if initialiser.position != _ENTRY or module not in self.state.paused:
             return []
@@ -180,7 +180,7 @@ class WindowsGuest(Guest[Module]):
 
     # Running.
 
-    def start(self, initialiser: Initialiser[Module], steps: int) -> Outcome:
+    def start(self, initialiser: Initialiser[PeModule], steps: int) -> Outcome:
         module, state = initialiser.image, self.state
         process = self.layout.process
         is_static = not process.hostless and module.loaded in process.loads[0].objects
@@ -214,7 +214,7 @@ class WindowsGuest(Guest[Module]):
 
     def _may_survive_fault(self) -> bool:
         """A __try block or a vectored handler can take a crash, which we do not raise."""
-        context = Context.from_registers(self.machine.registers_at_stop())
+        context = ThreadContext.from_registers(self.machine.registers_at_stop())
         # The interpreter stops with the address that follows a run of instructions.
         context.rip -= 1
         self.machine.extend(SETUP_STEPS)
@@ -235,9 +235,9 @@ class WindowsGuest(Guest[Module]):
         found = self.layout.definition(module, handler + 6 + distance - module.base)
         return bool(found and found.key in _HANDLERS_OF_CXX_ALONE)
 
-    def texts_in_hand(self, module: Module) -> list[bytes]:
+    def texts_in_hand(self, module: PeModule) -> list[bytes]:
         """After a failure: the module's texts that the registers and the stack point to."""
-        context = Context.from_registers(self.machine.registers_at_stop())
+        context = ThreadContext.from_registers(self.machine.registers_at_stop())
         size = min(max(STACK_TOP - context.stack, 0), _DEEPEST_LOOK) // 8
         words = context.general
         with suppress(Stop):

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from buildcfg.inspector.startup.control import Clash
 from buildcfg.inspector.startup.keys import message_of
-from buildcfg.inspector.startup.windows.layout import Module
+from buildcfg.inspector.startup.windows.layout import PeModule
 
 _WORD = re.compile(r"\w(?:[\w.:/-]*\w)?", re.ASCII)
 _MOST_CANDIDATES = 100
 
 
-def key_in_both(clash: Clash[Module, Module], named: Sequence[bytes]) -> str | None:
+def key_in_both(clash: Clash[PeModule, PeModule], named: Sequence[bytes]) -> str | None:
     """A text that both modules hold. The failing code used `named`, the likeliest first."""
     pair = (clash.first, clash.second)
     holder = None if clash.registry in pair else clash.registry
@@ -26,7 +26,7 @@ def key_in_both(clash: Clash[Module, Module], named: Sequence[bytes]) -> str | N
     return next((word for word in (*whole, *used) if _holds(clash.first, word)), None)
 
 
-def _place(module: Module, text: str) -> int:
+def _place(module: PeModule, text: str) -> int:
     """Of a string of its own, narrow or wide. 0 if there is none."""
     file = module.loaded.file
     starts = (s.address for s in file.sections if file.read(s.address, len(text) + 1) == _c(text))
@@ -34,7 +34,7 @@ def _place(module: Module, text: str) -> int:
     return next(starts, 0) or next(filter(None, map(file.constant, forms)), 0)
 
 
-def _holds(module: Module, text: str) -> bool:
+def _holds(module: PeModule, text: str) -> bool:
     return bool(module.loaded.file.constant(_c(text)) or _place(module, text))
 
 

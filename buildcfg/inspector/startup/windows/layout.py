@@ -11,7 +11,7 @@ from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.pe import Directory, ImportedDll
 from buildcfg.inspector.loader.windows import BoundImport, Dll, WindowsProcess
 from buildcfg.inspector.startup._interpreter import FIRST_IMAGE, THREAD_POINTER
-from buildcfg.inspector.startup.space import Mapped, Space, TooLarge
+from buildcfg.inspector.startup.space import MappedFile, Space, TooLarge
 from buildcfg.inspector.startup.windows.constructors import constructor_slots, pointer_at
 
 MOST_MODULES = 4096
@@ -33,7 +33,7 @@ class FunctionEntry(NamedTuple):
 
 
 @dataclass(eq=False)
-class Module(Mapped):
+class PeModule(MappedFile):
     loaded: Dll
 
     @cached_property
@@ -87,7 +87,7 @@ class Module(Mapped):
         return FunctionEntry(table_address + at, start, end, codes) if offset < end else None
 
 
-class WindowsSpace(Space[Module]):
+class WindowsSpace(Space[PeModule]):
     def __init__(self, process: WindowsProcess) -> None:
         super().__init__()
         self.process = process
@@ -105,14 +105,14 @@ class WindowsSpace(Space[Module]):
         if len(self.images) >= MOST_MODULES or (is_fixed and base + size > FIRST_IMAGE):
             raise TooLarge(loaded.path)
         self._next_base += size
-        self._insert(Module(len(self.images), loaded, base, base, base + file.image_size))
+        self._insert(PeModule(len(self.images), loaded, base, base, base + file.image_size))
 
-    def bind(self, module: Module, slot: int) -> int:
+    def bind(self, module: PeModule, slot: int) -> int:
         if (module.number, slot) not in self._bound:
             self._bound[module.number, slot] = self.address_of(self.definition(module, slot))
         return self._bound[module.number, slot]
 
-    def definition(self, module: Module, slot: int) -> BoundImport | None:
+    def definition(self, module: PeModule, slot: int) -> BoundImport | None:
         if found := module.import_at(slot):
             dll, index = found
             return self.process.resolve(module.loaded, dll.name, dll.symbols[index])

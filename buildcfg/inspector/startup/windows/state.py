@@ -15,8 +15,8 @@ from buildcfg.inspector.startup._interpreter import (
 )
 from buildcfg.inspector.startup.outcome import Reason, Topic
 from buildcfg.inspector.startup.state import State
-from buildcfg.inspector.startup.windows.context import RAX, RSP, Context
-from buildcfg.inspector.startup.windows.layout import Module, WindowsSpace
+from buildcfg.inspector.startup.windows.context import RAX, RSP, ThreadContext
+from buildcfg.inspector.startup.windows.layout import PeModule, WindowsSpace
 
 PROCESS_ID = THREAD_ID = 1000
 TEB = THREAD_POINTER  # the thread's record, which code reaches through gs
@@ -33,13 +33,13 @@ class Callback(NamedTuple):
     """A call that a model has made into the guest."""
 
     stack: int  # the model's own stack pointer
-    above: Context  # where a walk up the stack goes on, once it has left that call
+    above: ThreadContext  # where a walk up the stack goes on, once it has left that call
 
 
 class Transfer(Exception):
     """Leaves every callback up to the one whose stack holds `context`, and goes on there."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: ThreadContext) -> None:
         self.context = context
 
 
@@ -47,16 +47,16 @@ class Paused(NamedTuple):
     """An entry point that has reached its C++ constructors."""
 
     constructors: Sequence[int]
-    context: Context
+    context: ThreadContext
     stack: bytes
 
 
-class WindowsState(State[Module]):
+class WindowsState(State[PeModule]):
     layout: WindowsSpace
 
     def __init__(self, machine: Emulator, layout: WindowsSpace) -> None:
         super().__init__(machine, layout)
-        self.paused: dict[Module, Paused] = {}
+        self.paused: dict[PeModule, Paused] = {}
         self._variables: dict[str, int] = {}
         # About the function being run.
         self.callbacks: list[Callback] = []
@@ -65,7 +65,7 @@ class WindowsState(State[Module]):
         self.is_uncaught = False
         self.sleeps = 0
 
-    def begin(self, image: Module) -> None:
+    def begin(self, image: PeModule) -> None:
         super().begin(image)
         self.callbacks.clear()
         self.thrown, self.is_uncaught, self.sleeps = (), False, 0
@@ -138,14 +138,14 @@ class WindowsState(State[Module]):
     def listed_arguments(self, va_list: int) -> Iterator[int]:
         return map(self.word, count(va_list, 8))
 
-    def callers_context(self) -> Context:
+    def callers_context(self) -> ThreadContext:
         """As it will be when the modelled function has returned."""
-        context = Context.from_registers(self.machine.registers())
+        context = ThreadContext.from_registers(self.machine.registers())
         context.rip = self.word(context.stack)
         context.general[RSP] += 8
         return context
 
-    def call(self, function: int, *arguments: int, above: Context | None = None) -> int:
+    def call(self, function: int, *arguments: int, above: ThreadContext | None = None) -> int:
         caller = self.callers_context()
         self.callbacks.append(Callback(caller.stack - 8, above or caller))
         try:
@@ -153,7 +153,7 @@ class WindowsState(State[Module]):
         finally:
             self.callbacks.pop()
 
-    def return_into(self, context: Context) -> int:
+    def return_into(self, context: ThreadContext) -> int:
         """For a model to return, in place of a result."""
         context = context.copy()
         context.general[RSP] -= 8
@@ -162,7 +162,7 @@ class WindowsState(State[Module]):
         return context.general[RAX]
 
     def return_float(self, value: float, form: str = "<d") -> int:
-        context = Context.from_registers(self.machine.registers())
+        context = ThreadContext.from_registers(self.machine.registers())
         struct.pack_into(form, context.vectors, 0, value)
         self.machine.set_registers(context.as_registers())
         return 0

@@ -17,7 +17,7 @@ from buildcfg.inspector.startup.space import TooLarge
 from buildcfg.inspector.startup.timeline import Moment, StartupResult, Timeline
 from buildcfg.inspector.startup.windows.guest import WindowsGuest
 from buildcfg.inspector.startup.windows.keys import key_in_both
-from buildcfg.inspector.startup.windows.layout import Module, WindowsSpace
+from buildcfg.inspector.startup.windows.layout import PeModule, WindowsSpace
 
 _SURVEY_DEPTH = 2
 MOST_REPEATED, _ALWAYS_REPEATED = 50_000, 300  # initialisers, in one inspection and in one load
@@ -26,18 +26,18 @@ _LARGEST_TRACED = 4 << 20  # of code
 _FAILURES_TO_HALVE, _SHORTEST_TRIAL = 64, 2500
 
 # The registry of a clash is known by the module that holds it.
-WindowsClash = Clash[Module, Module]
+WindowsClash = Clash[PeModule, PeModule]
 
 
-class Death(NamedTuple):
-    module: Module
+class FailedStart(NamedTuple):
+    module: PeModule
     outcome: Outcome
-    consulted: Module | None  # the other module whose data it used most
+    consulted: PeModule | None  # the other module whose data it used most
 
 
 @dataclass
-class WindowsResult(StartupResult[Module, Module]):
-    death: Death | None = None
+class WindowsResult(StartupResult[PeModule, PeModule]):
+    death: FailedStart | None = None
 
 
 @dataclass
@@ -51,12 +51,12 @@ class Work:
     is_known: bool = True  # all of them returned
 
 
-class WindowsControl(Control[Module, Module]):
+class WindowsControl(Control[PeModule, PeModule]):
     def __init__(
         self,
         layout: WindowsSpace,
-        earlier: Sequence[Initialiser[Module]],
-        failing: Initialiser[Module],
+        earlier: Sequence[Initialiser[PeModule]],
+        failing: Initialiser[PeModule],
     ) -> None:
         super().__init__(earlier, failing)
         self._layout = layout
@@ -65,7 +65,7 @@ class WindowsControl(Control[Module, Module]):
         return WindowsGuest(self._layout)
 
     def find_clash(
-        self, outcome: Outcome, likely: Initialiser[Module] | None = None
+        self, outcome: Outcome, likely: Initialiser[PeModule] | None = None
     ) -> WindowsClash | None:
         clash = super().find_clash(outcome, likely)
         if clash is None or clash.key:
@@ -77,22 +77,22 @@ class WindowsControl(Control[Module, Module]):
         return replace(clash, key=key_in_both(clash, [*in_hand, *sorted(named)]))
 
     def _registry(
-        self, pair: tuple[Module, Module], first: Mapping[int, bool], second: Mapping[int, bool]
-    ) -> Module | None:
+        self, pair: tuple[PeModule, PeModule], first: Mapping[int, bool], second: Mapping[int, bool]
+    ) -> PeModule | None:
         shared = sorted(first.keys() & second.keys())
         written = _holders(self._layout, [address for address in shared if first[address]])
         # A registry on the heap shows only as a pointer that both read.
         return next(iter(written or _holders(self._layout, shared)), None)
 
 
-def _holders(layout: WindowsSpace, addresses: Sequence[int]) -> list[Module]:
+def _holders(layout: WindowsSpace, addresses: Sequence[int]) -> list[PeModule]:
     """Those with the most words of state come first."""
     modules = ((layout.image_at(address), address) for address in addresses)
     counts = Counter(m for m, at in modules if m and not m.is_runtime and m.holds_state(at))
     return [module for module, _ in counts.most_common()]
 
 
-class _History:
+class _EarlierProcesses:
     """Each file of a folder starts a process of its own, and large DLLs start again in each."""
 
     def __init__(self) -> None:
@@ -105,23 +105,23 @@ class _History:
         self._repeated += again
         return again <= _ALWAYS_REPEATED or self._repeated <= MOST_REPEATED
 
-    def note(self, initialisers: Iterable[Initialiser[Module]]) -> None:
+    def note(self, initialisers: Iterable[Initialiser[PeModule]]) -> None:
         self._counts |= Counter(each.image.loaded.path for each in initialisers)
 
 
-_HISTORIES: WeakKeyDictionary[WindowsSystem, _History] = WeakKeyDictionary()
+_HISTORIES: WeakKeyDictionary[WindowsSystem, _EarlierProcesses] = WeakKeyDictionary()
 
 
-class WindowsTimeline(Timeline[Module, Module]):
+class WindowsTimeline(Timeline[PeModule, PeModule]):
     layout: WindowsSpace
     _result: WindowsResult
 
     def __init__(self, process: WindowsProcess) -> None:
         super().__init__(WindowsSpace(process))
         self._results: dict[DllLoad, WindowsResult] = {}
-        self._parts: tuple[WindowsGuest, InitialiserSelection[Module]] | None = None
-        self.work: dict[Module, Work] = {}  # of each module that is small enough
-        self._history = _HISTORIES.setdefault(process.system, _History())
+        self._parts: tuple[WindowsGuest, InitialiserSelection[PeModule]] | None = None
+        self.work: dict[PeModule, Work] = {}  # of each module that is small enough
+        self._history = _HISTORIES.setdefault(process.system, _EarlierProcesses())
         self._load = process.loads[0]  # the one that is being interpreted
 
     def result_of(self, load: DllLoad) -> WindowsResult:
@@ -163,7 +163,7 @@ class WindowsTimeline(Timeline[Module, Module]):
         return self._parts[0] if self._parts and not self._given_up else None
 
     def _initialise(
-        self, guest: Guest[Module], initialiser: Initialiser[Module], steps: int
+        self, guest: Guest[PeModule], initialiser: Initialiser[PeModule], steps: int
     ) -> Outcome:
         module = initialiser.image
         if initialiser.is_setup or module.is_runtime or module.code_size > _LARGEST_TRACED:
@@ -192,13 +192,13 @@ class WindowsTimeline(Timeline[Module, Module]):
         return WindowsGuest(self.layout)
 
     def _control(
-        self, earlier: Sequence[Initialiser[Module]], failing: Initialiser[Module]
+        self, earlier: Sequence[Initialiser[PeModule]], failing: Initialiser[PeModule]
     ) -> WindowsControl:
         return WindowsControl(self.layout, earlier, failing)
 
     def _inquest(
-        self, moment: Moment[Module], failing: Initialiser[Module], outcome: Outcome
-    ) -> Death | None:
+        self, moment: Moment[PeModule], failing: Initialiser[PeModule], outcome: Outcome
+    ) -> FailedStart | None:
         """A death counts only if it used nothing that the real process might have otherwise."""
         module, load = failing.image, self._load
         if not outcome.fatal or outcome.guessed or outcome.questions or module.is_runtime:
@@ -218,9 +218,9 @@ class WindowsTimeline(Timeline[Module, Module]):
             return None
         if not moment.unsure.isdisjoint([module, *others]):
             return None
-        return Death(module, outcome, next(iter(others), None))
+        return FailedStart(module, outcome, next(iter(others), None))
 
-    def _trial_steps(self, selection: InitialiserSelection[Module]) -> int:
+    def _trial_steps(self, selection: InitialiserSelection[PeModule]) -> int:
         """GCC makes one initialiser of a source file, and MSVC one of each variable.
 
         A giant thus has thousands of long ones, so the trials get shorter as more of them fail.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from buildcfg.inspector.startup._interpreter import RETURN_TO_HOST, Stop
 from buildcfg.inspector.startup.outcome import Reason
-from buildcfg.inspector.startup.windows.context import RSP, Context
+from buildcfg.inspector.startup.windows.context import RSP, ThreadContext
 from buildcfg.inspector.startup.windows.state import WindowsState
 
 SEARCHING, UNWINDING, _CHAINED = 1, 2, 4  # the flags of a function's codes
@@ -19,8 +19,8 @@ _MOST_CHAINED = 32
 _STEPS_A_FRAME = 1000
 
 
-class Frame(NamedTuple):
-    context: Context  # inside the function
+class StackFrame(NamedTuple):
+    context: ThreadContext  # inside the function
     base: int  # of its module
     entry: int  # its place in the function table
     establisher: int  # the frame's identity
@@ -29,7 +29,7 @@ class Frame(NamedTuple):
     handler_data: int
 
 
-def frames(state: WindowsState, context: Context) -> Iterator[Frame]:
+def frames(state: WindowsState, context: ThreadContext) -> Iterator[StackFrame]:
     """From the innermost to the function that the loader called."""
     while True:
         state.spend(_STEPS_A_FRAME)
@@ -52,7 +52,7 @@ def frames(state: WindowsState, context: Context) -> Iterator[Frame]:
         context = caller
 
 
-def unwind(state: WindowsState, base: int, entry: int, context: Context) -> Frame:
+def unwind(state: WindowsState, base: int, entry: int, context: ThreadContext) -> StackFrame:
     """Turns `context` into the caller's, and describes the frame that it left."""
     inside, establisher = context.copy(), context.stack
     start, _, address = state.get(entry, "<III")
@@ -73,12 +73,14 @@ def unwind(state: WindowsState, base: int, entry: int, context: Context) -> Fram
             context.rip = _pop(state, context)
             phases = 0 if in_prologue else phases
             handler = base + state.get(end, "<I")[0] if phases else 0
-            return Frame(inside, base, entry, establisher, phases, handler, end + 4)
+            return StackFrame(inside, base, entry, establisher, phases, handler, end + 4)
         address = state.get(end, "<III")[2]
     raise Stop(Reason.NESTING_LIMIT, entry)
 
 
-def _undo(state: WindowsState, context: Context, codes: bytes, frame: int, progress: int) -> None:
+def _undo(
+    state: WindowsState, context: ThreadContext, codes: bytes, frame: int, progress: int
+) -> None:
     """Each code undoes one instruction of the prologue, the last first."""
     slots = iter(struct.unpack(f"<{len(codes) // 2}H", codes))
     for slot in slots:
@@ -107,6 +109,6 @@ def _undo(state: WindowsState, context: Context, codes: bytes, frame: int, progr
             raise Stop(Reason.UNKNOWN_INSTRUCTION, context.rip)
 
 
-def _pop(state: WindowsState, context: Context) -> int:
+def _pop(state: WindowsState, context: ThreadContext) -> int:
     context.general[RSP] += 8
     return state.word(context.stack - 8)

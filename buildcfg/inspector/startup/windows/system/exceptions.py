@@ -12,10 +12,16 @@ from contextlib import suppress
 
 from buildcfg.inspector.startup._interpreter import Stop
 from buildcfg.inspector.startup.outcome import Reason
-from buildcfg.inspector.startup.windows.context import CONTEXT_SIZE, RAX, Context
+from buildcfg.inspector.startup.windows.context import CONTEXT_SIZE, RAX, ThreadContext
 from buildcfg.inspector.startup.windows.state import Transfer, WindowsState, signed, unsigned
 from buildcfg.inspector.startup.windows.system.table import constant, model
-from buildcfg.inspector.startup.windows.unwinding import SEARCHING, UNWINDING, Frame, frames, unwind
+from buildcfg.inspector.startup.windows.unwinding import (
+    SEARCHING,
+    UNWINDING,
+    StackFrame,
+    frames,
+    unwind,
+)
 
 _GCC_THROW, _MSVC_THROW, _MSVC_MAGIC = 0x2047_4343, 0xE06D_7363, 0x1993_0520
 _CONSOLIDATE = 0x8000_0029
@@ -67,13 +73,18 @@ def _new_record(
     return state.add(_RECORD.pack(code, flags, 0, at, len(parameters), *padded))
 
 
-def _context_at(state: WindowsState, record: int) -> Context:
-    return Context.from_record(state.machine.read(record, CONTEXT_SIZE))
+def _context_at(state: WindowsState, record: int) -> ThreadContext:
+    return ThreadContext.from_record(state.machine.read(record, CONTEXT_SIZE))
 
 
 def _call_handler(
-    state: WindowsState, frame: Frame, record: int, at_fault: int, above: Context, target: int = 0
-) -> tuple[int, Context]:
+    state: WindowsState,
+    frame: StackFrame,
+    record: int,
+    at_fault: int,
+    above: ThreadContext,
+    target: int = 0,
+) -> tuple[int, ThreadContext]:
     """Its answer, and the frame's registers as it left them."""
     own = state.add(frame.context.as_record())
     fields = (

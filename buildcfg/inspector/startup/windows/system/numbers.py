@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from buildcfg.inspector.startup._interpreter import Stop
 from buildcfg.inspector.startup.outcome import Reason
-from buildcfg.inspector.startup.windows.context import Context
+from buildcfg.inspector.startup.windows.context import ThreadContext
 from buildcfg.inspector.startup.windows.state import WindowsState, signed
 from buildcfg.inspector.startup.windows.system.table import model
 
@@ -90,7 +90,7 @@ def _is_negative(state: WindowsState, *, form: str) -> int:
 
 
 def _operand(state: WindowsState, number: int, form: str = "<d") -> float:
-    vectors = Context.from_registers(state.machine.registers()).vectors
+    vectors = ThreadContext.from_registers(state.machine.registers()).vectors
     return float(struct.unpack_from(form, vectors, 16 * number)[0])
 
 
