@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 
 from buildcfg.base.errors import BuildcfgError
+from buildcfg.base.host import ON_WINDOWS
 from buildcfg.cli import reporting
 from buildcfg.cli.parser import Parser
 from buildcfg.inspector.inputs.request import Dlopen, Import, InspectRequest
@@ -27,7 +28,7 @@ def main(arguments: list[str]) -> int:
     if (options.tree or options.why) and options.format != "text":
         parser.error("--tree and --why go with --format text")
     request = InspectRequest(
-        paths=tuple(options.paths),
+        paths=tuple(path for word in options.paths for path in _expanded(word)),
         loads=tuple(options.loads),
         python=options.python,
         environment={**os.environ, **dict(options.env)},
@@ -57,6 +58,15 @@ def main(arguments: list[str]) -> int:
     if found.undone and not fails:
         raise BuildcfgError(found.why_undone())
     return int(fails)
+
+
+def _expanded(word: str) -> list[str]:
+    """Windows' shells leave wildcards to the program."""
+    if ON_WINDOWS and ("*" in word or "?" in word):
+        import glob
+
+        return sorted(glob.glob(word)) or [word]
+    return [word]
 
 
 def _with_progress(roots: Sequence[object]) -> Iterator[object]:

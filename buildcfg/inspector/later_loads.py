@@ -142,7 +142,8 @@ class _LaterLoads:
             if call.likelihood is Likelihood.SURE:
                 faults += found
                 continue
-            for fault in found:
+            # A test that we could not decide may well be whether the folder exists.
+            for fault in () if call.folder else found:
                 ceiling = _ceiling(call, load, fault, call.is_own and nothing_loads)
                 faults.append(_at_most(ceiling, fault).with_remark(Assumed(step.label, call)))
         return faults

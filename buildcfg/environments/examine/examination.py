@@ -11,7 +11,7 @@ from buildcfg.environments.examine import merging
 from buildcfg.environments.examine.assessment import Assessment, in_words
 from buildcfg.environments.examine.batches import batches_of
 from buildcfg.environments.examine.blame.copies import find_twins, stale_records
-from buildcfg.environments.examine.blame.damage import unproven_damage
+from buildcfg.environments.examine.blame.damage import deleted_dlls, unproven_damage
 from buildcfg.environments.examine.blame.import_blame import of_python_itself
 from buildcfg.environments.examine.blame.whole_environment import of_the_whole
 from buildcfg.environments.examine.model.outcomes import EnvironmentOutcomes
@@ -71,7 +71,9 @@ def examine(
         result.unchecked += unchecked
     found = merging.merged(found)
     found += _of_the_files(survey, examined, found, assessments)
-    found += () if keys else of_the_whole(survey)
+    if not keys:
+        found += of_the_whole(survey)
+        found += deleted_dlls(survey, {name for each in found for name in each.outsiders})
     twins = [each for each in find_twins(survey) if not set(each.owners).isdisjoint(examined)]
     found = merging.with_twins(survey, found, twins)
     found = [merging.with_dependants(each, assessments) for each in found]

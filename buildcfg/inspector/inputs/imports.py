@@ -64,7 +64,8 @@ def _import_step(importer: Importer, source: Import) -> Step:
         raise BuildcfgError(
             f"nothing to inspect: importing {name} opens no library that we can see"
         )
-    unchecked = f"what {name} opens by computed names or inside functions (see buildcfg run)"
+    unchecked = f"what {name} opens by computed names or inside functions"
+    unchecked += "" if importer.is_for_windows else " (see buildcfg run)"
     # Plugins are opened when the program starts its work, by which time all is imported.
     plugins = [call for call in trials if "/plugins/" in slashed(call.library)]
     others = tuple(call for call in trials if call not in plugins)

@@ -34,7 +34,7 @@ class Target(NamedTuple):
 def parse_target(text: str) -> Target:
     tag = _TAG.fullmatch(text.strip().lower())
     if tag is None:
-        raise BuildcfgError(f"unknown target {text!r}; write it as in manylinux_2_28")
+        raise BuildcfgError(f"unknown target {text!r}; write it as in manylinux_2_28, or uwp")
     minor = int(tag[1]) if tag[1] else _POLICY["old_names"]["glibc_minor"][tag[2]]
     machine = next((number for number, name in _PROCESSORS.items() if name == tag[3]), None)
     return Target(f"manylinux_2_{minor}", minor, machine)

@@ -66,6 +66,10 @@ def answer_of(python: str, environment: Mapping[str, str]) -> str:
     if command is None:
         inside = shutil.which("python", path=f"{python}/bin")
         advice = f"; did you mean {inside}?" if inside else ""
+        if "\\" in python and not ON_WINDOWS:
+            advice = "; on Linux, write the path as Linux has it, with slashes"
+        elif os.path.isdir(python) and not inside:
+            advice = "; name the interpreter, or the folder that has bin/python or python.exe"
         if os.path.islink(python) and not os.path.exists(python):
             advice = (
                 f": it is a link to {os.path.realpath(python)}, which has gone or cannot be reached"

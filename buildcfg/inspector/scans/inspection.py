@@ -66,6 +66,8 @@ class Inspection:
             return self.collector
         if surroundings.targets_uwp and not self.has_windows_files:
             undone.append("--target uwp checked nothing: none of these files is for Windows")
+        if undone:
+            return self.collector
         if surroundings.gpus and not surroundings.found_cuda:
             undone.append("--gpu checked nothing: none of these files holds CUDA code")
             self.collector.unchecked.append("--gpu, since no file holds CUDA code")

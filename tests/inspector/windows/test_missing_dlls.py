@@ -159,6 +159,15 @@ def test_another_of_windows_dlls_can_be_shadowed(windows):
     windows.expect(windows.inspect("app.exe"), "undefined-symbol", "error", "version.dll")
 
 
+def test_a_dll_that_is_named_like_one_of_windows(windows):
+    windows.stub_dll("tools/winmm.dll", "leaf")
+    msvc_program(windows, "bin/app.exe", windows.import_library("winmm.dll", "leaf"))
+    windows.wine_fails("bin/app.exe", "No implementation for winmm.dll.leaf", path=["tools"])
+    report = windows.inspect("bin/app.exe", env={"PATH": "tools"})
+    windows.expect(report, "undefined-symbol", "warning", "tools/winmm.dll", "rename", "leaf")
+    assert windows.inspect("bin/app.exe").findings == ()
+
+
 def test_a_private_assembly_is_searched(windows):
     windows.library("Leaves/leaf.dll", LEAF)
     windows.program("app.exe", MAIN, "Leaves/leaf.dll")

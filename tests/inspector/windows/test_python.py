@@ -114,6 +114,15 @@ def test_only_conda_is_expected_to_have_its_own_runtime(windows, python):
     windows.expect(python("plain"), "missing-library", "error", "vc14_runtime")
 
 
+def test_adding_a_folder_that_is_not_there_raises(windows, python):
+    add = "os.add_dll_directory(os.path.join(os.path.dirname(__file__), '@'))"
+    start = f"import os\n{add.replace('@', '../fast.libs')}\nfrom . import _core\n"
+    windows.write(f"{SITE}/fast/__init__.py", start + add.replace("@", "gone"))
+    windows.expect(python(), "missing-library", "error", "fast/gone", "WinError 2")
+    windows.write(f"{SITE}/fast/__init__.py", f"{start}if is_there(): {add.replace('@', 'gone')}")
+    assert python().findings == ()
+
+
 def test_an_extension_for_another_python(windows, python):
     windows.stub_dll(f"{SITE}/plain.pyd", "PyInit_plain", needs=[("python310.dll", "Py_Main")])
     windows.expect(python("plain"), "missing-library", "error", "Python 3.10, not 3.11")

@@ -1,7 +1,7 @@
 """Files that are missing, or differ from what their installer recorded."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
 from buildcfg.base.knowledge import knowledge
@@ -92,6 +92,30 @@ def unproven_damage(
             fault = Fault("damaged-package", severity, cause, tuple(paths), keys=names)
             culprits = tuple(each.metadata for each in group)
             yield Diagnosis(fault, culprits, tuple(map(Reinstall, culprits)))
+
+
+def deleted_dlls(survey: EnvironmentSurvey, known: Set[str]) -> Iterator[Diagnosis]:
+    """Of conda's packages that are no Python distribution. The standard library may need them."""
+    environment, gone = survey.environment, dict[Owner, list[Change]]()
+    for path in (path for paths in environment.dlls.values() for path in paths):
+        owner = None if os.path.exists(path) else environment.conda_owner(path)
+        change = Change(path, ChangeKind.MISSING, None, None)
+        if (
+            owner
+            and owner.name not in known
+            and not (environment.owners(path) or _is_harmless(change))
+        ):
+            gone.setdefault(owner, []).append(change)
+    for lacking, changes in gone.items():
+        paths, names = tuple(change.path for change in changes), (lacking.name,)
+        fault = Fault(
+            "damaged-package",
+            Severity.WARNING,
+            Damaged([lacking], changes, None),
+            paths,
+            keys=names,
+        )
+        yield Diagnosis(fault, (), (ReinstallOwner(min(lacking.files)),), outsiders=names)
 
 
 def why_unreadable(survey: EnvironmentSurvey, distribution: Distribution) -> str | None:

@@ -57,8 +57,7 @@ class EnvironmentOutcomes(Outcomes):
         if run.module.rebuilds:
             return None  # the file that we see is not the one that will be loaded
         process = self.process_of(run.top)
-        if call.folder:
-            process.add_folder(call)
+        if call.folder and process.add_folder(call):
             return None
         attempt = process.attempt(call)
         if attempt.load.failed and not run.is_standard:

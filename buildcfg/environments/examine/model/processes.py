@@ -23,9 +23,8 @@ class LoadAttempt(NamedTuple):
     call: Call
     load: "EitherLoad"
     faults: list[Fault]
-    off_the_path: Sequence[
-        str
-    ] = ()  # the libraries that it lacks, and that are installed elsewhere
+    # The libraries that it lacks, and that are installed elsewhere.
+    off_the_path: Sequence[str] = ()
 
     @property
     def errors(self) -> list[Fault]:
@@ -42,10 +41,13 @@ class PackageProcess:
         self._attempts = attempts  # of all packages, by library
         self._replayed: set[ModuleRun] = set()
 
-    def add_folder(self, call: Call) -> None:
+    def add_folder(self, call: Call) -> bool:
+        """False if there is no such folder."""
         self._catch_up()
-        call.make(self.context.process)
+        if call.make(self.context.process).failed:
+            return False
         self.made.append(call)
+        return True
 
     def attempt(self, call: Call) -> LoadAttempt:
         self._catch_up()

@@ -60,6 +60,8 @@ class ImportSystem(Protocol):
 
     def assume_folders(self, frame: SourceFrame) -> None: ...
 
+    def holds(self, path: str) -> bool: ...
+
 
 class SourceFrame(Flow):
     def __init__(
@@ -261,7 +263,12 @@ class SourceFrame(Flow):
         first = arguments[0].replace("\\", "/") if arguments and type(arguments[0]) is str else GAP
         library = None
         if name in o.ADDS_FOLDER and is_known(first) and os.path.isabs(first):
-            self._system.add_folder(os.path.normpath(first), self)
+            folder = os.path.normpath(first)
+            # Only Python's own function raises, and only its environment's folders are all here.
+            if os.path.isdir(folder) or (
+                name == "add_dll_directory" and self._system.holds(folder)
+            ):
+                self._system.add_folder(folder, self)
         elif name in _OF_CTYPES and first != GAP and "winmode" not in self._keywords(node):
             library = self._system.open(first, _CTYPES_FLAGS | _OWN_FOLDER * ("/" in first), self)
             if library is None:

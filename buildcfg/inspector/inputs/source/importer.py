@@ -110,6 +110,9 @@ class Importer:
         frame.actions.append(call)
         frame.fail(self.outcomes.open(frame.importing, call))
 
+    def holds(self, path: str) -> bool:
+        return path.startswith(tuple(os.path.join(f, "") for f in self.python.package_folders))
+
     def assume_folders(self, frame: SourceFrame) -> None:
         """For a statement that may open a DLL or add a folder, in a way that we cannot follow."""
         from buildcfg.inspector.inputs.source.dll_folders import likely_folders

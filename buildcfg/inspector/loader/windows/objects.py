@@ -152,6 +152,7 @@ class DllLoad:
     missing: list[MissingDll] = field(default_factory=list)
     # Parts of the Visual C++ runtime that were not found, and that we go on as if installed.
     presumed: list[MissingDll] = field(default_factory=list)
+    is_absent_folder: bool = False  # it stands for a call of AddDllDirectory, which failed
     unresolved: list[MissingExport] = field(default_factory=list)
 
     @property
@@ -174,7 +175,7 @@ class DllLoad:
 
     @property
     def failed(self) -> bool:
-        return bool(self.missing or self.unresolved)
+        return bool(self.missing or self.unresolved or self.is_absent_folder)
 
     @property
     def has_complaints(self) -> bool:

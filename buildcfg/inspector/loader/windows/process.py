@@ -108,6 +108,9 @@ class WindowsProcess:
         return 0 if is_plain else LoadFlags.ALTERED_SEARCH_PATH
 
     def add_folder(self, folder: str, is_assumed: bool = False) -> DllLoad:
+        folder = self.system.local_path(folder, self.search.working_folder) or folder
+        if not (is_assumed or os.path.isdir(folder)):
+            return DllLoad(folder, is_absent_folder=True)
         (self.assumed_folders if is_assumed else self.added_folders).append(folder)
         return DllLoad(folder, hostless=self.hostless)
 

@@ -109,7 +109,9 @@ def _absent(context: WindowsContext, load: DllLoad, absence: DllAbsence, copy: s
         return _fault(severity, cause, os.path.dirname(copy))
     trees = trees_near(context, absence.user)
     namesakes = (
-        [] if known and not known.packages else context.surroundings.dlls.namesakes(name, trees)
+        []
+        if known and (known.is_compilers or not known.packages)
+        else context.surroundings.dlls.namesakes(name, trees)
     )
     absent = DllNotInstalled([absence], known, process.search.machine, in_wheel, namesakes, doubts)
     return _fault(severity, absent, known.key if known else name.lower())
