@@ -212,3 +212,14 @@ def test_what_would_run_its_python_is_refused(windows, package, option):
     assert refused.returncode == 2
     assert f"error: {option} " in refused.stderr
     assert option not in windows.command("doctor", "--python", "env").stdout
+
+
+def test_a_deleted_dll_that_only_the_standard_library_needs(windows, package):
+    package()
+    windows.stub_dll("env/Library/bin/sqlite3.dll", "sqlite3_open")
+    conda_record("libsqlite", ["Library/bin/sqlite3.dll"])
+    assert buildcfg.doctor(python="env").findings == ()
+    Path("env/Library/bin/sqlite3.dll").unlink()
+    (finding,) = buildcfg.doctor(python="env").findings
+    assert (finding.code, finding.severity) == ("damaged-package", "warning")
+    assert "--force-reinstall libsqlite=1.0" in finding.commands[0]

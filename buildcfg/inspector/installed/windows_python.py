@@ -23,7 +23,7 @@ _TAGS = {Architecture.X64: "win_amd64", Architecture.X86: "win32", Architecture.
 _MACHINES = {Architecture.X64: "AMD64", Architecture.X86: "x86", Architecture.ARM64: "ARM64"}
 
 
-class _Release(NamedTuple):
+class _PythonRelease(NamedTuple):
     version: tuple[int, ...]
     tag: str  # as in python311.dll or python313t.dll
     dll: PeFile | None = None
@@ -132,7 +132,7 @@ def _venv_of(system: WindowsSystem, folder: str) -> tuple[str, dict[str, str]]:
     return os.path.dirname(found), {key.strip().lower(): value.strip() for key, _, value in pairs}
 
 
-def _release_of(system: WindowsSystem, program: str) -> _Release | None:
+def _release_of(system: WindowsSystem, program: str) -> _PythonRelease | None:
     names = (PYTHON_DLL.fullmatch(name.lower()) for name in system.open(program).needed)
     named = next(filter(None, names), None)
     if named is None:
@@ -141,21 +141,21 @@ def _release_of(system: WindowsSystem, program: str) -> _Release | None:
     dll = system.try_open(path) if path else None
     micro = dll.version[2] // 1000 if dll and dll.version else 0  # 3.11.9 is 3.11.9150
     digits = named[1].removesuffix("t")
-    return _Release((int(digits[0]), int(digits[1:]), micro), named[1], dll)
+    return _PythonRelease((int(digits[0]), int(digits[1:]), micro), named[1], dll)
 
 
-def _stated_release(settings: Mapping[str, str]) -> _Release | None:
+def _stated_release(settings: Mapping[str, str]) -> _PythonRelease | None:
     stated = settings.get("version") or settings.get("version_info", "")
     parts = re.match(r"(\d)\.(\d{1,2})(?:\.(\d{1,3}))?", stated)
     if parts is None:
         return None
     is_free_threaded = settings.get("executable", "").lower().endswith("t.exe")
     tag = f"{parts[1]}{parts[2]}{'t' * is_free_threaded}"
-    return _Release(tuple(int(part or 0) for part in parts.groups()), tag)
+    return _PythonRelease(tuple(int(part or 0) for part in parts.groups()), tag)
 
 
 def _search_path(
-    system: WindowsSystem, base: str | None, release: _Release, variables: Mapping[str, str]
+    system: WindowsSystem, base: str | None, release: _PythonRelease, variables: Mapping[str, str]
 ) -> tuple[list[str], SitePaths | None]:
     """The standard library's folders, and sys.path so far unless `site` is turned off."""
     if base is None:
@@ -184,7 +184,7 @@ def _sites(
     prefix: str,
     base: str,
     venv: Mapping[str, str],
-    release: _Release,
+    release: _PythonRelease,
     variables: Mapping[str, str],
 ) -> list[str]:
     own = [system.find(prefix, "Lib/site-packages")]

@@ -10,7 +10,7 @@ from buildcfg.inspector.loader.windows import DllLoad
 from buildcfg.report import Fault, Severity, Wording
 
 
-class AbsentFolder(NamedTuple):
+class NoSuchDllFolder(NamedTuple):
     folder: str
 
     def wording(self) -> Wording:
@@ -26,7 +26,7 @@ class AbsentFolder(NamedTuple):
 def find(context: WindowsContext, load: DllLoad) -> Iterator[Fault]:
     if load.is_absent_folder:
         folder = load.requested
-        yield Fault("missing-library", Severity.ERROR, AbsentFolder(folder), (folder,))
+        yield Fault("missing-library", Severity.ERROR, NoSuchDllFolder(folder), (folder,))
 
 
 CHECK = Check(find, ("missing-library",), Stage.LOADING, WINDOWS, rank=5)

@@ -26,7 +26,7 @@ from buildcfg.inspector.loader.windows.objects import (
     OwnDll,
     key_of,
 )
-from buildcfg.inspector.loader.windows.search import FoundDll, Host, Search
+from buildcfg.inspector.loader.windows.search import DllSearch, FoundDll, Host
 from buildcfg.inspector.loader.windows.system import windows_of
 
 _PLATFORMS = {
@@ -61,7 +61,7 @@ class WindowsProcess:
         found = FoundDll(self.system.open(path), path, DllPlace(DllRule.ARGUMENT))
         self.hostless = not found.file.is_program
         self.platform = _PLATFORMS[found.file.machine]
-        self.search = Search(self.system, found, environment, folder, host)
+        self.search = DllSearch(self.system, found, environment, folder, host)
         self.added_folders = list(host.added_folders)
         self.assumed_folders = list(host.assumed_folders)
         self.objects: list[Dll] = []  # in load order, without those of failed loads

@@ -48,7 +48,7 @@ class FoundDll(NamedTuple):
     passed_over: tuple[DllRefusal, ...] = ()
 
 
-class Search:
+class DllSearch:
     def __init__(
         self,
         system: WindowsSystem,

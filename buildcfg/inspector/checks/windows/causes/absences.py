@@ -10,7 +10,7 @@ from buildcfg.inspector.checks.windows.causes.absent_dll import (
     DllOfOtherPython,
     DllOutOfReach,
     Opening,
-    Unsearched,
+    WhyUnreached,
 )
 from buildcfg.inspector.checks.windows.causes.evidence import other_copies, trees_near
 from buildcfg.inspector.checks.windows.causes.unusable_dll import UnusableDll
@@ -126,14 +126,14 @@ def _other_python(context: WindowsContext, absence: DllAbsence) -> DllOfOtherPyt
     return DllOfOtherPython([absence], *(f"{tag[0]}.{tag[1:]}" for tag in (wanted[1], present)))
 
 
-def _why_unsearched(context: WindowsContext, absence: DllAbsence, copy: str) -> Unsearched:
+def _why_unsearched(context: WindowsContext, absence: DllAbsence, copy: str) -> WhyUnreached:
     folder = os.path.dirname(copy)
     if absence.missing.needed_by is None:
-        return Unsearched.NAMED_DIRECTLY
+        return WhyUnreached.NAMED_DIRECTLY
     if folder in context.process.search.path and absence.opening is Opening.PYTHON:
-        return Unsearched.PATH_IGNORED
+        return WhyUnreached.PATH_IGNORED
     homes = {os.path.dirname(each.path) for each in absence.user.chain()}
-    return Unsearched.BESIDE_ITS_USER if folder in homes else Unsearched.ON_NO_PATH
+    return WhyUnreached.BESIDE_ITS_USER if folder in homes else WhyUnreached.ON_NO_PATH
 
 
 def _doubts(

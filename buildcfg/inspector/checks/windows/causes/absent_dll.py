@@ -97,7 +97,7 @@ class DllNotInstalled(NamedTuple):
         return f"install {names}: copy it beside the program, or add its folder to PATH"
 
 
-class Unsearched(Enum):
+class WhyUnreached(Enum):
     """Why the search misses a DLL that is there."""
 
     BESIDE_ITS_USER = auto()
@@ -109,7 +109,7 @@ class Unsearched(Enum):
 class DllOutOfReach(NamedTuple):
     absences: list[DllAbsence]
     copies: tuple[str, ...]
-    why: Unsearched
+    why: WhyUnreached
     home: str  # the program's folder
     in_wheel: bool
     doubts: tuple[str, ...] = ()
@@ -120,7 +120,7 @@ class DllOutOfReach(NamedTuple):
         evidence = [f"found: {listing(self.copies)}", *self._reasons(), *first.evidence()]
         summary = f"{users} cannot find {names}, which is outside the folders that Windows searches"
         evidence += self.doubts
-        if self.why is Unsearched.NAMED_DIRECTLY:
+        if self.why is WhyUnreached.NAMED_DIRECTLY:
             return Wording(summary, evidence, [f"name it by its path, {self.copies[0]}"])
         if first.opening is Opening.PYTHON:
             opened = first.user.chain()[0]
@@ -144,9 +144,9 @@ class DllOutOfReach(NamedTuple):
 
     def _reasons(self) -> list[str]:
         match self.why:
-            case Unsearched.BESIDE_ITS_USER:
+            case WhyUnreached.BESIDE_ITS_USER:
                 return ["a DLL's own folder is not searched for its imports: Windows has no RPATH"]
-            case Unsearched.PATH_IGNORED:
+            case WhyUnreached.PATH_IGNORED:
                 return ["that folder is on PATH, which Python 3.8 and later do not search for DLLs"]
         return []
 
