@@ -76,7 +76,7 @@ def test_tree_and_why(shop):
         ("inspect empty", "empty is empty"),
         ("inspect fifo", "is a FIFO"),
         ("inspect loop", "symbolic links"),
-        ("inspect folder", "no ELF file in folder"),
+        ("inspect folder", "no ELF or PE file in folder"),
         ("inspect /bin/sh --quik", "did you mean --quick?"),
         ("inspect /bin/sh --env PATH", "NAME=VALUE"),
         ("inspect /bin/sh --ignore static-tsl", "did you mean static-tls?"),
