@@ -131,7 +131,7 @@ class _LaterLoads:
         """A file that we opened on trial may not be in the real process."""
         if self._only_tried.isdisjoint(fault.objects[1:]):
             return fault
-        return _at_most(Severity.WARNING, fault)
+        return fault.at_most(Severity.WARNING)
 
     def _judge(self, step: Step, attempts: list[_Attempt]) -> list[Fault]:
         context = self._context
@@ -145,7 +145,7 @@ class _LaterLoads:
             # A test that we could not decide may well be whether the folder exists.
             for fault in () if call.folder else found:
                 ceiling = _ceiling(call, load, fault, call.is_own and nothing_loads)
-                faults.append(_at_most(ceiling, fault).with_remark(Assumed(step.label, call)))
+                faults.append(fault.at_most(ceiling).with_remark(Assumed(step.label, call)))
         return faults
 
 
@@ -172,7 +172,3 @@ def _is_optional_part(fault: Fault) -> bool:
         return diagnosis.host_may_cure and has_host
     # A renamed library can only have been meant to come with the package.
     return fault.code == "missing-library" and not any(map(is_renamed, fault.keys))
-
-
-def _at_most(ceiling: Severity, fault: Fault) -> Fault:
-    return fault.with_severity(ceiling) if fault.severity.reaches(ceiling) else fault

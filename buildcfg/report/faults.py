@@ -68,6 +68,9 @@ class Fault(NamedTuple):
     def with_severity(self, severity: Severity) -> "Fault":
         return self._replace(severity=severity)
 
+    def at_most(self, ceiling: Severity) -> "Fault":
+        return self.with_severity(ceiling) if self.severity.reaches(ceiling) else self
+
     def wording(self) -> Wording:
         wording = self.cause.wording()
         for remark in self.remarks:

@@ -1,4 +1,4 @@
-"""What every loader's model has in common, and which one a file needs.
+"""What every loader's model has in common.
 
 Code that works on any platform asks no more of a process than this.
 """
@@ -22,14 +22,6 @@ class Platform(StrEnum):
     WINDOWS_X86 = "x86 Windows"
     WINDOWS_ARM64 = "ARM64 Windows"
     WINDOWS_ARM = "ARM Windows"
-
-    @property
-    def system(self) -> str:
-        return self.value.rpartition(" ")[2]
-
-    @staticmethod
-    def of(process: AnyProcess) -> Platform:
-        return process.platform
 
 
 LINUX = (Platform.LINUX_X86_64, Platform.LINUX_AARCH64)
@@ -84,7 +76,7 @@ class Opener(Protocol[Opened]):
         """`flags` are the loader's own. `as_module`: Python imports it, and adds none to them."""
 
     def add_folder(self, folder: str, is_assumed: bool = False) -> Opened:
-        """As os.add_dll_directory. An assumed folder is searched last, by every later load."""
+        """As os.add_dll_directory. An assumed folder is one that we only guess at."""
 
 
 class AnyProcess(Opener[AnyLoad], Protocol):

@@ -55,14 +55,14 @@ class OptionalDlls:
                 excuse = Excuse("the wheel's RECORD lists it, but the wheel does not hold it")
                 return fault.with_severity(Severity.ERROR).with_remark(excuse)
             if package := _likely_provider(cause, wheel.required):
-                why = f"the wheel requires {package}, which may have it"
-                return _at_most(Severity.NOTE, fault, why)._replace(subject=package)
+                why = Excuse(f"the wheel requires {package}, which may have it")
+                return fault.at_most(Severity.NOTE).with_remark(why)._replace(subject=package)
         if self._is_needed(path, file, top):
             return fault
         is_back_end = cause.known is not None and not cause.known.is_compilers
         is_usual = is_back_end or file.is_program or self._is_a_wheels_plugin(path, top)
         ceiling = Severity.NOTE if is_usual else Severity.WARNING
-        return _at_most(ceiling, fault, "only plugins or optional parts need it")
+        return fault.at_most(ceiling).with_remark(Excuse("only plugins or optional parts need it"))
 
     def _is_a_wheels_plugin(self, path: str, top: str) -> bool:
         """A DLL that none of the wheel's Python names, so that only other native code opens it."""
@@ -73,19 +73,13 @@ class OptionalDlls:
         return not any(map(named.search, self._hosts.loaders_in(top).values()))
 
     def _is_needed(self, path: str, file: PeFile, top: str) -> bool:
-        others = [each for each in self.working if each.startswith(os.path.join(top, ""))]
         if file.is_program:
             return not self._hosts.holds_python(top)
         if path.lower().endswith(".pyd") and (found := self._hosts.importer_for(path)):
             likelihood = how_likely(*found)
             if likelihood in (Likelihood.SURE, Likelihood.OPTIONAL):
                 return likelihood is Likelihood.SURE
-        return not others
-
-
-def _at_most(ceiling: Severity, fault: Fault, why: str) -> Fault:
-    severity = ceiling if fault.severity.reaches(ceiling) else fault.severity
-    return fault.with_severity(severity).with_remark(Excuse(why))
+        return not any(each.startswith(os.path.join(top, "")) for each in self.working)
 
 
 def _likely_provider(cause: DllNotInstalled, required: list[str]) -> str | None:

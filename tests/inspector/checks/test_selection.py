@@ -45,6 +45,6 @@ def test_a_load_gets_the_checks_of_the_stages_that_it_reaches(shop, ran, flags, 
     shop.library("libunreachable.so", "")
     shop.program("app", "int main(void) {}", flags)
     shop.inspect("app", **options)
-    if Platform.of(Process("app", {})) is not Platform.LINUX_X86_64:
+    if Process("app", {}).platform is not Platform.LINUX_X86_64:
         expected = expected - {Stage.STARTUP}
     assert ran == expected

@@ -1,5 +1,7 @@
 """Lines of evidence that many checks share: how a file was built, and how it came to load."""
 
+from collections.abc import Sequence
+
 from buildcfg.binaries.names.cxx_abi import NEW_STRINGS, OLD_STRINGS
 from buildcfg.inspector.checks.common.file_facts import abis_of, compiler_of
 from buildcfg.inspector.loader import LoadedObject, SearchRule
@@ -21,10 +23,14 @@ def build_of(member: LoadedObject) -> list[str]:
 
 def route_to(member: LoadedObject) -> str:
     """As in "loaded: app -> libeval.so -> /opt/lib/libcore.so (by RUNPATH of libeval.so)"."""
-    links = [link.name for link in member.chain()[:-1]]
+    return route_along(member.chain()) + _reason(member)
+
+
+def route_along(chain: Sequence[AnyObject]) -> str:
+    links = [link.name for link in chain[:-1]]
     if len(links) > _LONGEST_CHAIN:
         links[2:-2] = ["..."]
-    return f"loaded: {' -> '.join([*links, member.path])}{_reason(member)}"
+    return f"loaded: {' -> '.join([*links, chain[-1].path])}"
 
 
 def _reason(member: LoadedObject) -> str:

@@ -3,22 +3,18 @@
 import os
 
 from buildcfg.binaries.pe import PeFile
+from buildcfg.inspector.checks.common.evidence import route_along
 from buildcfg.inspector.checks.windows import WindowsContext
 from buildcfg.inspector.installed.dlls import NEARBY, Tree
 from buildcfg.inspector.loader.windows import Dll, DllLoad, DllPlace, DllRule, key_of
 from buildcfg.report.wording import listing
 
-_LONGEST_CHAIN = 6
-
 
 def route_to(member: Dll) -> str:
     """As in "loaded: app.exe -> eval.dll -> /opt/tools/core.dll (by PATH)"."""
-    links = [link.name for link in member.chain()[:-1]]
-    if len(links) > _LONGEST_CHAIN:
-        links[2:-2] = ["..."]
     rule = member.place.rule
     reason = "" if rule in (DllRule.ARGUMENT, DllRule.FULL_PATH) else f" (by {rule})"
-    return f"loaded: {' -> '.join([*links, member.path])}{reason}"
+    return route_along(member.chain()) + reason
 
 
 def searched(places: tuple[DllPlace, ...]) -> list[str]:
