@@ -53,28 +53,9 @@ check_glibcs() {
     [ -d "$top/$release" ] || micromamba create -q -y --no-deps -r "$top/conda" \
       -p "$top/$release" -c conda-forge "sysroot_linux-64=$release"
   done
-  [ -d "$top/2.41" ] || unpack_from_debian_13 "$top/2.41" libc6 libc6-arm64-cross
+  [ -d "$top/2.41" ] || ci/unpack-debian trixie "$top/2.41" libc6 libc6-arm64-cross
   BUILDCFG_GLIBCS=$top pytest -q tests/inspector/loader tests/watch -m glibcs
 }
-
-# unpack_from_debian_13 FOLDER PACKAGE...: from this system's mirror, without touching its own lists
-unpack_from_debian_13() (
-  scratch=$(mktemp -d)
-  trap 'rm -rf "$scratch"' EXIT
-  cd "$scratch"
-  chmod 755 .  # apt downloads as another user
-  mkdir -p lists/partial
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -1)
-  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >sources
-  apt=(apt-get -qq -o "Dir::Etc::sourcelist=$scratch/sources" -o Dir::Etc::sourceparts=-
-    -o "Dir::State::lists=$scratch/lists" -o "Dir::Cache=$scratch")
-  "${apt[@]}" update
-  for package in "${@:2}"; do
-    "${apt[@]}" download "$package/trixie"
-    dpkg -x "$package"_*.deb unpacked
-  done
-  mv unpacked "$1"
-)
 
 ## The inventory of what each editable backend, uv and micromamba install; needs micromamba
 check_installers() {
