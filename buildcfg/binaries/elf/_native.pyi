@@ -23,7 +23,9 @@ def open_table(
     versions: list[tuple[bytes, bool]],
     /,
 ) -> Table: ...
-def open_scope(tables: tuple[Table, ...], earlier: Scope = ..., known: int = ..., /) -> Scope:
+def open_scope(
+    tables: tuple[Table, ...], is_musls: bool, earlier: Scope = ..., known: int = ..., /
+) -> Scope:
     """If `earlier` is given, it has just the first `known` of the tables."""
 
 def relocation_use(machine: int, relocation_type: int, /) -> int: ...

@@ -220,6 +220,11 @@ class ElfFile:
         return bool(marked or (self.interpreter and c.DT_DEBUG in self.dynamic))
 
     @property
+    def search_path(self) -> str:
+        """Its RUNPATH or, only if it has none, its RPATH."""
+        return (self.rpath or "") if self.runpath is None else self.runpath
+
+    @property
     def is_symbolic(self) -> bool:
         """Linked with -Bsymbolic: its own definitions come before all others."""
         return bool(c.DT_SYMBOLIC in self.dynamic or self.flags & c.DF_SYMBOLIC)

@@ -82,8 +82,11 @@ class SymbolTable:
 
     def named(self, name: str) -> list[Symbol]:
         """The definitions of `name`, one for each version. Needs a hash table."""
-        symbols = (self[index] for index in _native.find(self.handle, host.as_bytes(name)))
+        symbols = (self[index] for index in self.indices_named(name))
         return [symbol for symbol in symbols if symbol.defined]
+
+    def indices_named(self, name: str) -> list[int]:
+        return _native.find(self.handle, host.as_bytes(name))
 
     def indices(self, **wanted: Unpack[SymbolFilter]) -> list[int]:
         return _native.select(
@@ -111,13 +114,18 @@ class TableList:
     A lookup gives a position in the list, or -1 for the user's own table, and a symbol index.
     """
 
-    def __init__(self, tables: Iterable[SymbolTable], after: "TableList | None" = None) -> None:
+    def __init__(
+        self,
+        tables: Iterable[SymbolTable],
+        after: "TableList | None" = None,
+        is_musls: bool = False,
+    ) -> None:
         own = tuple(table.handle for table in tables)
         self._tables: tuple[_native.Table, ...] = after._tables + own if after else own
         self._handle: _native.Scope = (
-            _native.open_scope(self._tables, after._handle, len(after._tables))
+            _native.open_scope(self._tables, is_musls, after._handle, len(after._tables))
             if after
-            else _native.open_scope(self._tables)
+            else _native.open_scope(self._tables, is_musls)
         )
 
     def resolve(self, user: SymbolTable, index: int, use: int) -> tuple[int, int] | None:

@@ -17,6 +17,7 @@ from buildcfg.inspector.inputs.package_libraries import PackageLibraries
 from buildcfg.inspector.inputs.roots import why_not_modelled
 from buildcfg.inspector.installed.python import Interpreter
 from buildcfg.inspector.loader import LoadedObject, Machine, Process
+from buildcfg.inspector.loader.libc import Libc, built_for
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,8 @@ def _open(machine: Machine, path: str) -> ElfFile:
         raise BuildcfgError(f"--match: {path}: {(problem.strerror or '').lower()}") from None
     if reason := why_not_modelled(file):
         raise BuildcfgError(f"--match: {path} {reason}")
+    if built_for(file) is Libc.MUSL:
+        raise BuildcfgError(f"--match: {path} is built for musl, and only glibc can be matched")
     return file
 
 

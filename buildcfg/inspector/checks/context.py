@@ -33,7 +33,7 @@ AnyContext = ContextOf[AnyProcess]
 
 
 class Context(ContextOf[Process]):
-    """For a process of glibc's."""
+    """For a process of ELF files."""
 
     def __init__(self, process: Process, surroundings: Surroundings) -> None:
         super().__init__(process, surroundings)

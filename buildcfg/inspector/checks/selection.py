@@ -10,7 +10,7 @@ from buildcfg.inspector.checks.check import Check, Stage
 from buildcfg.inspector.checks.context import AnyContext
 from buildcfg.inspector.checks.ownership import with_owners
 from buildcfg.inspector.installed.surroundings import Surroundings
-from buildcfg.inspector.loader.rules import WINDOWS, AnyLoad, Platform
+from buildcfg.inspector.loader.rules import GLIBC, MUSL, WINDOWS, AnyLoad, Platform
 from buildcfg.report import Fault
 from buildcfg.report.wording import listing
 
@@ -33,7 +33,7 @@ def check_load(context: AnyContext, load: AnyLoad, stages: Sequence[Stage]) -> l
     for check in checks:
         if platform in check.platforms:
             faults += check.find(context, load)
-        else:
+        elif not _is_for_another_libc(check, platform):
             unsuited += check.codes
     if unsuited:
         context.unchecked.append(f"{listing(unsuited)}: there is no such check for {platform}")
@@ -42,6 +42,11 @@ def check_load(context: AnyContext, load: AnyLoad, stages: Sequence[Stage]) -> l
 
         faults = merge_by_cause(context, faults)
     return [with_owners(fault, context.surroundings) for fault in faults]
+
+
+def _is_for_another_libc(check: Check[Any, Any], platform: Platform) -> bool:
+    """Such a check looks for what cannot happen here, so nothing has gone unchecked."""
+    return check.platforms == (GLIBC if platform in MUSL else MUSL)
 
 
 def _checks_for(platform: Platform, stage: Stage) -> list[Check[Any, Any]]:

@@ -50,7 +50,7 @@ class StaticProgram(NamedTuple):
 def judge_for_target(roots: Roots, target: Target) -> Iterator[Fault]:
     strangers: dict[tuple[Unmodelled, Severity], list[str]] = {}
     for root, reason in roots.without_glibc.items():
-        severity = Severity.NOTE if _is_a_spare(root, roots) else Severity.ERROR
+        severity = Severity.NOTE if roots.is_a_spare(root) else Severity.ERROR
         if reason is Unmodelled.ON_WINDOWS:
             continue
         if reason is not Unmodelled.STATIC:
@@ -62,11 +62,3 @@ def judge_for_target(roots: Roots, target: Target) -> Iterator[Fault]:
     for (reason, severity), paths in strangers.items():
         other = ForOtherLibc(tuple(paths), reason, target)
         yield Fault("unloadable-library", severity, other, other.paths)
-
-
-def _is_a_spare(root: Root, roots: Roots) -> bool:
-    """Some packages ship a build for each system, and choose among them as they run."""
-    if root.named or root.file.symbols.indices(prefix="PyInit_"):
-        return False
-    tops = tuple(f"{top}/" for top in roots.folders if root.path.startswith(f"{top}/"))
-    return any(other.path.startswith(tops) for other in roots.roots)

@@ -12,6 +12,7 @@ from buildcfg.inspector.installed.loaders import rules_for
 from buildcfg.inspector.installed.python import Interpreter
 from buildcfg.inspector.loader import Machine
 from buildcfg.inspector.loader.files import Files
+from buildcfg.inspector.loader.libc import Libc, built_for
 
 _TAGGED_EXTENSION = re.compile(r"\.(cpython|pypy)-?\d[^.]*\.so$|\.(cp|pypy)\d[^.]*\.pyd$")
 _NEVER_OPENED = ("test", "tests", "__pycache__", "include")
@@ -37,11 +38,13 @@ class PackageLibraries:
         return self._rules.is_library_name(name)
 
     def _suits(self, file: Binary) -> bool:
+        interpreter = self._rules.open(self._python.program)
         if isinstance(file, ElfFile):
-            return not why_not_modelled(file)
+            assert isinstance(interpreter, ElfFile)
+            own = built_for(interpreter) or Libc.GLIBC
+            return not why_not_modelled(file) and built_for(file) in (None, own)
         from buildcfg.binaries.pe import PeFile
 
-        interpreter = self._rules.open(self._python.program)
         assert isinstance(file, PeFile)
         assert isinstance(interpreter, PeFile)
         return file.machine is interpreter.machine and not file.is_managed

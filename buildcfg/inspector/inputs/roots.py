@@ -22,12 +22,14 @@ from buildcfg.binaries.elf import (
 )
 from buildcfg.binaries.elf.constants import LIBRARY_NAME, PT_DYNAMIC
 from buildcfg.inspector.loader.files import Files
+from buildcfg.inspector.loader.libc import built_for
 
 
 class Unmodelled(StrEnum):
     """Each value completes "the file ..."."""
 
-    MUSL = "is built for musl, whose loader has other rules"
+    MUSL = "is built for musl, and this system has glibc"
+    GLIBC = "is built for glibc, and this system has musl"
     ANDROID = "is built for Android, whose loader has other rules"
     STATIC = "is linked statically, so no loader takes part"
     ON_WINDOWS = "is a Linux binary, which buildcfg can judge only when it runs on Linux"
@@ -73,10 +75,21 @@ class Roots:
             self.passed_over.append(message)
         else:
             if reason := why_not_modelled(file):
-                self.unmodelled.append(ElfError(path, reason))
-                self.without_glibc[Root(path, file, named)] = reason
+                self.set_aside(Root(path, file, named), reason)
             else:
                 self.roots.append(Root(path, file, named))
+
+    def set_aside(self, root: Root, reason: Unmodelled) -> None:
+        self.unmodelled.append(ElfError(root.path, reason))
+        self.without_glibc[root] = reason
+
+    def is_a_spare(self, root: Root) -> bool:
+        """Some packages ship a build for each system, and choose among them as they run."""
+        if root.named or root.file.symbols.indices(prefix="PyInit_"):
+            return False
+        tops = tuple(f"{top}/" for top in self.folders if root.path.startswith(f"{top}/"))
+        own = built_for(root.file)
+        return any(r.path.startswith(tops) and built_for(r.file) != own for r in self.roots)
 
     def add_folder(self, top: str) -> None:
         self.folders.append(top)
@@ -172,10 +185,6 @@ def why_not_modelled(file: ElfFile) -> Unmodelled | None:
         return Unmodelled.ON_WINDOWS
     if "/system/bin/linker" in (file.interpreter or "") or ".note.android.ident" in file.sections:
         return Unmodelled.ANDROID
-    # Alpine renames musl's libc. Elsewhere it is libc.so, which glibc's never is.
-    needs_musl = any(name == "libc.so" or "libc.musl" in name for name in file.needed)
-    if "ld-musl" in (file.interpreter or "") or (needs_musl and "libc.so.6" not in file.needed):
-        return Unmodelled.MUSL
     if file.segment(PT_DYNAMIC) is None or (file.is_program and not file.interpreter):
         return Unmodelled.STATIC
     return None

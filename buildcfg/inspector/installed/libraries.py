@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from buildcfg.base.knowledge import knowledge
 from buildcfg.inspector.loader import LoadedObject, Process
 from buildcfg.inspector.loader.files import Files
+from buildcfg.inspector.loader.libc import Libc
 
 # A number is a release only after a dash or with a dot: libLLVM-14 and liblua5.4, but not libc10.
 _LIBRARY_NAME = re.compile(
@@ -68,10 +69,9 @@ class LibraryIndex:
         return list(dict.fromkeys(path for listing in listings for path in listing.get(key, ())))
 
     def everything(self, process: Process, user: LoadedObject) -> list[str]:
-        """Every library near `user`, then those that the loader's cache lists."""
+        """Every library near `user`, then those that the system offers to every file."""
         near = (p for listing in self._near(process, user) for ps in listing.values() for p in ps)
-        cached = (process.system.cached_path(name) for name in process.system.cache)
-        return list(dict.fromkeys([*near, *filter(None, cached)]))
+        return list(dict.fromkeys([*near, *process.system.libraries().values()]))
 
     def _near(self, process: Process, user: LoadedObject) -> Iterator[dict[str, list[str]]]:
         for folder in self._search:
@@ -112,6 +112,8 @@ class LibraryIndex:
     def _system(self, process: Process) -> Iterator[dict[str, list[str]]]:
         for folder in process.system.default_folders[:2]:
             yield self._listing(folder, _MOST_ENTRIES_NEARBY)
+        for folder in ("/lib", "/usr/lib", "/usr/local/lib") if process.libc is Libc.MUSL else ():
+            yield self._listing(self._files.inside(folder), _MOST_ENTRIES_NEARBY)
         for pattern in knowledge("libraries")["private_folders"]["patterns"]:
             for folder in sorted(glob.glob(glob.escape(self._files.sysroot) + pattern)):
                 yield self._listing(folder, 0)

@@ -1,4 +1,4 @@
-"""Models of loaders. These names are glibc's; windows/ has its own; rules.py is for both."""
+"""Models of loaders. These names are for ELF files; windows/ has its own; rules.py is for both."""
 
 from buildcfg.inspector.loader.objects import (
     Binding,

@@ -19,7 +19,7 @@ from buildcfg.inspector.loader.objects import (
     LoadedObject,
     SearchRule,
 )
-from buildcfg.inspector.loader.system import System, release_in_name
+from buildcfg.inspector.loader.system import GlibcSystem, release_in_name
 
 _LIBC, _THREADS = "libc.so.6", "libpthread.so.0"
 _PRIVATE = "GLIBC_PRIVATE"
@@ -27,7 +27,7 @@ _FIRST_LOADER_TO_STATE_ITS_RELEASE = (2, 33)
 _BANNER = re.compile(rb"release version (\d{1,4})\.(\d{1,4})")
 
 
-def find_mix(system: System, libc: LoadedObject, load: Load) -> GlibcMix | None:
+def find_mix(system: GlibcSystem, libc: LoadedObject, load: Load) -> GlibcMix | None:
     """Takes the complaints that the mix explains out of `load`."""
     if load.root and load.hostless and _is_part(load.root.file):
         return None
@@ -40,7 +40,7 @@ def _is_part(file: ElfFile) -> bool:
     return not file.is_program and bool(versions) and all(v.startswith("GLIBC_") for v in versions)
 
 
-def _libc_and_loader(system: System, libc: LoadedObject, load: Load) -> GlibcMix | None:
+def _libc_and_loader(system: GlibcSystem, libc: LoadedObject, load: Load) -> GlibcMix | None:
     # An unknown host has its libc already. A live process may have been started by another loader.
     seen_running = load.observed_paths and libc.place.rule is SearchRule.PATH
     if load.hostless or seen_running or libc not in load.objects or system.interpreter is None:

@@ -1,30 +1,127 @@
-"""glibc's LoaderRules."""
+"""glibc's loader: its names, versions, filters, lazy calls and reserve of static TLS."""
 
-import os
-from collections.abc import Mapping
-from typing import NamedTuple
+import copy
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 
-from buildcfg.binaries.elf import ElfFile
-from buildcfg.binaries.elf.constants import LIBRARY_NAME
-from buildcfg.inspector.loader.process import Process
-from buildcfg.inspector.loader.system import Machine
+from buildcfg.binaries.elf import ElfError, ElfFile, Use
+from buildcfg.binaries.elf import constants as c
+from buildcfg.inspector.loader import refusals
+from buildcfg.inspector.loader.elf_rules import ElfRules, Messages
+from buildcfg.inspector.loader.objects import (
+    Binding,
+    Load,
+    LoadedObject,
+    MissingVersion,
+    Objection,
+    Place,
+    Scope,
+)
+from buildcfg.inspector.loader.order import initialisation_order
+from buildcfg.inspector.loader.rules import Platform
+from buildcfg.inspector.loader.search import Found, GlibcSearch, Search
+from buildcfg.inspector.loader.static_tls import StaticTls
+from buildcfg.inspector.loader.system import GlibcSystem
 
 
-class GlibcRules(NamedTuple):
-    machine: Machine
+class GlibcRules(ElfRules):
+    messages = Messages(
+        "{name}: cannot open shared object file: No such file or directory",
+        "undefined symbol: {name}{version}",
+        "the program starts, and stops at the first call with {message}",
+    )
+    platforms = MappingProxyType(
+        {c.EM_X86_64: Platform.LINUX_X86_64, c.EM_AARCH64: Platform.LINUX_AARCH64}
+    )
+    has_unique_symbols = has_deep_bind = True
+    system: GlibcSystem
+    _static_tls: StaticTls | None = None
 
-    def is_library_name(self, name: str) -> bool:
-        return LIBRARY_NAME.search(name) is not None
+    def search(self, program: LoadedObject, working_folder: str) -> Search:
+        return GlibcSearch(self.system, program, self.environment, working_folder)
 
-    def open(self, path: str) -> ElfFile:
-        return self.machine.files.open(path)
+    def preloads(self) -> list[str]:
+        named = re.findall("[^ :]+", self.environment.get("LD_PRELOAD", ""))
+        return [*named, *self.system.preloads]
 
-    def names_of(self, path: str) -> set[str]:
-        name = os.path.basename(path)
-        return {name, self.open(path).soname or name}
+    def is_own_name(self, name: str) -> bool:
+        return False  # it is known by its path and its soname, like any library
 
-    def needs_of(self, path: str) -> set[str]:
-        return set(self.open(path).needed)
+    def stands_in_for(self, file: ElfFile) -> bool:
+        return False
 
-    def start(self, path: str, environment: Mapping[str, str]) -> Process:
-        return Process(path, environment, self.machine)
+    def names_of(self, member: LoadedObject, requested: str, place: Place) -> Iterable[str | None]:
+        return requested, member.path, member.file.soname
+
+    def dependencies(self, file: ElfFile) -> Iterable[tuple[str, bool]]:
+        return (*((name, True) for name in file.needed), *file.filtees)
+
+    def refusal(self, found: Found, load: Load, startup: Load) -> ElfError | None:
+        return refusals.before_mapping(found, load, startup, self.system, self.environment)
+
+    def search_list(self, breadth_first: list[LoadedObject]) -> list[LoadedObject]:
+        """A library that a filter hands its symbols to goes just before the filter."""
+        filters = {
+            member.providers[name]: member
+            for member in breadth_first
+            for name, _ in member.file.filtees
+            if name in member.providers
+        }
+        for filtee, its_filter in filters.items():
+            if breadth_first.index(filtee) > (position := breadth_first.index(its_filter)) > 0:
+                breadth_first.remove(filtee)
+                breadth_first.insert(position, filtee)
+        return breadth_first
+
+    def scope(self, objects: Iterable[LoadedObject], earlier: Scope | None = None) -> Scope:
+        return Scope(objects, earlier)
+
+    def initialisation_order(self, search_list: Sequence[LoadedObject]) -> list[LoadedObject]:
+        return initialisation_order(search_list)
+
+    def check_mapped(self, load: Load, startup: Load, named: Mapping[str, LoadedObject]) -> None:
+        for user in load.objects:
+            _check_versions(user, load, startup, named)
+            if objection := refusals.after_mapping(user, self.system):
+                load.refused[user] = objection
+
+    def may_wait(self, load: Load, unresolved: Binding) -> bool:
+        is_lazy = load.lazy and not self.environment.get("LD_BIND_NOW")
+        return is_lazy and unresolved.use == Use.CALL and not unresolved.user.file.binds_now
+
+    def check_bound(self, load: Load, startup: Load, named: Mapping[str, LoadedObject]) -> None:
+        libc = named.get("libc.so.6")
+        if libc is None:
+            return
+        is_unusual = load.is_startup and not (self.system.is_usual and libc.from_system)
+        unbound = (*load.unresolved, *load.unresolved_calls)
+        if (
+            is_unusual
+            or load.missing_versions
+            or any(b.user.file.defined_versions for b in unbound)
+        ):
+            from buildcfg.inspector.loader.glibc_parts import find_mix
+
+            load.glibc_mix = find_mix(self.system, libc, load)
+
+    def place_tls(self, load: Load, startup: Load, bindings: Iterable[Binding]) -> None:
+        before = self._static_tls or StaticTls(startup.objects, self.environment, self.system)
+        after = copy.copy(before)
+        load.tls_overflow = after.place(bindings)
+        self._static_tls = before if load.tls_overflow else after
+
+
+def _check_versions(
+    user: LoadedObject, load: Load, startup: Load, named: Mapping[str, LoadedObject]
+) -> None:
+    for version in user.file.version_needs:
+        library = version.library or ""
+        provider = user.providers.get(library) or named.get(library)
+        if provider and version.name not in provider.file.defined_versions and not version.weak:
+            # A library with no versions at all gets only a complaint from the loader.
+            refused = bool(provider.file.defined_versions)
+            record = load.missing_versions if refused else load.unversioned
+            record.append(MissingVersion(user, provider, version))
+        elif provider is None and not (load.hostless or load.missing or startup.missing):
+            load.refused[user] = Objection.VERSIONS_FROM_NOWHERE

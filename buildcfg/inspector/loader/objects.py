@@ -22,7 +22,16 @@ class SearchRule(StrEnum):
     LIBRARY_PATH = "LD_LIBRARY_PATH"
     RUNPATH = "RUNPATH"
     CACHE = "ld.so.cache"
+    PATH_FILE = "musl's path file"
     DEFAULT = "default path"
+
+
+_OF_THE_SYSTEM = (
+    SearchRule.CACHE,
+    SearchRule.PATH_FILE,
+    SearchRule.DEFAULT,
+    SearchRule.INTERPRETER,
+)
 
 
 class Place(NamedTuple):
@@ -58,7 +67,11 @@ class LoadedObject:
 
     @property
     def from_system(self) -> bool:
-        return self.place.rule in (SearchRule.CACHE, SearchRule.DEFAULT, SearchRule.INTERPRETER)
+        return self.place.rule in _OF_THE_SYSTEM
+
+    @property
+    def is_loader(self) -> bool:
+        return self.place.rule is SearchRule.INTERPRETER
 
     @property
     def dependencies(self) -> list[LoadedObject]:
@@ -103,6 +116,8 @@ class Binding(NamedTuple):
 class Scope:
     """Objects in the order that a lookup asks them. Process adds the rule for unique symbols."""
 
+    is_musls = False  # otherwise a lookup follows glibc's rules
+
     def __init__(self, objects: Iterable[LoadedObject], earlier: Scope | None = None) -> None:
         """If these start with the objects of `earlier`, only the rest are looked at."""
         self.objects: tuple[LoadedObject, ...] = tuple(dict.fromkeys(objects))
@@ -110,7 +125,9 @@ class Scope:
             earlier = None
         rest = self.objects[len(earlier.objects) :] if earlier else self.objects
         first = earlier._tables if earlier else None
-        self._tables: TableList = TableList((member.file.symbols for member in rest), first)
+        self._tables: TableList = TableList(
+            (member.file.symbols for member in rest), first, self.is_musls
+        )
 
     def resolve(self, user: LoadedObject, index: int, use: int) -> Binding:
         return self._binding(user, index, use, self._tables.resolve(user.file.symbols, index, use))
@@ -171,6 +188,8 @@ class Objection(Enum):
     RELR_UNMARKED = auto()
     RELR_IGNORED = auto()
     VERSIONS_FROM_NOWHERE = auto()  # it needs versions of a library that is not loaded
+    UNKNOWN_RELOCATION = auto()
+    TEXT_RELOCATIONS = auto()  # in a program, whose code musl does not make writable
 
 
 class GlibcPart(NamedTuple):

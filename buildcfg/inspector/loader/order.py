@@ -1,6 +1,6 @@
 """The order in which a load's objects are relocated and initialised."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from buildcfg.inspector.loader.objects import LoadedObject
 
@@ -11,10 +11,14 @@ def initialisation_order(search_list: Sequence[LoadedObject]) -> list[LoadedObje
     The loader walks depth first from each object, starting with the last one loaded. The root
     comes last, and a cycle is not followed through it.
     """
-    root = search_list[0]
+    return depth_first(search_list[0], reversed(search_list))
+
+
+def depth_first(root: LoadedObject, starts: Iterable[LoadedObject]) -> list[LoadedObject]:
+    """What each of `starts` needs, and then itself. The root comes last."""
     order = []
     seen = {root}
-    for start in reversed(search_list):
+    for start in starts:
         if start in seen:
             continue
         seen.add(start)

@@ -1,46 +1,41 @@
-"""A process as glibc's loader would build it.
+"""A process as a loader of ELF files would build it.
 
-Each load maps its libraries breadth first, checks their versions, then binds their symbols. A
-lookup asks the global scope first: the program, what it needs, and whatever was opened with
+Each load maps its libraries breadth first, checks them, then binds their symbols. A lookup
+asks the global scope first: the program, what it needs, and whatever was opened with
 RTLD_GLOBAL. For an object that dlopen brought, it then asks that call's own libraries.
+Whatever glibc and musl do differently is asked of `rules`.
 """
 
 import copy
 import os
-import re
 from collections.abc import Iterable, Mapping
 from typing import Self
 
 from buildcfg.binaries.elf import ElfFile, Lookup, Use
 from buildcfg.binaries.elf import constants as c
 from buildcfg.binaries.elf.symbols import use_of_relocation
-from buildcfg.inspector.loader import refusals
 from buildcfg.inspector.loader.files import Files
+from buildcfg.inspector.loader.libc import Libc, elf_rules, loaded_by
 from buildcfg.inspector.loader.objects import (
     Binding,
     Definition,
     Load,
     LoadedObject,
     MissingLibrary,
-    MissingVersion,
     Objection,
     Place,
     Refusal,
     Scope,
     SearchRule,
 )
-from buildcfg.inspector.loader.order import initialisation_order
-from buildcfg.inspector.loader.rules import Platform
-from buildcfg.inspector.loader.search import Found, Search
-from buildcfg.inspector.loader.static_tls import StaticTls
+from buildcfg.inspector.loader.search import Found
 from buildcfg.inspector.loader.system import Machine
-
-_PLATFORMS = {c.EM_X86_64: Platform.LINUX_X86_64, c.EM_AARCH64: Platform.LINUX_AARCH64}
 
 
 class Process:
     """Starts the program at `path`. For a library, the host program is unknown: see `hostless`.
 
+    `libc` says whose loader it meets, where the files do not.
     Raises ElfError or OSError if that one file cannot be read; every other failure is recorded
     in a Load.
     """
@@ -51,6 +46,7 @@ class Process:
         environment: Mapping[str, str],
         machine: Machine | None = None,
         working_folder: str | None = None,
+        libc: Libc | None = None,
     ) -> None:
         self.machine = machine or Machine()
         self.environment = environment  # at the start, which is all that the loader reads
@@ -60,13 +56,15 @@ class Process:
         files = self.machine.files
         file = files.open(path)
         self.hostless = not file.is_program
-        self.platform = _PLATFORMS[file.machine]
-        self.system = self.machine.system_for(file)
+        self.libc = libc or loaded_by(file, self.machine)
+        self.rules = elf_rules(self.libc, file, self.machine, environment)
+        self.platform = self.rules.platforms[file.machine]
+        self.system = self.rules.system
         # The kernel tells the loader a program's real path, but a library keeps the name used.
         origin = os.path.dirname(path if self.hostless else files.real_path(path))
         shown = os.path.normpath(path)
         self.program = LoadedObject(file, shown, origin, Place(SearchRule.ARGUMENT), shown, None)
-        self.search = Search(self.system, self.program, environment, folder)
+        self.search = self.rules.search(self.program, folder)
 
         self.objects: list[LoadedObject] = []  # in load order, without those of failed dlopens
         self.global_scope: list[LoadedObject] = []
@@ -75,7 +73,7 @@ class Process:
         self._by_file: dict[ElfFile, LoadedObject] = {}
         self._unique: dict[str, tuple[LoadedObject, int]] = {}
         self._loads_in_unique = 0
-        self._static_tls: StaticTls | None = None
+        self._loader: LoadedObject | None = None
         self._latest_scope: Scope | None = None  # after RTLD_GLOBAL, the next one extends it
         self._start()
 
@@ -93,7 +91,7 @@ class Process:
         return c.RTLD_GLOBAL * global_scope
 
     def add_folder(self, folder: str, is_assumed: bool = False) -> Load:
-        return Load(folder)  # glibc reads its search path once, at the start
+        return Load(folder)  # the loader reads its search path once, at the start
 
     def dlopen(
         self,
@@ -106,6 +104,7 @@ class Process:
         observed_paths: tuple[str, ...] = (),
     ) -> Load:
         """Extend the process. As with the real call, a failure leaves it as it was."""
+        deep_bind = deep_bind and self.rules.has_deep_bind
         load = Load(
             name,
             global_scope=global_scope,
@@ -122,7 +121,6 @@ class Process:
         load.root = root
         self._map_closure(load, [root])
         self._link(load)
-        self._check_glibc(load)
         if not load.failed:
             self._place_tls(load)
         if load.failed:
@@ -137,13 +135,14 @@ class Process:
     def fork(self) -> Self:
         """A copy, in which a load can be tried without changing this process."""
         child = copy.copy(self)
+        child.rules = copy.copy(self.rules)
         for name, value in vars(self).items():
             if isinstance(value, list | dict | set):
                 setattr(child, name, value.copy())
         return child
 
     def restarted(self) -> Self:
-        return type(self)(self.program.path, self.environment, self.machine)
+        return type(self)(self.program.path, self.environment, self.machine, libc=self.libc)
 
     def tree(self) -> list[str]:
         from buildcfg.inspector.loader import listings
@@ -183,7 +182,7 @@ class Process:
 
     def settle(self, binding: Binding) -> Binding:
         """A unique symbol has one winner in the whole process: the first that a lookup met."""
-        found = binding.definition
+        found = binding.definition if self.rules.has_unique_symbols else None
         if found is None or found.symbol.binding != c.STB_GNU_UNIQUE or binding.use == Use.COPY:
             return binding
         self._record_unique_symbols()
@@ -192,7 +191,7 @@ class Process:
 
     def calls_supplied_later(self) -> set[str]:
         """Lazy calls that start-up left open, and that a library opened globally now answers."""
-        scope = Scope(self.global_scope)
+        scope = self.rules.scope(self.global_scope)
         open_calls = self.loads[0].unresolved_calls
         return {b.wanted.name for b in open_calls if scope.resolve(*b[:3]).provider}
 
@@ -217,20 +216,21 @@ class Process:
         self._add(program, load)
         self._add_interpreter(load)
         roots = [program]
-        named = re.findall("[^ :]+", self.environment.get("LD_PRELOAD", ""))
-        for name in [*named, *self.system.preloads]:
-            preload = self._obtain(name, program, load, typed=True)
+        for name in self.rules.preloads():
+            preload = self._obtain(name, None, load, typed=True)
             if isinstance(preload, MissingLibrary):
                 load.ignored_preloads.append(preload)
             elif preload not in roots:
                 preload.needed_by, preload.preloaded = program, True
                 roots.append(preload)
         self._map_closure(load, roots)
+        is_libc = self._loader and self.rules.stands_in_for(self._loader.file)
+        if self._loader and is_libc and self.hostless and self._loader not in load.search_list:
+            load.search_list.append(self._loader)  # every host has it
         # The loader was there first, but joins the scope only where something asks for it.
         load.objects = list(load.search_list)
         self.objects = list(load.search_list)
         self._link(load)
-        self._check_glibc(load)
         self.global_scope = list(load.search_list)
         self._forget_all_but(self.objects)
 
@@ -241,33 +241,39 @@ class Process:
             if not self.hostless:
                 load.missing.append(MissingLibrary(path, self.program, (place,), (), None))
         elif file is not self.program.file:
-            loader = LoadedObject(file, path, os.path.dirname(path), place, path, self.program)
-            self._add(loader, load)
+            folder = os.path.dirname(path)
+            self._loader = LoadedObject(file, path, folder, place, path, self.program)
+            self._add(self._loader, load)
 
     def _add(self, member: LoadedObject, load: Load) -> None:
         self._by_file[member.file] = member
-        for name in (member.requested, member.path, member.file.soname):
-            if name:
-                self._by_name.setdefault(name, member)
+        self._name(member, member.requested, member.place)
         self.objects.append(member)
         load.objects.append(member)
 
+    def _name(self, member: LoadedObject, requested: str, place: Place) -> None:
+        for name in self.rules.names_of(member, requested, place):
+            if name:
+                self._by_name.setdefault(name, member)
+
     def _obtain(
-        self, name: str, asker: LoadedObject, load: Load, typed: bool = False
+        self, name: str, asker: LoadedObject | None, load: Load, typed: bool = False
     ) -> LoadedObject | MissingLibrary:
         """A loaded object that answers to the name wins, wherever the search would have led."""
+        needed_by = None if typed else asker
+        if self.rules.is_own_name(name):
+            return self._the_loader(name, needed_by)
         if name in self._by_name and "$" not in name:
             return self._by_name[name]
         found = self._find(name, asker, load, typed)
         if isinstance(found, MissingLibrary):
             return found
         if found.file in self._by_file:
-            self._by_name[name] = self._by_file[found.file]
+            self._name(self._by_file[found.file], name, found.place)
             return self._by_file[found.file]
-        needed_by = None if typed else asker
-        if problem := refusals.before_mapping(
-            found, load, self.loads[0], self.system, self.environment
-        ):
+        if self.rules.stands_in_for(found.file):
+            return self._the_loader(name, needed_by)
+        if problem := self.rules.refusal(found, load, self.loads[0]):
             refusal = Refusal(found.place, problem)
             return MissingLibrary(name, needed_by, (found.place,), (), refusal)
         folder = os.path.dirname(found.path)
@@ -275,8 +281,16 @@ class Process:
         self._add(member, load)
         return member
 
+    def _the_loader(
+        self, name: str, needed_by: LoadedObject | None
+    ) -> LoadedObject | MissingLibrary:
+        if self.system.interpreter is self.program.file:
+            return self.program
+        place = Place(SearchRule.INTERPRETER)
+        return self._loader or MissingLibrary(name, needed_by, (place,), (), None)
+
     def _find(
-        self, name: str, asker: LoadedObject, load: Load, typed: bool
+        self, name: str, asker: LoadedObject | None, load: Load, typed: bool
     ) -> Found | MissingLibrary:
         found = self.search.find(name, asker, typed)
         seen = next((path for path in load.observed_paths if os.path.basename(path) == name), None)
@@ -289,29 +303,19 @@ class Process:
     def _map_closure(self, load: Load, roots: list[LoadedObject]) -> None:
         queue = list(roots)
         queued = set(queue)
-        filters = {}
         new: set[LoadedObject] = set()
         for member in queue:
             new.update(load.objects[len(new) :])
             if member in new:
                 self._map_dependencies(member, load)
-            for name, dependency in member.providers.items():
+            for dependency in member.providers.values():
                 if dependency not in queued:
                     queued.add(dependency)
                     queue.append(dependency)
-                if member.file.filtees and name in dict(member.file.filtees):
-                    filters[dependency] = member
-        for filtee, its_filter in filters.items():
-            if queue.index(filtee) > (position := queue.index(its_filter)) > 0:
-                queue.remove(filtee)
-                queue.insert(position, filtee)
-        load.search_list = queue
+        load.search_list = self.rules.search_list(queue)
 
     def _map_dependencies(self, member: LoadedObject, load: Load) -> None:
-        for name, required in (
-            *((name, True) for name in member.file.needed),
-            *member.file.filtees,
-        ):
+        for name, required in self.rules.dependencies(member.file):
             dependency = self._obtain(name, member, load)
             if isinstance(dependency, LoadedObject):
                 member.providers[name] = dependency
@@ -319,65 +323,31 @@ class Process:
                 load.missing.append(dependency)
 
     def _link(self, load: Load) -> None:
+        rules, startup = self.rules, self.loads[0]
         if load.deep_bind:
-            scope = Scope([*load.search_list, *self.global_scope])
+            scope = rules.scope([*load.search_list, *self.global_scope])
         else:
-            scope = Scope([*self.global_scope, *load.search_list], self._latest_scope)
+            scope = rules.scope([*self.global_scope, *load.search_list], self._latest_scope)
         self._latest_scope = scope
         for member in load.objects:
             member.scope = scope
-        new = set(load.objects)
-        load.initialisation_order = [m for m in initialisation_order(load.search_list) if m in new]
-        for user in load.objects:
-            self._check_versions(user, load)
-            if objection := refusals.after_mapping(user, self.system):
-                load.refused[user] = objection
+        new, order = set(load.objects), rules.initialisation_order(load.search_list)
+        load.initialisation_order = [member for member in order if member in new]
+        rules.check_mapped(load, startup, self._by_name)
         lacks_one = load.missing or Objection.VERSIONS_FROM_NOWHERE in load.refused.values()
-        load.bound = not lacks_one and not self.loads[0].missing
-        if not load.bound:
-            return
-        may_wait = load.lazy and not self.environment.get("LD_BIND_NOW")
-        for user in load.objects:
+        load.bound = not lacks_one and not startup.missing
+        for user in load.objects if load.bound else ():
             for binding in scope.bind(user, Lookup.UNRESOLVED):
-                waits = may_wait and binding.use == Use.CALL and not user.file.binds_now
+                waits = rules.may_wait(load, binding)
                 (load.unresolved_calls if waits else load.unresolved).append(binding)
-
-    def _check_versions(self, user: LoadedObject, load: Load) -> None:
-        for version in user.file.version_needs:
-            library = version.library or ""
-            provider = user.providers.get(library) or self._by_name.get(library)
-            if provider and version.name not in provider.file.defined_versions and not version.weak:
-                # A library with no versions at all gets only a complaint from the loader.
-                refused = bool(provider.file.defined_versions)
-                record = load.missing_versions if refused else load.unversioned
-                record.append(MissingVersion(user, provider, version))
-            elif provider is None and not (self.hostless or load.missing or self.loads[0].missing):
-                load.refused[user] = Objection.VERSIONS_FROM_NOWHERE
-
-    def _check_glibc(self, load: Load) -> None:
-        libc = self._by_name.get("libc.so.6")
-        if libc is None:
-            return
-        is_unusual = load.is_startup and not (self.system.is_usual and libc.from_system)
-        unbound = (*load.unresolved, *load.unresolved_calls)
-        if (
-            is_unusual
-            or load.missing_versions
-            or any(b.user.file.defined_versions for b in unbound)
-        ):
-            from buildcfg.inspector.loader.glibc_parts import find_mix
-
-            load.glibc_mix = find_mix(self.system, libc, load)
+        rules.check_bound(load, startup, self._by_name)
 
     def _place_tls(self, load: Load) -> None:
         if self.hostless:
             return  # the reserve is the host's
-        before = self._static_tls or StaticTls(self.loads[0].objects, self.environment, self.system)
-        after = copy.copy(before)
         uses = Use.STATIC_TLS | Use.TLS_DESCRIPTOR
         bindings = [b for m in load.initialisation_order for b in m.scope.bind(m, uses=uses)]
-        load.tls_overflow = after.place([self.settle(binding) for binding in bindings])
-        self._static_tls = before if load.tls_overflow else after
+        self.rules.place_tls(load, self.loads[0], map(self.settle, bindings))
 
     def _unmap(self, load: Load) -> None:
         gone = set(load.objects)

@@ -8,7 +8,7 @@ from buildcfg.binaries.elf.notes import isa_level_needed
 from buildcfg.inspector.loader import processor
 from buildcfg.inspector.loader.objects import Load, LoadedObject, Objection
 from buildcfg.inspector.loader.search import Found
-from buildcfg.inspector.loader.system import System
+from buildcfg.inspector.loader.system import GlibcSystem
 
 _ISA_LEVEL_FROM = (2, 33)
 _RELR_FROM = (2, 36)
@@ -18,7 +18,7 @@ _GNU_ABI, _GNU_ABI_VERSIONS = 3, 4
 
 
 def before_mapping(
-    found: Found, load: Load, startup: Load, system: System, environment: Mapping[str, str]
+    found: Found, load: Load, startup: Load, system: GlibcSystem, environment: Mapping[str, str]
 ) -> ElfError | None:
     """These end the search for a library. The kernel, which maps the program, checks none."""
     file, path, _ = found
@@ -47,7 +47,7 @@ def _wants_executable_stack(file: ElfFile) -> bool:
     return bool(stack.flags & c.PF_X) if stack else file.machine == c.EM_X86_64
 
 
-def after_mapping(member: LoadedObject, system: System) -> Objection | None:
+def after_mapping(member: LoadedObject, system: GlibcSystem) -> Objection | None:
     """These apply to the program too."""
     file = member.file
     if file is system.interpreter or system.interpreter is None:

@@ -18,13 +18,17 @@ if TYPE_CHECKING:
 class Platform(StrEnum):
     LINUX_X86_64 = "x86-64 Linux"
     LINUX_AARCH64 = "aarch64 Linux"
+    MUSL_X86_64 = "x86-64 Linux with musl"
+    MUSL_AARCH64 = "aarch64 Linux with musl"
     WINDOWS_X64 = "x64 Windows"
     WINDOWS_X86 = "x86 Windows"
     WINDOWS_ARM64 = "ARM64 Windows"
     WINDOWS_ARM = "ARM Windows"
 
 
-LINUX = (Platform.LINUX_X86_64, Platform.LINUX_AARCH64)
+GLIBC = (Platform.LINUX_X86_64, Platform.LINUX_AARCH64)
+MUSL = (Platform.MUSL_X86_64, Platform.MUSL_AARCH64)
+LINUX = (*GLIBC, *MUSL)
 WINDOWS = (Platform.WINDOWS_X64, Platform.WINDOWS_X86, Platform.WINDOWS_ARM64, Platform.WINDOWS_ARM)
 
 

@@ -1,4 +1,4 @@
-"""Where the loader looks for a library.
+"""Looking for a library, and where glibc looks. musl/search.py has musl's places.
 
 A name with a slash is a path. For any other, the order is:
 
@@ -15,8 +15,9 @@ A file for another machine is passed over in silence. Any other unusable file en
 import errno
 import os
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from buildcfg.binaries.elf import Defect, ElfError, ElfFile, ForeignElf, machine_name
 from buildcfg.binaries.elf import constants as c
@@ -28,7 +29,7 @@ from buildcfg.inspector.loader.objects import (
     Refusal,
     SearchRule,
 )
-from buildcfg.inspector.loader.system import System
+from buildcfg.inspector.loader.system import GlibcSystem, System
 
 _TOKEN = re.compile(r"\$(?:\{(ORIGIN|LIB|PLATFORM)\}|(ORIGIN|LIB|PLATFORM)(?!\w))", re.ASCII)
 _DEFECTS: dict[int | None, Defect] = {
@@ -43,23 +44,22 @@ class Found(NamedTuple):
     place: Place
 
 
-class Search:
-    def __init__(
-        self, system: System, program: LoadedObject, environment: Mapping[str, str], folder: str
-    ) -> None:
+class Search(ABC):
+    passes_over_other_machines: ClassVar[bool]
+
+    def __init__(self, system: System, program: LoadedObject, folder: str) -> None:
         self.working_folder = folder
         self._system = system
         self._files = system.files
         self._program = program
-        listed = environment.get("LD_LIBRARY_PATH")
-        self._library_path = re.split("[:;]", listed) if listed else []
-        self._inherited: dict[LoadedObject, tuple[Place, ...]] = {}
 
-    def find(self, name: str, asker: LoadedObject, typed: bool = False) -> Found | MissingLibrary:
-        """`typed`: the name comes from the user, not from a file."""
+    def find(
+        self, name: str, asker: LoadedObject | None, typed: bool = False
+    ) -> Found | MissingLibrary:
+        """`typed`: the name comes from the user, not from a file. A preload has no `asker`."""
         searched: dict[Place, None] = {}
         passed_over = []
-        given_up = None
+        given_up = stop = None
         needed_by = None if typed else asker
         for place, path in self.candidates(name, asker, typed):
             if (place.rule, place.owner) == given_up:
@@ -75,19 +75,68 @@ class Search:
             except OSError as problem:
                 reason = f"cannot be opened: {(problem.strerror or '').lower()}"
                 defect = _DEFECTS.get(problem.errno, Defect.OTHER)
-                passed_over.append(Refusal(place, ElfError(path, reason, defect)))
+                refusal = Refusal(place, ElfError(path, reason, defect))
+                if self._ends_at(problem):
+                    stop = refusal
+                    break
+                passed_over.append(refusal)
                 if problem.errno != errno.EACCES and self._files.is_folder(place.folder):
                     given_up = (place.rule, place.owner)  # the loader leaves this list of folders
-            except ForeignElf as problem:
-                passed_over.append(Refusal(place, problem))
             except ElfError as problem:
-                stop = Refusal(place, problem)
-                return MissingLibrary(name, needed_by, tuple(searched), tuple(passed_over), stop)
-        return MissingLibrary(name, needed_by, tuple(searched), tuple(passed_over), None)
+                if not (isinstance(problem, ForeignElf) and self.passes_over_other_machines):
+                    stop = Refusal(place, problem)
+                    break
+                passed_over.append(Refusal(place, problem))
+        return MissingLibrary(name, needed_by, tuple(searched), tuple(passed_over), stop)
+
+    @abstractmethod
+    def candidates(
+        self, name: str, asker: LoadedObject | None, typed: bool = False
+    ) -> Iterator[tuple[Place, str]]: ...
+
+    @abstractmethod
+    def own_places(self, owner: LoadedObject) -> list[Place]:
+        """The file's RUNPATH or, only if it has none, its RPATH."""
+
+    @abstractmethod
+    def _ends_at(self, problem: OSError) -> bool:
+        """Whether a file that exists, and does not open, ends the whole search."""
+
+    def _absolute(self, path: str, typed: bool = False) -> str:
+        """The path on this machine."""
+        if not path.startswith("/"):
+            return os.path.join(self.working_folder, path)
+        inside = self._files.inside(path)
+        # With a sysroot, a user may mean a path in it or a path beside it.
+        return path if typed and not os.path.lexists(inside) else inside
+
+    def _tidy(self, folder: str) -> str:
+        """Only the file system can say where ".." leads: the part before it may be a link."""
+        if "/.." not in folder:
+            return os.path.normpath(folder)
+        return self._files.real_path(folder) if self._files.is_folder(folder) else folder
+
+
+class GlibcSearch(Search):
+    passes_over_other_machines = True
+    _system: GlibcSystem
+
+    def __init__(
+        self,
+        system: GlibcSystem,
+        program: LoadedObject,
+        environment: Mapping[str, str],
+        folder: str,
+    ) -> None:
+        super().__init__(system, program, folder)
+        listed = environment.get("LD_LIBRARY_PATH")
+        self._library_path = re.split("[:;]", listed) if listed else []
+        self._inherited: dict[LoadedObject, tuple[Place, ...]] = {}
 
     def candidates(
-        self, name: str, asker: LoadedObject, typed: bool = False
+        self, name: str, asker: LoadedObject | None, typed: bool = False
     ) -> Iterator[tuple[Place, str]]:
+        asker = asker or self._program
         if "/" in name or (not typed and "ORIGIN" in name and _TOKEN.search(name)):
             folder, base = os.path.split(self._locate(name, asker, typed))
             yield Place(SearchRule.PATH), os.path.join(self._tidy(folder), base)
@@ -104,12 +153,13 @@ class Search:
                 yield from self._in_folder(Place(SearchRule.DEFAULT, folder), name)
 
     def own_places(self, owner: LoadedObject) -> list[Place]:
-        """The file's RUNPATH or, only if it has none, its RPATH."""
-        has_runpath = owner.file.runpath is not None
-        listed = owner.file.runpath if has_runpath else owner.file.rpath
-        rule = SearchRule.RUNPATH if has_runpath else SearchRule.RPATH
+        listed = owner.file.search_path
+        rule = SearchRule.RPATH if owner.file.runpath is None else SearchRule.RUNPATH
         entries = listed.split(":") if listed else []
         return [Place(rule, self._tidy(self._locate(e, owner)), owner) for e in entries]
+
+    def _ends_at(self, problem: OSError) -> bool:
+        return False
 
     def _in_folder(self, place: Place, name: str) -> Iterator[tuple[Place, str]]:
         for folder in self._system.variants(place.folder):
@@ -145,9 +195,7 @@ class Search:
         expanded = _TOKEN.sub(lambda token: self._token(token[1] or token[2], owner), entry)
         if not entry.startswith("/"):
             return os.path.join(self.working_folder, expanded)
-        inside = self._files.inside(expanded)
-        # With a sysroot, a user may mean a path in it or a path beside it.
-        return expanded if typed and not os.path.lexists(inside) else inside
+        return self._absolute(expanded, typed)
 
     def _token(self, name: str, owner: LoadedObject) -> str:
         if name == "ORIGIN":
@@ -155,9 +203,3 @@ class Search:
         if name == "LIB":
             return self._system.lib_token
         return processor.platform_name(self._system.machine)
-
-    def _tidy(self, folder: str) -> str:
-        """Only the file system can say where ".." leads: the part before it may be a link."""
-        if "/.." not in folder:
-            return os.path.normpath(folder)
-        return self._files.real_path(folder) if self._files.is_folder(folder) else folder

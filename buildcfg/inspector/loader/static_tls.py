@@ -12,7 +12,7 @@ from typing import NamedTuple
 from buildcfg.binaries.elf import Use
 from buildcfg.binaries.elf import constants as c
 from buildcfg.inspector.loader.objects import Binding, LoadedObject, TlsOverflow
-from buildcfg.inspector.loader.system import System
+from buildcfg.inspector.loader.system import GlibcSystem
 
 # The reserve is a fixed amount for each link-map namespace, plus an optional part.
 _BYTES_PER_NAMESPACE = 288
@@ -58,7 +58,7 @@ def optional_reserve(tunables: str) -> int:
 
 class StaticTls:
     def __init__(
-        self, startup: Iterable[LoadedObject], environment: Mapping[str, str], system: System
+        self, startup: Iterable[LoadedObject], environment: Mapping[str, str], system: GlibcSystem
     ) -> None:
         blocks = {member: block for member in startup if (block := _block_of(member))}
         self._at_startup = frozenset(blocks)

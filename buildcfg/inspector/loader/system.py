@@ -1,8 +1,11 @@
-"""One installation of glibc's loader: the folders and files that were compiled into it."""
+"""One installation of a loader: the folders and files that were compiled into it."""
 
 import os
 import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
+from typing import TypeVar, cast
 
 from buildcfg.binaries.elf import ElfFile
 from buildcfg.binaries.elf.constants import EM_AARCH64, EM_X86_64
@@ -13,6 +16,10 @@ from buildcfg.inspector.loader.files import Files
 USUAL_INTERPRETERS = {
     EM_X86_64: "/lib64/ld-linux-x86-64.so.2",
     EM_AARCH64: "/lib/ld-linux-aarch64.so.1",
+}
+MUSL_INTERPRETERS = {
+    EM_X86_64: "/lib/ld-musl-x86_64.so.1",
+    EM_AARCH64: "/lib/ld-musl-aarch64.so.1",
 }
 _TRIPLETS = {EM_X86_64: "x86_64-linux-gnu", EM_AARCH64: "aarch64-linux-gnu"}
 
@@ -30,21 +37,12 @@ def release_in_name(real_path: str) -> tuple[int, ...]:
     return (2, int(named[1])) if named else ()
 
 
-class System:
+class System(ABC):
     def __init__(self, files: Files, machine: int, interpreter: str) -> None:
         self.files = files
         self.machine = machine
         self.interpreter_path = files.inside(interpreter)
         self.interpreter = self._open_interpreter(self.interpreter_path)
-        self.is_usual = interpreter == USUAL_INTERPRETERS[machine]
-        self._cross_folder = None
-        if self.interpreter is None and self.is_foreign:
-            # Where Debian's cross compilers keep the target's C and C++ libraries.
-            folder = f"/usr/{_TRIPLETS[machine]}/lib"
-            path = f"{folder}/{os.path.basename(interpreter)}"
-            if cross := self._open_interpreter(path):
-                self.interpreter, self.interpreter_path, self._cross_folder = cross, path, folder
-        self._variants: dict[str, tuple[str, ...]] = {}
 
     def _open_interpreter(self, path: str) -> ElfFile | None:
         file = self.files.try_open(path)
@@ -61,6 +59,32 @@ class System:
             return b""
         constants = self.interpreter.section_data(".rodata", _LARGEST_LOADER)
         return constants or self.interpreter.data[:_LARGEST_LOADER]
+
+    @cached_property
+    @abstractmethod
+    def release(self) -> tuple[int, ...]: ...
+
+    @cached_property
+    @abstractmethod
+    def default_folders(self) -> tuple[str, ...]: ...
+
+    @abstractmethod
+    def libraries(self) -> dict[str, str]:
+        """The paths of those that any file can ask for, by name."""
+
+
+class GlibcSystem(System):
+    def __init__(self, files: Files, machine: int, interpreter: str) -> None:
+        super().__init__(files, machine, interpreter)
+        self.is_usual = interpreter == USUAL_INTERPRETERS[machine]
+        self._cross_folder = None
+        if self.interpreter is None and self.is_foreign:
+            # Where Debian's cross compilers keep the target's C and C++ libraries.
+            folder = f"/usr/{_TRIPLETS[machine]}/lib"
+            path = f"{folder}/{os.path.basename(interpreter)}"
+            if cross := self._open_interpreter(path):
+                self.interpreter, self.interpreter_path, self._cross_folder = cross, path, folder
+        self._variants: dict[str, tuple[str, ...]] = {}
 
     @cached_property
     def release(self) -> tuple[int, ...]:
@@ -115,6 +139,9 @@ class System:
                         return self.files.inside(entry.path)
         return next((self.files.inside(e.path) for e in entries if not e.special), None)
 
+    def libraries(self) -> dict[str, str]:
+        return {name: path for name in self.cache if (path := self.cached_path(name))}
+
     def variants(self, folder: str) -> tuple[str, ...]:
         """The folder's subfolders for this processor, then the folder itself."""
         if folder not in self._variants:
@@ -126,16 +153,28 @@ class System:
         return self._variants[folder]
 
 
+ASystem = TypeVar("ASystem", bound=System)
+InterpreterPath = TypeVar("InterpreterPath")
+
+
 class Machine:
     """The computer, or sysroot, that processes are modelled on. They share what has been read."""
 
     def __init__(self, sysroot: str | None = None, files: Files | None = None) -> None:
         self.files = files or Files(sysroot)
-        self._systems: dict[tuple[int, str], System] = {}
+        self._systems: dict[tuple[object, ...], System] = {}
 
-    def system_for(self, file: ElfFile) -> System:
+    def system_for(self, file: ElfFile) -> GlibcSystem:
         stated = file.interpreter if file.is_program else None
-        key = (file.machine, stated or USUAL_INTERPRETERS[file.machine])
+        return self.system(GlibcSystem, file.machine, stated or USUAL_INTERPRETERS[file.machine])
+
+    def system(
+        self,
+        kind: Callable[[Files, int, InterpreterPath], ASystem],
+        machine: int,
+        interpreter: InterpreterPath,
+    ) -> ASystem:
+        key = (kind, machine, interpreter)
         if key not in self._systems:
-            self._systems[key] = System(self.files, *key)
-        return self._systems[key]
+            self._systems[key] = kind(self.files, machine, interpreter)
+        return cast(ASystem, self._systems[key])

@@ -7,8 +7,9 @@ from buildcfg.inspector.checks import Context
 from buildcfg.inspector.checks.ownership import with_owners
 from buildcfg.inspector.checks.rival_copies import RivalCopies
 from buildcfg.inspector.inputs.request import InspectRequest
-from buildcfg.inspector.inputs.roots import Root, Roots
-from buildcfg.inspector.loader.glibc_rules import GlibcRules
+from buildcfg.inspector.inputs.roots import Root, Roots, Unmodelled
+from buildcfg.inspector.loader import Process
+from buildcfg.inspector.loader.libc import Libc, built_for, loaded_by
 from buildcfg.inspector.scans.inspection import Inspection
 from buildcfg.report import Fault, Severity
 
@@ -28,6 +29,8 @@ class LinuxScan:
         self._working: list[Root] = []
         self._other_glibcs: set[str] = set()  # folders
         self._find_other_glibcs(roots)
+        marked = {built_for(root.file) for root in roots.roots} - {None}
+        self._usual_libc = marked.pop() if len(marked) == 1 else None
 
     def _find_other_glibcs(self, roots: Roots) -> None:
         machine = self._surroundings.machine
@@ -50,8 +53,18 @@ class LinuxScan:
             return None  # as in a compiler's sysroot: this machine's loader never sees them
         if not root.named and root.file in self._inspection.loaded:
             return None
-        rules = GlibcRules(self._surroundings.machine)
-        return Context(rules.start(root.path, self._request.environment), self._surroundings)
+        machine, own = self._surroundings.machine, built_for(root.file)
+        libc = loaded_by(root.file, machine, self._usual_libc)
+        if self._surroundings.target:
+            libc = Libc.GLIBC
+        is_stranger = own not in (None, libc)
+        if is_stranger and (
+            self._surroundings.target or (not root.file.is_program and self._roots.is_a_spare(root))
+        ):
+            self._roots.set_aside(root, Unmodelled.MUSL if own is Libc.MUSL else Unmodelled.GLIBC)
+            return None
+        process = Process(root.path, self._request.environment, machine, libc=libc)
+        return Context(process, self._surroundings)
 
     def add(self, root: Root, context: Context, faults: list[Fault]) -> None:
         self._shared += ((root, fault) for fault in faults if fault.code in _MERGED)

@@ -26,7 +26,6 @@ def test_a_musl_wheel_does_not_fit_a_manylinux_target(shop):
     shop.sh(f"{sys.executable} -m zipfile -c pkg.whl pkg")
     report = shop.inspect("pkg.whl", target="manylinux_2_28")
     shop.expect(report, "unloadable-library", "error", "liba.so and libb.so", "musllinux")
-    assert "musl" in refused(shop, "pkg.whl").stderr
     shop.library("pkg/libglibc.so", "", "-nostdlib")
     shop.expect(shop.inspect("pkg", target="manylinux_2_28"), "unloadable-library", "note")
 

@@ -82,7 +82,6 @@ def test_another_machines_libraries_are_not_called_missing(shop):
     [
         ("gcc", "-static", "statically"),
         ("gcc", "-static-pie", "statically"),
-        ("gcc", "-Wl,--dynamic-linker=/lib/ld-musl-x86_64.so.1", "musl"),
         ("clang", "--target=i686-linux-gnu -fuse-ld=lld -nostdlib -shared", "32-bit x86"),
     ],
 )

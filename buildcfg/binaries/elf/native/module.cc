@@ -94,12 +94,15 @@ PyObject* open_scope(PyObject* arguments) {
   PyObject* capsules = nullptr;
   PyObject* earlier = nullptr;
   Py_ssize_t known = 0;
-  succeed(PyArg_ParseTuple(arguments, "O!|On", &PyTuple_Type, &capsules, &earlier, &known));
+  int is_musls = 0;
+  succeed(
+      PyArg_ParseTuple(arguments, "O!p|On", &PyTuple_Type, &capsules, &is_musls, &earlier, &known));
   std::vector<const SymbolTable*> tables;
   for (Py_ssize_t index = known; index < PyTuple_Size(capsules); ++index) {
     tables.push_back(&table_of(PyTuple_GetItem(capsules, index)));
   }
-  Scope scope = earlier != nullptr ? Scope(scope_of(earlier), tables) : Scope(std::move(tables));
+  Scope scope = earlier != nullptr ? Scope(scope_of(earlier), tables)
+                                   : Scope(std::move(tables), is_musls != 0);
   return wrap(new ScopeHandle{own(Py_NewRef(capsules)), std::move(scope)});
 }
 
@@ -215,14 +218,16 @@ PyObject* resolve(PyObject* arguments) {
 // Mirrored by `Outcome` in symbols.py.
 enum Outcome : uint8_t { kUnresolved = 1, kAbsentWeak = 2, kOwn = 4, kForeign = 8, kUnique = 16 };
 
-unsigned outcome_of(const SymbolTable& user, const Reference& reference,
+unsigned outcome_of(const Scope& scope, const SymbolTable& user, const Reference& reference,
                     const std::optional<Definition>& found) {
   if (!found) {
-    const bool weak = ELF64_ST_BIND(user.symbol(reference.symbol).st_info) == STB_WEAK;
+    const Elf64_Sym wanted = user.symbol(reference.symbol);
+    const bool weak = ELF64_ST_BIND(wanted.st_info) == STB_WEAK &&
+                      (wanted.st_shndx == SHN_UNDEF || !scope.is_musls());
     return weak ? kAbsentWeak : kUnresolved;
   }
   const bool unique = ELF64_ST_BIND(found->table->symbol(found->symbol).st_info) == STB_GNU_UNIQUE;
-  return unique ? kUnique : found->table == &user ? kOwn : kForeign;
+  return unique && !scope.is_musls() ? kUnique : found->table == &user ? kOwn : kForeign;
 }
 
 // Whether `expected` would have answered the reference from another file than `found`.
@@ -244,11 +249,11 @@ PyObject* bind(PyObject* arguments) {
   List bindings;
   for (const Reference& reference : table.references()) {
     if ((reference.use & uses) == 0) continue;
-    // Most references of a C++ library are to its own definitions, which cannot be missing.
+    // Most references of a C++ library are to its own definitions, which glibc cannot miss.
     const bool is_own = reference.use != kCopy && table.symbol(reference.symbol).st_shndx != 0;
-    if (outcomes == kUnresolved && is_own) continue;
+    if (outcomes == kUnresolved && is_own && !scope.is_musls()) continue;
     const auto found = scope.resolve(table, reference);
-    if ((outcome_of(table, reference, found) & outcomes) == 0) continue;
+    if ((outcome_of(scope, table, reference, found) & outcomes) == 0) continue;
     if (expected != Py_None && !displaces(found, scope_of(expected), table, reference)) continue;
     bindings.add(found ? Py_BuildValue("Ii(iI)", reference.symbol, reference.use, found->position,
                                        found->symbol)

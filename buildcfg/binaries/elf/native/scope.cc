@@ -9,12 +9,14 @@ constexpr uint64_t kQuestionsPerIndexedSymbol = 4;
 
 }  // namespace
 
-Scope::Scope(std::vector<const SymbolTable*> tables) : tables_(std::move(tables)) {
+Scope::Scope(std::vector<const SymbolTable*> tables, bool is_musls)
+    : tables_(std::move(tables)), is_musls_(is_musls) {
   for (const SymbolTable* table : tables_) symbols_ += table->count();
 }
 
 Scope::Scope(Scope& earlier, const std::vector<const SymbolTable*>& more)
     : tables_(earlier.tables_),
+      is_musls_(earlier.is_musls_),
       index_(std::exchange(earlier.index_, {})),
       tables_indexed_(std::exchange(earlier.tables_indexed_, 0)),
       symbols_(earlier.symbols_),
@@ -36,7 +38,7 @@ std::optional<Definition> Scope::resolve(const SymbolTable& user, const Referenc
   Query query = user.query(reference);
   // A copy relocation asks for the original of the program's own variable.
   const std::optional<Definition> found = search(user, query, reference.use == kCopy);
-  if (!found || visibility != STV_PROTECTED) return found;
+  if (!found || is_musls_ || visibility != STV_PROTECTED) return found;
 
   // Nothing replaces a protected symbol, but a program's PLT entry may still be its address.
   query.skip_plt_entries = true;
@@ -46,7 +48,7 @@ std::optional<Definition> Scope::resolve(const SymbolTable& user, const Referenc
 
 std::optional<Definition> Scope::search(const SymbolTable& user, const Query& query,
                                         bool skip_user) {
-  if (user.symbolic() && !skip_user) {
+  if (user.symbolic() && !skip_user && !is_musls_) {
     if (const auto symbol = user.match(query)) return Definition{Definition::kUser, &user, *symbol};
   }
   if (tables_indexed_ < tables_.size() &&
@@ -62,7 +64,7 @@ std::optional<Definition> Scope::search(const SymbolTable& user, const Query& qu
     const SymbolTable* table = tables_[position];
     ++tables_asked_;
     if (skip_user && table == &user) continue;
-    if (const auto symbol = table->match(query)) {
+    if (const auto symbol = is_musls_ ? table->match_by_name(query) : table->match(query)) {
       return Definition{static_cast<int32_t>(position), table, *symbol};
     }
   }

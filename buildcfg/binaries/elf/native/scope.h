@@ -19,11 +19,12 @@ struct Definition {
 
 class Scope {
  public:
-  explicit Scope(std::vector<const SymbolTable*> tables);
+  Scope(std::vector<const SymbolTable*> tables, bool is_musls);
   // The tables of `earlier`, and then more. It takes over the index of `earlier`.
   Scope(Scope& earlier, const std::vector<const SymbolTable*>& more);
 
   std::optional<Definition> resolve(const SymbolTable& user, const Reference& reference);
+  bool is_musls() const { return is_musls_; }
 
  private:
   struct Slot {
@@ -36,6 +37,7 @@ class Scope {
   Slot& slot_for(uint32_t hash);
 
   std::vector<const SymbolTable*> tables_;
+  bool is_musls_;  // otherwise glibc's rules hold
   // Asking each table in turn costs tables times references. Once that has cost as much as an
   // index would, one is built: for each hash, the first table that has it.
   std::vector<Slot> index_;

@@ -264,6 +264,26 @@ std::optional<uint32_t> SymbolTable::match(const Query& query) const {
   return exported && visibility != STV_HIDDEN && visibility != STV_INTERNAL ? found : std::nullopt;
 }
 
+std::optional<uint32_t> SymbolTable::match_by_name(const Query& query) const {
+  std::optional<uint32_t> found;
+  walk_chain(query.name, query.hash, [&](uint32_t index) {
+    if ((version_index(index) & kHiddenVersion) != 0 || name(symbol(index)) != query.name) {
+      return false;
+    }
+    found = index;
+    return true;
+  });
+  if (!found) return found;
+
+  const Elf64_Sym definition = symbol(*found);
+  const unsigned type = ELF64_ST_TYPE(definition.st_info);
+  const bool has_address = definition.st_value != 0 || type == STT_TLS;
+  const bool accepted = has_address && type != STT_GNU_IFUNC &&
+                        defines(definition, query.skip_plt_entries || type == STT_TLS) &&
+                        ELF64_ST_BIND(definition.st_info) != STB_LOCAL;
+  return accepted ? found : std::nullopt;
+}
+
 std::vector<uint32_t> SymbolTable::find(std::string_view wanted) const {
   std::vector<uint32_t> indices;
   walk_chain(wanted, gnu_hash(wanted), [&](uint32_t index) {

@@ -78,8 +78,10 @@ class SymbolTable {
   const std::vector<Reference>& references() const { return references_; }
 
   Query query(const Reference& reference) const;
-  // The definition that the loader would accept from this file.
+  // The definition that glibc would accept from this file.
   std::optional<uint32_t> match(const Query& query) const;
+  // The one that musl would accept, which knows neither versions nor IFUNC.
+  std::optional<uint32_t> match_by_name(const Query& query) const;
   // Every hashed symbol of that name, whatever its version.
   std::vector<uint32_t> find(std::string_view name) const;
   // The GNU hash of each symbol that a lookup can reach. Bit 0 is not meaningful.

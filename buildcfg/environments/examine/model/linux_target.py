@@ -1,4 +1,4 @@
-"""An environment for Linux with glibc."""
+"""An environment for Linux, with glibc or musl."""
 
 import os
 from collections.abc import Hashable, Iterator
@@ -33,8 +33,9 @@ class LinuxTarget(TargetSystem[Process, Load, ElfFile]):
 
     @property
     def description(self) -> str:
-        glibc = ".".join(map(str, self.start.system.release))
-        return f"{self.environment.python.markers['platform_machine']}, glibc {glibc}"
+        release = ".".join(map(str, self.start.system.release))
+        processor = self.environment.python.markers["platform_machine"]
+        return f"{processor}, {self.start.libc} {release}"
 
     def why_not_modelled(self) -> str | None:
         try:
@@ -51,7 +52,7 @@ class LinuxTarget(TargetSystem[Process, Load, ElfFile]):
     def find_library(self, name: str) -> Any:
         """The loader's cache, and then where the linker would look."""
         system, python, start = self.start.system, self.environment.python, f"lib{name}."
-        if soname := next((each for each in system.cache if each.startswith(start)), ""):
+        if soname := next((each for each in system.libraries() if each.startswith(start)), ""):
             return soname
         lists = (self.environment.variables.get(k, "") for k in ("LD_LIBRARY_PATH", "LIBRARY_PATH"))
         folders = [

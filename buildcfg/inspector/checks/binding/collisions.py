@@ -26,9 +26,13 @@ _RELATED_COUNT, _RELATED_LEAST = 20, 3
 _LONGEST_COMPARED = 4096
 
 
-_VERSION_THEM = (
-    "or link each {} with its own symbol versions (-Wl,--default-symver), and relink their users"
-)
+def _version_them(each: str, member: LoadedObject) -> str:
+    if member.scope.is_musls:
+        return f"or link one {each} statically into its user, hidden: musl ignores symbol versions"
+    return (
+        f"or link each {each} with its own symbol versions (-Wl,--default-symver), "
+        "and relink their users"
+    )
 
 
 class TwoReleases(NamedTuple):
@@ -39,12 +43,15 @@ class TwoReleases(NamedTuple):
     def wording(self) -> Wording:
         winner, loser = short_names(self.winner, self.loser)
         users = listing((m.needed_by or m).name for m in (self.winner, self.loser))
+        why = "no symbol versions keep the two apart"
+        if self.references[0].expected.symbol.version and self.winner.scope.is_musls:
+            why = "musl ignores the symbol versions that would keep the two apart"
         return Wording(
             f"{winner} and {loser} are both loaded, and calls meant for the second reach the first",
-            [*_evidence(*self), "no symbol versions keep the two apart"],
+            [*_evidence(*self), why],
             [
                 f"rebuild {users} against one release",
-                _VERSION_THEM.format("release"),
+                _version_them("release", self.winner),
             ],
         )
 
@@ -66,7 +73,7 @@ class Collision(NamedTuple):
         )
         rename = "rename one, or make it static or hidden if nothing outside its file needs it"
         summary = f"{winner} and {loser} define different things under one name"
-        fix = [rename, _VERSION_THEM.format("library")]
+        fix = [rename, _version_them("library", self.winner)]
         return Wording(summary, evidence, fix, [self.order] if self.order else [])
 
 

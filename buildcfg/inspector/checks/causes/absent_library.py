@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import ElfError, ForeignElf, machine_name
@@ -16,8 +16,13 @@ from buildcfg.inspector.checks.context import Context
 from buildcfg.inspector.installed.known_libraries import KnownLibrary, recognise
 from buildcfg.inspector.installed.libraries import package_folder
 from buildcfg.inspector.loader import Load, LoadedObject, MissingLibrary, SearchRule
+from buildcfg.inspector.loader.libc import Libc
+from buildcfg.inspector.loader.system import USUAL_INTERPRETERS, GlibcSystem
 from buildcfg.report import Fault, Severity, Wording
 from buildcfg.report.wording import listing
+
+if TYPE_CHECKING:
+    from buildcfg.inspector.checks.causes.musl_search import MuslReason
 
 # libboost_regex.so.1.74.0 and libboost_thread.so.1.74.0 come together.
 _COMPONENT = re.compile(r"(lib[A-Za-z0-9]+)[-_][\w-]+\.so\.([\d.]+)")
@@ -29,7 +34,9 @@ class Absence(NamedTuple):
     elsewhere: str | None  # the same library, in a folder that is not searched
     other_releases: dict[str, str]  # their folders, by soname
     dangling_links: dict[str, str]  # their targets, by path
+    effect: str  # in the loader's words
     for_other_machines: tuple[ElfError, ...] = ()
+    for_glibc: str | None = None  # its path, where musl's loader is looking
 
     def search_evidence(self) -> list[str]:
         by_rule: dict[str, list[str]] = {}
@@ -43,8 +50,9 @@ class Absence(NamedTuple):
         for link, target in self.dangling_links.items():
             lines.append(f"{link} is a link to {target}, which does not exist")
         lines += (f"found: {problem}" for problem in self.for_other_machines)
-        message = "cannot open shared object file: No such file or directory"
-        return [*lines, f"effect: {self.missing.name}: {message}"]
+        if self.for_glibc:
+            lines.append(f"found: {self.for_glibc} is built for glibc, and this process uses musl")
+        return [*lines, f"effect: {self.effect}"]
 
 
 class NotInstalled(NamedTuple):
@@ -107,6 +115,8 @@ class NotInstalled(NamedTuple):
             return [*cures, f"reinstall the package that has {first.user.name}: it bundles {names}"]
         if first.for_other_machines:
             return [*cures, f"install the {machine_name(first.user.file.machine)} build of {names}"]
+        if first.for_glibc:
+            return [*cures, f"install or build {names} for musl"]
         return [*cures, f"install {names}, or add the folder that has it to LD_LIBRARY_PATH"]
 
 
@@ -129,6 +139,7 @@ class OffThePath(NamedTuple):
     may_be_loaded_already: bool
     in_wheel: bool
     library_path: str
+    on_musl: "MuslReason | None" = None  # it says more than `why`
 
     def wording(self) -> Wording:
         users, names = _users_and_names(self.absences)
@@ -153,6 +164,8 @@ class OffThePath(NamedTuple):
         folder, name = os.path.split(self.copies[0])
         relink = f"link {user.name} with -Wl,-rpath,'{_rpath_entry(user, folder)}'"
         owner = self.path_owner.name if self.path_owner else ""
+        if self.on_musl:
+            return self.on_musl.advice(relink)
         match self.why:
             case Unsearched.NO_SONAME_LINK:
                 soname = os.path.basename(missing.name)
@@ -219,14 +232,16 @@ def look_around(context: Context, missing: MissingLibrary) -> Absence:
             copies[path] = file
         elif (file.soname or path) != name:
             others.setdefault(file.soname or os.path.basename(path), os.path.dirname(path))
+    effect = context.process.rules.messages.missing_library.format(name=missing.name)
     if not copies:
-        return Absence(missing, user, None, others, links, _for_other_machines(context, name, user))
+        foreign, for_glibc = _for_other_machines(context, name, user), _for_glibc(context, name)
+        return Absence(missing, user, None, others, links, effect, foreign, for_glibc)
     wanted = user.file.symbols.select(defined=False) if len(copies) > 1 else []
 
     def merit(path: str) -> tuple[int, bool]:
         return sum(map(copies[path].exports, wanted)), os.path.basename(path) == name
 
-    return Absence(missing, user, max(copies, key=merit), {}, links)
+    return Absence(missing, user, max(copies, key=merit), {}, links, effect)
 
 
 def _for_other_machines(context: Context, name: str, user: LoadedObject) -> tuple[ElfError, ...]:
@@ -242,6 +257,14 @@ def _for_other_machines(context: Context, name: str, user: LoadedObject) -> tupl
         except (ElfError, OSError):
             continue
     return tuple(found)
+
+
+def _for_glibc(context: Context, name: str) -> str | None:
+    process = context.process
+    if process.libc is Libc.GLIBC:
+        return None
+    usual = USUAL_INTERPRETERS[process.system.machine]
+    return process.machine.system(GlibcSystem, process.system.machine, usual).cached_path(name)
 
 
 def _product(name: str) -> str:
@@ -284,7 +307,17 @@ def _off_the_path(context: Context, load: Load, group: list[Absence]) -> Fault:
     user = group[0].user
     copies = tuple(dict.fromkeys(absence.elsewhere for absence in group if absence.elsewhere))
     in_wheel = user.path.startswith(context.surroundings.wheels)
+    why, path_owner = _why_unsearched(context, group[0], copies[0])
     may_be_loaded = load.hostless or context.may_have_unseen_loads
+    on_musl = None
+    if context.process.libc is Libc.MUSL:
+        from buildcfg.inspector.checks.causes.musl_search import KnownByPathOnly, why_unsearched
+
+        on_musl = why_unsearched(context.process, group[0].missing, user, copies[0])
+        if isinstance(on_musl, KnownByPathOnly):
+            may_be_loaded = load.hostless  # it is loaded, and that has not helped
+        if why is Unsearched.NO_SONAME_LINK:
+            on_musl = None
     severity = Severity.ERROR
     if may_be_loaded:
         if in_wheel:
@@ -293,9 +326,10 @@ def _off_the_path(context: Context, load: Load, group: list[Absence]) -> Fault:
             packaged = package_folder(user.path) and package_folder(copies[0])
             is_usual = bool(packaged) or context.surroundings.in_scan(user.path)
         severity = Severity.NOTE if is_usual else Severity.WARNING
-    why, path_owner = _why_unsearched(context, group[0], copies[0])
     library_path = context.process.environment.get("LD_LIBRARY_PATH", "")
-    cause = OffThePath(group, copies, why, path_owner, may_be_loaded, in_wheel, library_path)
+    cause = OffThePath(
+        group, copies, why, path_owner, may_be_loaded, in_wheel, library_path, on_musl
+    )
     return _fault(severity, cause)
 
 
@@ -308,6 +342,8 @@ def _why_unsearched(
         return Unsearched.NO_SONAME_LINK, None
     if missing.needed_by is None or "/" in missing.name:
         return Unsearched.NAMED_DIRECTLY, None
+    if process.libc is Libc.MUSL:
+        return Unsearched.ON_NO_PATH, None
     for ancestor in dict.fromkeys([*absence.user.chain()[-2::-1], process.program]):
         for place in process.search.own_places(ancestor):
             if place.folder == folder and place.rule is SearchRule.RUNPATH:

@@ -87,13 +87,14 @@ def _glibc(
 def other_glibc(context: Context, mix: GlibcMix) -> Fault:
     process = context.process
     files, loader = process.machine.files, process.system.interpreter_path
+    is_usual = process.machine.system_for(process.program.file).is_usual
     own_loader = loaders_folder = None
     if mix.partner.path == loader:
         beside = os.path.join(mix.stranger.origin, os.path.basename(loader))
         if not mix.stranger.from_system and files.try_open(beside):
             own_loader = beside
         home = os.path.dirname(files.real_path(loader))
-        if not process.system.is_usual and files.try_open(f"{home}/{mix.stranger.file.soname}"):
+        if not is_usual and files.try_open(f"{home}/{mix.stranger.file.soname}"):
             loaders_folder = home
     library_path = process.environment.get("LD_LIBRARY_PATH", "")
     return Fault(

@@ -3,11 +3,16 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from buildcfg.binaries.elf.constants import EM_AARCH64, EM_X86_64
 from buildcfg.binaries.elf.notes import isa_level_needed
+from buildcfg.inspector.checks.causes.musl_symbols import WITHOUT_IFUNC
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to
 from buildcfg.inspector.loader import Load, LoadedObject, Objection, processor
+from buildcfg.inspector.loader.libc import Libc
 from buildcfg.report import Cause, Fault, Severity, Wording
 from buildcfg.report.wording import listing
+
+_IRELATIVE = {EM_X86_64: 37, EM_AARCH64: 1032}
 
 
 class NeedsNewerProcessor(NamedTuple):
@@ -57,6 +62,49 @@ class PackedRelocations(NamedTuple):
         )
 
 
+class TooNewForMusl(NamedTuple):
+    members: list[LoadedObject]
+
+    def wording(self) -> Wording:
+        names, route = listing(m.name for m in self.members), route_to(self.members[0])
+        return Wording(
+            f"{names} has packed relocations (DT_RELR), which need musl 1.2.4 or later",
+            [route, "effect: this loader skips them, and the first such pointer used crashes"],
+            ["or link it with -Wl,-z,nopack-relative-relocs"],
+            ["run it on a system with musl 1.2.4 or later"],
+        )
+
+
+class UnknownRelocation(NamedTuple):
+    member: LoadedObject
+    kind: int
+
+    def wording(self) -> Wording:
+        member, kind = self
+        effect = f"effect: Error relocating {member.name}: unsupported relocation type {kind}"
+        if kind == _IRELATIVE[member.file.machine]:
+            what = "IFUNC (an IRELATIVE relocation)"
+            fix = f"build {member.name} for musl {WITHOUT_IFUNC}"
+        else:
+            what, fix = (
+                f"relocation type {kind}",
+                f"build all of {member.name} for musl, with -fPIC",
+            )
+        summary = f"{member.name} uses {what}, which musl's loader does not support"
+        return Wording(summary, [route_to(member), effect], [fix])
+
+
+class TextRelocationsInProgram(NamedTuple):
+    program: LoadedObject
+
+    def wording(self) -> Wording:
+        return Wording(
+            f"{self.program.name} has text relocations, which musl cannot apply to a program",
+            [route_to(self.program), "effect: a segmentation fault in the loader, before main"],
+            ["compile all of it with -fPIE, assembly too, or link it with -no-pie"],
+        )
+
+
 class VersionsFromNowhere(NamedTuple):
     member: LoadedObject
     libraries: tuple[str, ...]
@@ -75,7 +123,7 @@ class VersionsFromNowhere(NamedTuple):
         )
 
 
-def refused_files(load: Load) -> Iterator[Fault]:
+def refused_files(load: Load, libc: Libc) -> Iterator[Fault]:
     groups: dict[Objection, list[LoadedObject]] = {}
     for member, objection in load.refused.items():
         groups.setdefault(objection, []).append(member)
@@ -90,6 +138,17 @@ def refused_files(load: Load) -> Iterator[Fault]:
                     member, tuple(n for n in named if n not in member.providers)
                 )
                 yield _fault(cause, member)
+        elif objection is Objection.UNKNOWN_RELOCATION:
+            from buildcfg.inspector.loader.musl.rules import unknown_relocations
+
+            for member in members:
+                yield _fault(
+                    UnknownRelocation(member, max(unknown_relocations(member.file))), member
+                )
+        elif objection is Objection.TEXT_RELOCATIONS:
+            yield _fault(TextRelocationsInProgram(members[0]), *members)
+        elif libc is Libc.MUSL:
+            yield _fault(TooNewForMusl(members), *members)
         else:
             yield _fault(PackedRelocations(members, objection is Objection.RELR_IGNORED), *members)
 

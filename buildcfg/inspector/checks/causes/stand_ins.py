@@ -13,6 +13,7 @@ from buildcfg.inspector.checks.context import Context
 from buildcfg.inspector.installed.known_libraries import recognise
 from buildcfg.inspector.installed.libraries import family, is_other_major
 from buildcfg.inspector.loader import Binding, Load, LoadedObject, SearchRule
+from buildcfg.inspector.loader.libc import Libc
 from buildcfg.report import Fault, Severity, Wording
 from buildcfg.report.wording import listing
 
@@ -45,8 +46,9 @@ def other_major(context: Context, load: Load, user: LoadedObject, name: str) -> 
     if not is_other_major(name, provider.file.soname or ""):
         return
     disguise = disguise_of(context, user, provider)
-    # Symbol versions settle whether the two agree, and a lacking one has its own fault.
-    if disguise is None or any(need.library == name for need in user.file.version_needs):
+    # For glibc, symbol versions settle whether the two agree, and a lacking one has its own fault.
+    is_versioned = any(need.library == name for need in user.file.version_needs)
+    if disguise is None or (is_versioned and context.process.libc is Libc.GLIBC):
         return
     shadowing = find_shadowing(context, user, provider, lambda file: file.soname == name)
     real_one = shadowing.good_path if shadowing else None

@@ -6,12 +6,20 @@ from typing import NamedTuple
 
 from buildcfg.binaries.elf import Symbol
 from buildcfg.binaries.names import parse, readable
-from buildcfg.inspector.checks.causes import near_miss, never_defined, out_of_reach, python_api
+from buildcfg.inspector.checks.causes import (
+    musl_symbols,
+    near_miss,
+    never_defined,
+    out_of_reach,
+    python_api,
+)
 from buildcfg.inspector.checks.causes.unbound import Explained, SymbolDiagnosis, UnboundSymbols
 from buildcfg.inspector.checks.common.copies import Shadowing, find_shadowing
 from buildcfg.inspector.checks.common.evidence import build_of, paths_of, route_to
 from buildcfg.inspector.checks.common.interposition import is_runtime
 from buildcfg.inspector.loader import LoadedObject
+from buildcfg.inspector.loader.elf_rules import Messages
+from buildcfg.inspector.loader.libc import Libc
 from buildcfg.report import Fault, Severity, Wording
 from buildcfg.report.wording import count, listing
 
@@ -35,6 +43,8 @@ _EXPLAINERS: tuple[Callable[[UnboundSymbols], Iterable[Explained]], ...] = (
     never_defined.unknown,
 )
 
+_FIRST_ON_MUSL = (musl_symbols.passed_over, musl_symbols.absent_from_musl)
+
 _OTHER_RELEASE = (
     near_miss.BuildsDiffer,
     never_defined.MissingMember,
@@ -54,7 +64,6 @@ class Stops(Enum):
 
 _EFFECTS = {
     Stops.AT_LOAD: "the loader stops with",
-    Stops.AT_FIRST_CALL: "the program starts, and stops at the first call with",
     Stops.UNLESS_HOST_SUPPLIES: (
         "unless the program that loads it supplies them, the loader stops with"
     ),
@@ -70,6 +79,7 @@ class UndefinedSymbols(NamedTuple):
     explained: list[Explained]
     shadowing: Shadowing | None  # of the culprit
     stops: Stops
+    messages: Messages
 
     @property
     def members(self) -> list[LoadedObject]:
@@ -91,7 +101,13 @@ class UndefinedSymbols(NamedTuple):
         if self.shadowing:
             evidence += self.shadowing.evidence()
             workarounds = [*self.shadowing.cures(), *workarounds]
-        evidence.append(f"effect: {_EFFECTS[self.stops]} undefined symbol: {first.name}{version}")
+        said = self.messages.undefined_symbol.format(
+            name=first.name, version=version, user=self.user.name
+        )
+        if self.stops is Stops.AT_FIRST_CALL:
+            evidence.append(f"effect: {self.messages.at_first_call.format(message=said)}")
+        else:
+            evidence.append(f"effect: {_EFFECTS[self.stops]} {said}")
         return Wording(summary, evidence, fix, workarounds)
 
 
@@ -108,7 +124,8 @@ def undefined_symbols(unbound: UnboundSymbols, fatal: set[Symbol]) -> Iterator[F
 
 def _by_diagnosis(unbound: UnboundSymbols) -> Iterable[list[Explained]]:
     groups: dict[tuple[type, SymbolDiagnosis], list[Explained]] = {}
-    for explain in _EXPLAINERS:
+    first = _FIRST_ON_MUSL if unbound.context.process.libc is Libc.MUSL else ()
+    for explain in (*first, *_EXPLAINERS):
         for explained in explain(unbound) if unbound.unexplained else ():
             del unbound.unexplained[explained.symbol]
             # Named tuples of different types compare equal when their fields do.
@@ -153,7 +170,8 @@ def _fault(unbound: UnboundSymbols, group: list[Explained], at_once: bool) -> Fa
     if culprit and culprit.needed_by and culprit is not user and not diagnosis.other_paths:
         shadowing = find_shadowing(unbound.context, user, culprit, lambda f: f.exports(first))
     severity, stops = _judge(unbound, diagnosis, at_once)
-    cause = UndefinedSymbols(user, diagnosis, group, shadowing, stops)
+    messages = unbound.context.process.rules.messages
+    cause = UndefinedSymbols(user, diagnosis, group, shadowing, stops, messages)
     return Fault(
         diagnosis.code,
         severity,

@@ -11,6 +11,7 @@ from buildcfg.inspector.checks.common.library_path import with_folder
 from buildcfg.inspector.checks.context import Context
 from buildcfg.inspector.installed.known_libraries import known_library, recognise
 from buildcfg.inspector.loader import LoadedObject, MissingLibrary, Refusal, SearchRule
+from buildcfg.inspector.loader.libc import Libc
 from buildcfg.report import Fault, Severity, Wording
 
 _MOST_STEPS = 8
@@ -59,13 +60,16 @@ class UnusableLibrary(NamedTuple):
     sound_copy: str | None
     real_target: str | None  # where a linker script, or a link that became text, leads
     library_path: str
+    libc: Libc
 
     def wording(self) -> Wording:
-        missing, user, (place, problem), sound_copy, real_target, library_path = self
+        missing, user, (place, problem), sound_copy, real_target, library_path, libc = self
         evidence = [route_to(user), f"found: {problem.path} (by {place})"]
         if missing.stopped_at is None:
             evidence += [f"also passed over: {other.problem}" for other in missing.passed_over[1:]]
             evidence.append("effect: the loader passes over it and reports the library as missing")
+        elif libc is Libc.MUSL:
+            evidence.append("musl takes the first file of that name, whatever it holds")
         if problem.target:
             evidence.append(f"it stands for: {real_target or problem.target}")
         fix = self._cures()
@@ -74,7 +78,7 @@ class UnusableLibrary(NamedTuple):
                 f"shadowed: {sound_copy} is a sound copy, but the loader does not reach it"
             )
             folder = os.path.dirname(sound_copy)
-            if place.rule is SearchRule.RPATH:  # which comes before any variable
+            if place.rule is SearchRule.RPATH and libc is Libc.GLIBC:  # before any variable
                 fix.append(f"or use the sound copy: LD_PRELOAD={sound_copy}")
             elif place.rule is not SearchRule.PATH:
                 fix.append(f"or have {folder} searched first: {with_folder(library_path, folder)}")
@@ -172,6 +176,7 @@ def unusable_library(context: Context, missing: MissingLibrary) -> Fault:
             next(copies, None),
             _real_target(context, problem, user),
             library_path,
+            context.process.libc,
         ),
         (problem.path, user.path),
         subject=(problem.defect, missing.needed_by is None),

@@ -12,6 +12,7 @@ from buildcfg.inspector.checks.common.library_path import with_folder, without_f
 from buildcfg.inspector.checks.context import Context
 from buildcfg.inspector.installed.libraries import is_other_major
 from buildcfg.inspector.loader import LoadedObject, SearchRule
+from buildcfg.inspector.loader.libc import Libc, built_for
 
 
 class WonBy(Enum):
@@ -55,6 +56,7 @@ class Shadowing(NamedTuple):
     library_path: str
     order: str | None  # the advice to load the user first
     lost_link: str | None  # by which the loader would know the good copy
+    libc: Libc
 
     def evidence(self) -> list[str]:
         lines = [f"shadowed: {self.good_path} has what is needed"]
@@ -62,7 +64,7 @@ class Shadowing(NamedTuple):
         if self.disguise:
             lines.append(self.disguise.evidence())
         elif self.won_by is WonBy.EARLIER_LOAD:
-            if self.loaded.file.soname not in (None, self.loaded.name):
+            if self.libc is Libc.GLIBC and self.loaded.file.soname not in (None, self.loaded.name):
                 lines.append(f"{self.loaded.name} answers to its soname, {self.loaded.file.soname}")
             lines.append(
                 f"{self.loaded.chain()[0].name} brought in the other copy first, and the loader "
@@ -70,6 +72,8 @@ class Shadowing(NamedTuple):
             )
         elif self.won_by is WonBy.LIBRARY_PATH:
             lines.append("LD_LIBRARY_PATH is searched before any RUNPATH and the system's folders")
+            if self.libc is Libc.MUSL:
+                lines.append("musl searches it before any RPATH too")
         elif self.won_by is WonBy.EMBEDDED_PATH:
             lines.append(f"the {place} leads to {place.folder} first")
         return lines
@@ -84,6 +88,8 @@ class Shadowing(NamedTuple):
             link = shlex.join(["ln", "-s", os.path.basename(self.good_path), self.lost_link])
             return [f"give the good copy its name, in a folder that is searched: {link}", preload]
         put_first = f"put {folder} first: {with_folder(self.library_path, folder)}"
+        if self.libc is Libc.MUSL:  # where a preload answers to no name, and this beats an RPATH
+            preload = f"or {put_first}"
         match self.won_by:
             case WonBy.EARLIER_LOAD:
                 order = f"load {user.chain()[0].name} before {loaded.chain()[0].name}"
@@ -101,7 +107,11 @@ def relatives(context: Context, name: str, user: LoadedObject) -> Iterator[tuple
     process = context.process
     for path in context.surroundings.libraries.relatives(name, process, user):
         file = process.machine.files.try_open(path)
-        if file and file.machine == user.file.machine and not file.is_program:
+        if not file or file.machine != user.file.machine or file.is_program:
+            continue
+        # musl loads some libraries that were built for glibc, but a whole system's are no cure.
+        is_of_the_system = path.removeprefix(process.files.sysroot).startswith(("/usr/", "/lib"))
+        if not (process.libc is Libc.MUSL and is_of_the_system and built_for(file) is Libc.GLIBC):
             yield path, file
 
 
@@ -128,7 +138,17 @@ def find_shadowing(
                 order = later.before(earlier)
                 link = os.path.join(os.path.dirname(path), name)
                 lost = None if os.path.lexists(link) or won_by is WonBy.EARLIER_LOAD else link
-                return Shadowing(user, loaded, path, won_by, disguise, library_path, order, lost)
+                return Shadowing(
+                    user,
+                    loaded,
+                    path,
+                    won_by,
+                    disguise,
+                    library_path,
+                    order,
+                    lost,
+                    context.process.libc,
+                )
     return None
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import Lookup, Use
 from buildcfg.inspector.checks.context import Context
-from buildcfg.inspector.loader import Definition, Load, LoadedObject, Scope
+from buildcfg.inspector.loader import Definition, Load, LoadedObject
 
 _RUNTIME = re.compile(knowledge("libraries")["language_runtimes"]["pattern"])
 
@@ -47,7 +47,7 @@ def _latest(_: Context) -> dict[Load, list[Displaced]]:
 def _displaced(context: Context, user: LoadedObject) -> list[Displaced]:
     if is_runtime(user):
         return []
-    own = Scope([user, *user.dependencies])
+    own = context.process.rules.scope([user, *user.dependencies])
     uses = Use.ANY & ~Use.COPY
     plain = user.scope.bind(user, Lookup.OWN | Lookup.FOREIGN, uses, differing_from=own)
     unique = user.scope.bind(user, Lookup.UNIQUE, uses)

@@ -11,6 +11,7 @@ from buildcfg.inspector.checks.common.copies import Disguise, Shadowing, disguis
 from buildcfg.inspector.checks.common.evidence import build_of, route_to
 from buildcfg.inspector.checks.common.versions import for_symbols, symbols_needing, with_release
 from buildcfg.inspector.loader import Load, LoadedObject, MissingVersion
+from buildcfg.inspector.loader.rules import GLIBC
 from buildcfg.report import Fault, Severity, Wording
 from buildcfg.report.wording import listing
 
@@ -158,4 +159,4 @@ def _binds_at_once(load: Load, lacks: list[MissingVersion]) -> bool:
     return False
 
 
-CHECK = Check(find, ("missing-version",), Stage.LOADING, rank=20)
+CHECK = Check(find, ("missing-version",), Stage.LOADING, GLIBC, rank=20)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from buildcfg.inspector.checks import Check, Context, Stage
 from buildcfg.inspector.loader import Load
+from buildcfg.inspector.loader.rules import GLIBC
 from buildcfg.report import Fault
 
 
@@ -14,4 +15,4 @@ def find(context: Context, load: Load) -> Iterator[Fault]:
         yield other_glibc(context, load.glibc_mix)
 
 
-CHECK = Check(find, ("unloadable-library",), Stage.LOADING, rank=5)
+CHECK = Check(find, ("unloadable-library",), Stage.LOADING, GLIBC, rank=5)

@@ -7,6 +7,7 @@ from buildcfg.binaries.elf.constants import PT_TLS
 from buildcfg.inspector.checks import Check, Context, Stage
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to
 from buildcfg.inspector.loader import Load, LoadedObject, TlsOverflow
+from buildcfg.inspector.loader.rules import GLIBC
 from buildcfg.inspector.loader.static_tls import OPTIONAL_RESERVE_TUNABLE, TUNABLES_FROM
 from buildcfg.report import Fault, Severity, Wording
 from buildcfg.report.wording import listing
@@ -57,4 +58,4 @@ def _size_and_alignment(member: LoadedObject) -> tuple[int, int]:
     return (segment.memory_size, segment.align) if segment else (0, 0)
 
 
-CHECK = Check(find, ("static-tls",), Stage.LOADING, rank=40)
+CHECK = Check(find, ("static-tls",), Stage.LOADING, GLIBC, rank=40)
