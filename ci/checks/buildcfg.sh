@@ -70,6 +70,24 @@ check_startup() {
   BUILDCFG_TEST_EVERYTHING=1 pytest -q -n "$(nproc)" tests/inspector/startup
 }
 
+## The start-up tests on aarch64, with qemu as the judge, and Debian's and PyPI's software for it
+check_aarch64() {
+  local top=$cache/aarch64
+  if [ ! -d "$top" ]; then
+    rm -rf "$top.new"
+    ci/unpack-debian bookworm "$top.new" \
+      $(sed -E '/^#/d; s/[^ ]+/&:arm64/g' ci/checks/aarch64-packages.txt)
+    pip download -q --no-deps --only-binary :all: --python-version 3.11 -d "$top.new/wheels" \
+      --platform manylinux_2_28_aarch64 torch==2.8.0 onnxruntime pyarrow numpy opencv-python-headless
+    for wheel in "$top.new"/wheels/*.whl; do python -m zipfile -e "$wheel" "$top.new/site"; done
+    rm -r "$top.new/wheels"
+    mv "$top.new" "$top"
+  fi
+  python ci/checks/aarch64_software.py "$top"
+  BUILDCFG_ARM_PACKAGES=$top BUILDCFG_TEST_EVERYTHING=1 pytest -q -n "$(nproc)" \
+    tests/inspector/startup --ignore-glob='*windows*' -k 'not NativeLab' "$@"
+}
+
 ## Damaged files and random code, with the extensions under ASan and UBSan
 check_fuzz_buildcfg() (
   sanitized=$(mktemp -d)

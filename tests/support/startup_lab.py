@@ -1,8 +1,13 @@
-"""Builds small programs in a folder, runs them for the truth, and inspects them."""
+"""Builds small programs in a folder, runs them for the truth, and inspects them.
+
+With $BUILDCFG_ARM_PACKAGES, as `ci/check aarch64` sets it, every Lab builds for aarch64.
+"""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
+from typing import ClassVar
 
 import pytest
 
@@ -13,6 +18,19 @@ from buildcfg.inspector.startup.linux.layout import AddressSpace
 
 SOURCES = Path(__file__).parent / "sources"
 EVERYTHING = bool(os.environ.get("BUILDCFG_TEST_EVERYTHING"))
+ARM_PACKAGES = os.environ.get("BUILDCFG_ARM_PACKAGES", "")  # Debian's, unpacked
+ARM_COMPILERS = {
+    "gcc": "aarch64-linux-gnu-gcc",
+    "g++": "aarch64-linux-gnu-g++",
+    "clang": "clang --target=aarch64-linux-gnu",
+    "clang++": "clang++ --target=aarch64-linux-gnu",
+}
+# The cross compiler's loader needs its own libc, whatever else this machine has for arm64.
+ARM_FOLDERS = ["/usr/aarch64-linux-gnu/lib"]
+if ARM_PACKAGES:
+    ARM_FOLDERS += [f"{ARM_PACKAGES}/{top}/aarch64-linux-gnu" for top in ("usr/lib", "lib")]
+ARM_PATH = ":".join(ARM_FOLDERS)
+QEMU = f"qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH={ARM_PATH}"
 CODES = ("duplicate-registration", "duplicate-static-object")
 
 
@@ -22,7 +40,12 @@ def require_avx2():
         pytest.skip("this processor cannot run Haswell code")
 
 
-class Lab:
+x86_only = pytest.mark.skipif(bool(ARM_PACKAGES), reason="it has x86 code, or needs this Python")
+
+
+class NativeLab:
+    variables: ClassVar = {"LD_PRELOAD": ""}  # a sanitizer is for us, not for what we inspect
+
     def __init__(self, folder):
         self.folder = folder
 
@@ -44,17 +67,53 @@ class Lab:
         listed = " ".join(f"-l{name}" for name in libraries)
         self.sh(f"{compiler} -xc main.c -L. -Wl,--no-as-needed,-rpath,$PWD {listed} -o app")
 
+    def command(self, *words):
+        return words
+
     def run(self, *command):
         return subprocess.run(
-            command or ["./app"], cwd=self.folder, capture_output=True, text=True, timeout=60
+            self.command(*command or ["./app"]),
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            timeout=60,
         )
 
     def inspect(self, program="app", dlopen=(), env=None):
-        env = {"LD_PRELOAD": "", **(env or {})}  # a sanitizer is for us, not for what we inspect
+        env = self.variables | (env or {})
         return buildcfg.inspect(self.folder / program, loads=map(buildcfg.Dlopen, dlopen), env=env)
 
     def findings(self, program="app", **options):
         return [f for f in self.inspect(program, **options).findings if f.code in CODES]
+
+
+class ArmLab(NativeLab):
+    """The compilers' usual names stand for cross compilers, and qemu gives the truth."""
+
+    variables = NativeLab.variables | {"LD_LIBRARY_PATH": ARM_PATH}
+
+    def __init__(self, folder):
+        if not (shutil.which("qemu-aarch64") and shutil.which(ARM_COMPILERS["g++"])):
+            pytest.skip("needs qemu-user and a compiler for aarch64")
+        super().__init__(folder)
+
+    def sh(self, script):
+        flags = f"-L{ARM_FOLDERS[1]} -Wl,-rpath-link,{ARM_PATH}" if ARM_PACKAGES else ""
+        names = (
+            f'{name}() {{ command {cross} "$@" {flags}; }}' for name, cross in ARM_COMPILERS.items()
+        )
+        return super().sh("\n".join([*names, script]))
+
+    def command(self, *words):
+        return ["env", "-u", "LD_PRELOAD", *QEMU.split(), *words]
+
+    def run(self, *command):
+        done = super().run(*command)
+        done.stderr = done.stderr.partition("qemu: uncaught target signal")[0]
+        return done
+
+
+Lab = ArmLab if ARM_PACKAGES else NativeLab
 
 
 def guest_of(path):

@@ -8,7 +8,7 @@ THREAD_LOCAL_ROOM: int
 STACK_TOP: int
 RETURN_TO_HOST: int  # the return address of a function that `call` started
 
-Convention = Literal["System V", "Windows"]
+Convention = Literal["System V", "Windows", "AAPCS64"]  # the last is aarch64's
 
 class Stop(Exception):
     """The guest cannot go on. The arguments are a value of outcome.Reason and an address."""
@@ -24,7 +24,7 @@ class _Owner(Protocol):
     def cpuid(self, leaf: int, subleaf: int) -> tuple[int, int, int, int]: ...
 
 class Emulator:
-    """One x86-64 thread and its memory. It keeps only a weak reference to its host."""
+    """One thread and its memory. It keeps only a weak reference to its host."""
 
     def __new__(cls, host: _Owner, convention: Convention, memory_limit: int, /) -> Emulator: ...
     def map_file(
@@ -83,7 +83,7 @@ class Emulator:
     def charge(self, size: int, /) -> None:
         """Count a model's work on so many bytes against the steps that are left."""
     def registers(self) -> bytes:
-        """16 general registers, rip, and 16 xmm registers."""
+        """On x86-64: 16 general registers, rip, and 16 xmm registers."""
     def registers_at_stop(self) -> bytes:
         """The same, as the last call that did not return left them."""
     def set_registers(self, registers: bytes, /) -> None: ...

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from buildcfg.inspector.startup._interpreter import Emulator
 
-CALL, JUMP, RSI = -2, -3, 6  # kinds of operand, as in native/survey.h
+CALL, JUMP, SECOND_ARGUMENT = 1, 2, 3  # kinds of operand, as in native/survey.h
 LONGEST_FUNCTION = 4 << 20
 
 

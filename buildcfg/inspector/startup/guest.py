@@ -38,15 +38,16 @@ class Initialiser(NamedTuple, Generic[AnImage]):
 class Guest(ABC, Generic[AnImage]):
     """Writes last only once they are committed; `roll_back` undoes the rest.
 
-    Code that asks is told of a plain processor, unless `real_processor` is set.
+    Code that asks is told of a plain processor, unless `other_processor` is set. On x86-64, the
+    other is this machine's.
     """
 
     state: State[AnImage]
 
     def __init__(
-        self, layout: Space[AnImage], convention: "Convention", real_processor: bool = False
+        self, layout: Space[AnImage], convention: "Convention", other_processor: bool = False
     ) -> None:
-        self._real_processor = real_processor
+        self._other_processor = other_processor
         self.asked_processor = False
         self.layout = layout
         self.machine = Emulator(self, convention, MEMORY_LIMIT)
@@ -66,7 +67,7 @@ class Guest(ABC, Generic[AnImage]):
 
     def cpuid(self, leaf: int, subleaf: int) -> tuple[int, int, int, int]:
         self.asked_processor = True
-        return real_cpuid(leaf, subleaf) if self._real_processor else processor.plain_cpuid(leaf)
+        return real_cpuid(leaf, subleaf) if self._other_processor else processor.plain_cpuid(leaf)
 
     # What differs between systems.
 

@@ -1,4 +1,4 @@
-"""What the processor of this machine can run."""
+"""What the processor of this machine can run, and what interpreted code is told of its own."""
 
 import functools
 import struct
@@ -9,6 +9,9 @@ from buildcfg.inspector.startup._interpreter import real_cpuid
 
 _REGISTERS = ("eax", "ebx", "ecx", "edx")
 _BMI1_AVX2_BMI2 = 1 << 3 | 1 << 5 | 1 << 8  # in ebx of leaf 7
+_AT_HWCAP, _AT_HWCAP2 = 16, 26
+_FP_ASIMD_CPUID = 1 << 0 | 1 << 1 | 1 << 11  # the last lets code read MIDR_EL1 and its kin
+_MIDR_EL1, _CORTEX_A53 = 0, 0x410FD034
 
 
 class Lacking(NamedTuple):
@@ -54,3 +57,15 @@ def plain_cpuid(leaf: int) -> tuple[int, int, int, int]:
         nehalem, up_to_sse4_2, up_to_sse2 = 0x106A5, 0x00982201, 0x078BFBFF
         return nehalem, 0x00010800, up_to_sse4_2, up_to_sse2
     return 0, 0, 0, 0
+
+
+def aarch64_capabilities(has_everything: bool) -> dict[int, int]:
+    """What getauxval says of an Armv8.0 processor, or of one with every extension."""
+    if has_everything:
+        return dict.fromkeys((_AT_HWCAP, _AT_HWCAP2), (1 << 62) - 1)
+    return {_AT_HWCAP: _FP_ASIMD_CPUID, _AT_HWCAP2: 0}
+
+
+def plain_aarch64_register(number: int) -> int:
+    """Of those that describe the processor. Zeros say that it has no extension."""
+    return _CORTEX_A53 if number == _MIDR_EL1 else 0

@@ -4,7 +4,7 @@ import random
 import struct
 
 import pytest
-from startup_lab import EVERYTHING, Lab, guest_of
+from startup_lab import EVERYTHING, ArmLab, Lab, NativeLab, guest_of
 
 from buildcfg.binaries.elf import ElfFile
 from buildcfg.inspector.startup import timeline
@@ -13,27 +13,32 @@ from buildcfg.inspector.startup.outcome import Reason
 pytestmark = pytest.mark.fuzz
 
 
-def test_random_bytes_cannot_harm_the_host(tmp_path):
-    lab = Lab(tmp_path)
+@pytest.mark.parametrize(("kind", "step"), [(NativeLab, 1), (ArmLab, 4)])
+def test_random_bytes_cannot_harm_the_host(tmp_path, kind, step):
+    lab = kind(tmp_path)
     rng = random.Random(2)
     count = 50_000 if EVERYTHING else 5000
-    (tmp_path / "noise").write_bytes(rng.randbytes(count))
+    (tmp_path / "noise").write_bytes(rng.randbytes(count * step))
     lab.write("noise.s", '.globl main\nmain: .incbin "noise"\n.section .note.GNU-stack,""\n')
     lab.sh("gcc -rdynamic noise.s -o app")
     guest, program = guest_of(tmp_path / "app")
     block = guest.machine.allocate(1 << 16, 16)
     guest.commit()
     start, reasons = program.address_of("main"), set()
-    for offset in range(count):
+    for offset in range(0, count * step, step):
         reasons.add(guest.call(program, start + offset, (block + 0x8000,) * 6, 2000).reason)
         guest.roll_back()
-    assert {Reason.BAD_ACCESS, Reason.UNKNOWN_INSTRUCTION, Reason.STEP_LIMIT} <= reasons
+        guest.survey(start + offset, program, 1)
+        guest.machine.operands(start + offset, start + offset + 64)
+    assert {Reason.BAD_ACCESS, Reason.UNKNOWN_INSTRUCTION} <= reasons
+    assert Reason.STEP_LIMIT in reasons or kind is ArmLab  # whose branches seldom stay near
     assert guest.machine.read(block, 1 << 16) == bytes(1 << 16)
 
 
-def test_damaged_files_end_in_a_report(tmp_path, monkeypatch):
+@pytest.mark.parametrize("kind", [NativeLab, ArmLab])
+def test_damaged_files_end_in_a_report(tmp_path, monkeypatch, kind):
     monkeypatch.setattr(timeline, "STEPS_PER_LOAD", 2_000_000)  # damage often makes endless loops
-    lab = Lab(tmp_path)
+    lab = kind(tmp_path)
     lab.write("tls.cc", "thread_local int depth = 1; int* initial_depth = &depth;")
     lab.sh("""
         g++ -O1 -s -fPIC -shared -Wl,-z,pack-relative-relocs $S/registry.cc tls.cc -o libcore.so
@@ -43,7 +48,7 @@ def test_damaged_files_end_in_a_report(tmp_path, monkeypatch):
     sound = library.read_bytes()
     tables = (".rela.dyn", ".rela.plt", ".relr.dyn", ".dynamic", ".dynsym", ".init_array", ".text")
     sections = ElfFile(str(tmp_path / "libeval.so")).sections
-    regions = [(64, 56 * 10), *(sections[name] for name in tables)]
+    regions = [(64, 56 * 10), *(sections[name] for name in tables if name in sections)]
     rng, verdicts = random.Random(3), set()
     for _ in range(500 if EVERYTHING else 60):
         damaged = bytearray(sound)

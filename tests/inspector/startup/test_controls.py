@@ -1,8 +1,9 @@
 """What the control runs, the limits and the rollback make of awkward initialisers."""
 
 import pytest
-from startup_lab import Lab, names_of, text_of
+from startup_lab import ARM_PACKAGES, Lab, names_of, text_of
 
+PRIVILEGED = "eret" if ARM_PACKAGES else "sgdt -16(%rsp)"
 PRELUDE = """
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -120,7 +121,7 @@ def test_part_of_a_string_is_not_taken_for_the_key(lab):
 @pytest.mark.parametrize(
     ("obstacle", "reason"),
     [
-        ('asm volatile("sgdt -16(%rsp)")', "unknown instruction near libstuck.so+0x"),
+        (f'asm volatile("{PRIVILEGED}")', "unknown instruction near libstuck.so+0x"),
         ('for (;;) asm volatile("")', "step limit"),
         ("for (;;) *(volatile char*)malloc(4000) = 1", "memory limit"),
         ("memset(malloc(1L << 37), 1, 1L << 37)", "limit"),
@@ -152,13 +153,6 @@ def test_nothing_reaches_the_host(lab, capfd):
     assert not marker.exists()
     assert (lab.folder / "main.c").exists()
     assert capfd.readouterr() == ("", "")
-
-
-def test_aarch64_is_reported_as_unchecked(lab):
-    lab.write("arm.c", "__attribute__((constructor)) void start(void) {}")
-    lab.sh("clang --target=aarch64-linux-gnu -fuse-ld=lld -nostdlib -shared arm.c -o libarm.so")
-    unchecked = lab.inspect("libarm.so").unchecked
-    assert any(u.startswith("duplicate-registration") and "aarch64" in u for u in unchecked)
 
 
 GIANT = """

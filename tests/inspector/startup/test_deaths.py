@@ -5,10 +5,14 @@ import signal
 import sys
 
 import pytest
+from startup_lab import ARM_COMPILERS, ARM_PACKAGES, QEMU, x86_only
 
 HERE = "-Wl,-rpath,'$ORIGIN'"
 PRELUDE = """
+    #ifdef __x86_64__
     #include <cpuid.h>
+    #endif
+    #include <sys/auxv.h>
     #include <dlfcn.h>
     #include <pthread.h>
     #include <signal.h>
@@ -17,6 +21,32 @@ PRELUDE = """
     #include <unistd.h>
     #define AT_START __attribute__((constructor)) static void start(void)
 """
+
+
+# What fails only on the simulation's plain processor, and an instruction that it does not know.
+ASKS_PROCESSOR, UNKNOWN = (
+    ("if (!(getauxval(AT_HWCAP) & HWCAP_ATOMICS)) abort()", "eret")
+    if ARM_PACKAGES
+    else (
+        "unsigned a, b, c, d; if (!__get_cpuid(0x80000001, &a, &b, &c, &d)) abort()",
+        "vfmaddss %xmm0,%xmm0,%xmm0,%xmm0",
+    )
+)
+
+
+@pytest.fixture
+def shop(shop, monkeypatch):
+    """For `ci/check aarch64`, it builds with the cross compilers and runs `app` under qemu."""
+    run = shop.run
+
+    def run_for_arm(command, **env):
+        first, space, rest = command.partition(" ")
+        first = (ARM_COMPILERS | {"./app": f"{QEMU} ./app"}).get(first, first)
+        return run(first + space + rest, **env)
+
+    if ARM_PACKAGES:
+        monkeypatch.setattr(shop, "run", run_for_arm)
+    return shop
 
 
 def starts_with(shop, body, before="", flags=""):
@@ -46,7 +76,7 @@ def test_an_initialiser_that_ends_the_process(shop, body, phrase):
         ("", 'if (access("/etc/passwd", R_OK)) abort()'),
         ("", 'if (!dlopen("libm.so.6", RTLD_NOW)) abort()'),
         ("", "if (sysconf(_SC_NGROUPS_MAX) == 0) abort()"),
-        ("", "unsigned a, b, c, d; if (!__get_cpuid(0x80000001, &a, &b, &c, &d)) abort()"),
+        ("", ASKS_PROCESSOR),
         (
             "static volatile int done; static void* work(void* p) { done = 1; return p; }",
             "pthread_t t; pthread_create(&t, 0, work, 0);"
@@ -54,7 +84,7 @@ def test_an_initialiser_that_ends_the_process(shop, body, phrase):
         ),
         (
             "#include <setjmp.h>\nstatic sigjmp_buf back; void on(int n) { siglongjmp(back, 1); }",
-            'signal(SIGILL, on); if (!sigsetjmp(back, 1)) asm("vfmaddss %xmm0,%xmm0,%xmm0,%xmm0")',
+            f'signal(SIGILL, on); if (!sigsetjmp(back, 1)) asm("{UNKNOWN}")',
         ),
         (
             "static int found; __attribute__((constructor(200))) static void look(void) {"
@@ -89,6 +119,7 @@ def test_a_variable_that_main_may_set_makes_it_a_warning(shop):
     assert shop.inspect("host", "./libpart.so", env={"PART_HOME": "/"}).findings == ()
 
 
+@x86_only
 @pytest.mark.parametrize(
     ("processor", "instruction", "extension"),
     [
@@ -173,6 +204,7 @@ def test_a_library_refuses_the_release_of_its_headers(shop, caller, flags, minor
         shop.expect(shop.inspect("app"), "header-library-mismatch", "error", *phrases)
 
 
+@x86_only
 @pytest.mark.parametrize("present", [True, False])
 def test_a_modules_entry_point_exits_without_its_helper(shop, present):
     body = """char name[64]; snprintf(name, 64, "libshim_%c.so", *Py_GetVersion());

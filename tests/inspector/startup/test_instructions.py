@@ -10,7 +10,7 @@ import subprocess
 
 import iced_x86 as iced
 import pytest
-from startup_lab import EVERYTHING, Lab, guest_of, require_avx2
+from startup_lab import EVERYTHING, ArmLab, Lab, NativeLab, guest_of, require_avx2, x86_only
 
 from buildcfg.inspector.startup.outcome import Reason
 
@@ -132,6 +132,7 @@ def defined_part(state, instruction):
     return state[:FLAGS_AT], [state[FLAGS_AT + n] for n in range(len(FLAGS)) if defined[n]]
 
 
+@x86_only
 def test_random_instructions_match_the_processor(tmp_path):
     require_avx2()
     rng = random.Random(1)
@@ -172,17 +173,22 @@ def test_random_instructions_match_the_processor(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "compiler",
+    ("kind", "compiler"),
     [
-        "gcc -O0",
-        "gcc -Os -ftls-model=initial-exec",
-        "gcc -O3 -march=haswell -mtls-dialect=gnu2",
-        "clang -O2",
+        (NativeLab, "gcc -O0"),
+        (NativeLab, "gcc -Os -ftls-model=initial-exec"),
+        (NativeLab, "gcc -O3 -march=haswell -mtls-dialect=gnu2"),
+        (NativeLab, "clang -O2"),
+        (ArmLab, "gcc -O0 -mtls-dialect=trad"),
+        (ArmLab, "gcc -Os -ftls-model=initial-exec"),
+        (ArmLab, "gcc -O3 -mcpu=neoverse-n1"),
+        (ArmLab, "clang -O2"),
     ],
 )
-def test_real_libc_gives_the_native_answers(tmp_path, compiler):
-    require_avx2()
-    lab = Lab(tmp_path)
+def test_real_libc_gives_the_native_answers(tmp_path, kind, compiler):
+    if kind is NativeLab:
+        require_avx2()
+    lab = kind(tmp_path)
     lab.write("main.c", "void exercise(void); int main(void) { exercise(); }")
     lab.sh(f"""
         {compiler} -fPIC -shared $S/exercise.c -lm -o libexercise.so

@@ -5,7 +5,7 @@ import sys
 import sysconfig
 
 import pytest
-from startup_lab import EVERYTHING, Lab, names_of, text_of
+from startup_lab import EVERYTHING, Lab, names_of, text_of, x86_only
 
 import buildcfg
 
@@ -90,6 +90,7 @@ PYBIND11_MODULE(derived, m) { py::class_<Circle, Shape>(m, "Circle"); }
 """
 
 
+@x86_only
 @pytest.mark.parametrize("compiler", ["g++ -O2", "clang++ -O0"] if EVERYTHING else ["g++ -O2"])
 def test_pybind11_warns_of_a_class_bound_twice_but_not_of_a_base(tmp_path, compiler):
     lab = Lab(tmp_path)

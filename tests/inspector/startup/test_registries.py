@@ -6,9 +6,9 @@ CI pairs each policy with some of the builds and keys. BUILDCFG_TEST_EVERYTHING=
 import itertools
 
 import pytest
-from startup_lab import EVERYTHING, Lab, names_of, require_avx2, text_of
+from startup_lab import ARM_PACKAGES, EVERYTHING, ArmLab, Lab, names_of, require_avx2, text_of
 
-BUILDS = [
+X86_BUILDS = [
     "g++ -O0",
     "g++ -O2 -fvisibility=hidden",
     "g++ -O3 -march=haswell -fno-plt -fcf-protection",
@@ -18,6 +18,18 @@ BUILDS = [
     "clang++ -O2 -fuse-ld=lld",
     "clang++ -O3 -march=haswell -stdlib=libc++ -fuse-ld=lld",
 ]
+ARM_BUILDS = [
+    "g++ -O0",
+    "g++ -O2 -fvisibility=hidden -mbranch-protection=standard",
+    "g++ -O3 -mcpu=neoverse-n1 -fno-plt",
+    "g++ -Os -D_GLIBCXX_USE_CXX11_ABI=0 -mno-outline-atomics -Wl,-z,now",
+    "g++ -O2 -D_FORTIFY_SOURCE=2 -fstack-protector-all -static-libstdc++ -static-libgcc",
+    "clang++ -O2 -fuse-ld=lld -march=armv8.5-a -mbranch-protection=standard",
+    # These need Debian's arm64 packages.
+    "clang++ -O0 -stdlib=libc++ -fvisibility=hidden",
+    "clang++ -O3 -stdlib=libc++ -fuse-ld=lld",
+]
+BUILDS = ARM_BUILDS if ARM_PACKAGES else X86_BUILDS
 KEYS = {
     "literal": "ComputationNodeWithALongName",
     "brief": "Relu",
@@ -38,20 +50,31 @@ def cells(policies, each):
     return [(p, next(builds), next(keys)) for p in policies for _ in range(each)]
 
 
-def build_pair(folder, build, key, policy, flags=""):
+def build_pair(folder, build, key, policy, flags="", kind=Lab):
     if "haswell" in build:
         require_avx2()
-    lab = Lab(folder)
+    lab = kind(folder)
+    strip = "" if "-O0" in build and ARM_PACKAGES else "-s"
     lab.sh(f"""
         {build} {flags} -w -std=c++17 -fPIC -DKEY={key} -DPOLICY={policy} -c $S/registry.cc
-        for name in core eval; do {build} -s -shared registry.o -o lib$name.so; done""")
+        for name in core eval; do {build} {strip} -shared registry.o -o lib$name.so; done""")
     lab.link_program("core", "eval")
     return lab
 
 
 @pytest.mark.parametrize(("policy", "build", "key"), cells(FATAL, 3))
 def test_a_fatal_repeat_is_an_error(tmp_path, policy, build, key):
-    lab = build_pair(tmp_path, build, key, policy)
+    expect_error(build_pair(tmp_path, build, key, policy), policy, key)
+
+
+@pytest.mark.parametrize(
+    ("policy", "build", "key"), list(zip(FATAL, ARM_BUILDS, KEYS, strict=False))
+)
+def test_a_fatal_repeat_on_aarch64(tmp_path, policy, build, key):
+    expect_error(build_pair(tmp_path, build, key, policy, kind=ArmLab), policy, key)
+
+
+def expect_error(lab, policy, key):
     native = lab.run()
     assert native.returncode != 0
     (finding,) = lab.findings()
@@ -67,7 +90,14 @@ def test_a_fatal_repeat_is_an_error(tmp_path, policy, build, key):
 
 @pytest.mark.parametrize(("policy", "build", "key"), cells(HARMLESS, 2))
 def test_a_registry_that_only_looks_guilty_is_quiet(tmp_path, policy, build, key):
-    lab = build_pair(tmp_path, build, key, policy)
+    expect_quiet(build_pair(tmp_path, build, key, policy))
+
+
+def test_a_caught_exception_on_aarch64(tmp_path):
+    expect_quiet(build_pair(tmp_path, ARM_BUILDS[1], "literal", "catches", kind=ArmLab))
+
+
+def expect_quiet(lab):
     assert lab.run().returncode == 0
     report = lab.inspect()
     assert not lab.findings()

@@ -11,7 +11,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from buildcfg.base.knowledge import knowledge
+from buildcfg.binaries import aarch64
 from buildcfg.binaries.binary import Binary
+from buildcfg.binaries.elf import ElfFile
+from buildcfg.binaries.elf.constants import EM_AARCH64
 from buildcfg.binaries.names.releases import numbers_in
 from buildcfg.inspector.checks.common.evidence import route_to
 from buildcfg.inspector.checks.context import AnyContext
@@ -144,12 +147,28 @@ def _api_version_needed(file: Binary) -> int:
     message = file.constant(_NUMPY["too_old"].encode())
     for address, size in file.code_ranges() if message else ():
         code = file.read(address, size)
+        if isinstance(file, ElfFile) and file.machine == EM_AARCH64:
+            if number := _aarch64_argument(code, address, message or 0):
+                return number
+            continue
         for found in _LOADS_ADDRESS.finditer(code):
             end = found.end() + len(found[1])
             if address + end + int.from_bytes(found[1], "little", signed=True) == message:
                 numbers = _THIRD_ARGUMENT.finditer(code, max(end - _NEARBY, 0), end + _NEARBY)
                 nearest = min(numbers, key=lambda number: abs(number.start() - end), default=None)
                 return nearest[1][0] if nearest else 0
+    return 0
+
+
+def _aarch64_argument(code: bytes, address: int, message: int) -> int:
+    """The third, of a call whose second is `message`."""
+    for start in aarch64.additions_of(code, message % 4096):
+        first = max(start - _NEARBY, 0)
+        for _, known in aarch64.constants_at_branches(
+            code[first : start + _NEARBY], address + first
+        ):
+            if known.get(1) == message:
+                return known.get(2, 0)
     return 0
 
 

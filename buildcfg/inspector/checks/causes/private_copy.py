@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from buildcfg.base.knowledge import knowledge
+from buildcfg.binaries.aarch64 import without_distances
 from buildcfg.binaries.elf import FUNCTIONS, Lookup
-from buildcfg.binaries.elf.constants import EM_X86_64, STB_GLOBAL
+from buildcfg.binaries.elf.constants import EM_AARCH64, STB_GLOBAL
 from buildcfg.binaries.names import is_standard, parse, readable
 from buildcfg.inspector.checks import Context
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to, short_names
@@ -78,8 +79,8 @@ def _differs(case: Displaced) -> bool:
     if size != case.expected.symbol.size:
         return True
     ours, theirs = (side.object.file.read(side.symbol.value, size) for side in case[1:])
-    if case.user.file.machine != EM_X86_64:
-        return False
+    if case.user.file.machine == EM_AARCH64:
+        return without_distances(ours) != without_distances(theirs)
     changed = (at for at, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b)
     return any(not _BEFORE_DISTANCE.search(ours, max(at - 5, 0), at) for at in changed)
 

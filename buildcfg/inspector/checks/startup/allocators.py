@@ -8,7 +8,7 @@ from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import ElfFile, Use
 from buildcfg.binaries.elf.constants import RTLD_DEEPBIND
 from buildcfg.binaries.names import readable
-from buildcfg.inspector.checks import Check, Context, Platform, Stage
+from buildcfg.inspector.checks import Check, Context, Stage
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to
 from buildcfg.inspector.checks.common.file_facts import per_file
 from buildcfg.inspector.checks.common.interposition import is_runtime
@@ -205,4 +205,4 @@ def _allocator_indices(file: ElfFile) -> dict[int, str]:
     return {index: table[index].name for index in found if table[index].name in _NAMES}
 
 
-CHECK = Check(find, ("duplicate-runtime",), Stage.STARTUP, (Platform.LINUX_X86_64,), rank=40)
+CHECK = Check(find, ("duplicate-runtime",), Stage.STARTUP, rank=40)

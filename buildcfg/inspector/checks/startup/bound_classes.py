@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from buildcfg.binaries.names import demangle
-from buildcfg.inspector.checks import Check, Context, Platform, Stage
+from buildcfg.inspector.checks import Check, Context, Stage
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to, short_names
 from buildcfg.inspector.checks.common.runtimes import imports
 from buildcfg.inspector.checks.startup import timeline
@@ -125,10 +125,4 @@ def _fault(
     return Fault(code, Severity.WARNING, cause, paths, symbols, _classes(types))
 
 
-CHECK = Check(
-    find,
-    ("duplicate-registration", "header-library-mismatch"),
-    Stage.STARTUP,
-    platforms=(Platform.LINUX_X86_64,),
-    rank=30,
-)
+CHECK = Check(find, ("duplicate-registration", "header-library-mismatch"), Stage.STARTUP, rank=30)

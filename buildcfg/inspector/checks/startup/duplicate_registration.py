@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from buildcfg.binaries.elf import constants as c
 from buildcfg.binaries.names import parse, readable
-from buildcfg.inspector.checks import Check, Context, Platform, Stage
+from buildcfg.inspector.checks import Check, Context, Stage
 from buildcfg.inspector.checks.common.dying import how_it_dies, how_it_was_shown
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to, short_names
 from buildcfg.inspector.checks.startup import timeline
@@ -110,6 +110,4 @@ def _cures(clash: LinuxClash, key: str) -> Iterator[str]:
         yield f"hiding symbols will not help: there is only one registry, in {holder.loaded.name}"
 
 
-CHECK = Check(
-    find, ("duplicate-registration",), Stage.STARTUP, platforms=(Platform.LINUX_X86_64,), rank=10
-)
+CHECK = Check(find, ("duplicate-registration",), Stage.STARTUP, rank=10)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from buildcfg.binaries.names import readable
-from buildcfg.inspector.checks import Check, Context, Platform, Stage
+from buildcfg.inspector.checks import Check, Context, Stage
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to, short_names
 from buildcfg.inspector.checks.startup import timeline
 from buildcfg.inspector.loader import Load
@@ -80,6 +80,4 @@ def _symbols(variables: list[DoubleDestruction]) -> tuple[str, ...]:
     return tuple(twice.variable.name for twice in variables if twice.variable)
 
 
-CHECK = Check(
-    find, ("duplicate-static-object",), Stage.STARTUP, platforms=(Platform.LINUX_X86_64,), rank=20
-)
+CHECK = Check(find, ("duplicate-static-object",), Stage.STARTUP, rank=20)

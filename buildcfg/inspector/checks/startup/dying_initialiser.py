@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from buildcfg.inspector.checks import Check, Context, Platform, Stage
+from buildcfg.inspector.checks import Check, Context, Stage
 from buildcfg.inspector.checks.startup import timeline
 from buildcfg.inspector.loader import Load
 from buildcfg.report import Fault
@@ -18,10 +18,4 @@ def find(context: Context, load: Load) -> Iterator[Fault]:
         yield from faults_of(context, load, death)
 
 
-CHECK = Check(
-    find,
-    (*_OWN_CODES, *_TAKEOVER_AND_DLOPEN_CODES),
-    Stage.STARTUP,
-    platforms=(Platform.LINUX_X86_64,),
-    rank=15,
-)
+CHECK = Check(find, (*_OWN_CODES, *_TAKEOVER_AND_DLOPEN_CODES), Stage.STARTUP, rank=15)

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import Use
-from buildcfg.inspector.checks import Check, Context, Platform, Stage
+from buildcfg.binaries.elf.constants import EM_AARCH64
+from buildcfg.inspector.checks import Check, Context, Stage
 from buildcfg.inspector.checks.common.runtimes import imports
 from buildcfg.inspector.checks.startup import timeline
 from buildcfg.inspector.loader import Load, LoadedObject
@@ -20,8 +21,10 @@ _STEPS = 20_000_000
 
 
 def find(context: Context, load: Load) -> Iterator[Fault]:
+    # Reading x86-64's arguments needs iced-x86, which is installed only on such a machine.
+    can_read = context.process.system.machine == EM_AARCH64 or is_x86()
     # If an initialiser makes the call, its death is the finding.
-    if not is_x86() or context.state(timeline).result_of(load).death:
+    if not can_read or context.state(timeline).result_of(load).death:
         return
     for name in knowledge("symbols")["release_checks"]["names"]:
         if any(member.file.find(name) for member in load.search_list):
@@ -52,4 +55,4 @@ def _refusal(context: Context, user: LoadedObject, name: str) -> list[Fault]:
     return []
 
 
-CHECK = Check(find, ("header-library-mismatch",), Stage.STARTUP, (Platform.LINUX_X86_64,), rank=16)
+CHECK = Check(find, ("header-library-mismatch",), Stage.STARTUP, rank=16)

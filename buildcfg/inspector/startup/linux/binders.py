@@ -18,7 +18,7 @@ from buildcfg.binaries.elf import ElfFile
 from buildcfg.binaries.elf.strings import constants_of
 from buildcfg.inspector.loader import LoadedObject
 from buildcfg.inspector.startup._interpreter import Stop
-from buildcfg.inspector.startup.code import CALL, JUMP, RSI
+from buildcfg.inspector.startup.code import CALL, JUMP, SECOND_ARGUMENT
 from buildcfg.inspector.startup.linux.code import ElfCode
 from buildcfg.inspector.startup.linux.timeline import LinuxTimeline
 
@@ -117,7 +117,7 @@ class _Bindings(ElfCode):
             if target == entry:
                 break
             # A base class is passed as an argument; the class itself is stored in the record.
-            fits = kind not in (CALL, JUMP) and (as_argument or kind != RSI)
+            fits = kind not in (CALL, JUMP) and (as_argument or kind != SECOND_ARGUMENT)
             if fits and (name := self._type_named_by(target)):
                 return name
         return None

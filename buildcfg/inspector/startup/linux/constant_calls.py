@@ -3,13 +3,16 @@
 import struct
 from collections.abc import Iterator
 
+from buildcfg.binaries import aarch64
 from buildcfg.binaries.elf import constants as c
 from buildcfg.inspector.startup.linux.code import ElfCode
 from buildcfg.inspector.startup.linux.guest import LinuxGuest
 from buildcfg.inspector.startup.linux.layout import Image
 
 _RELOCATION = struct.Struct("<QIIq")
-_STUB_SIZE = 16
+# How far into a stub the instruction that names its slot may end.
+_SLOT_IN_STUB = {c.EM_X86_64: (6, 11), c.EM_AARCH64: (8, 12)}
+_LONGEST_WAIT = 64  # from loading a function's address to calling it
 _LONGEST_SETUP = 1 << 16
 _MOST_CALLS = 16
 
@@ -20,8 +23,9 @@ def constant_calls(guest: LinuxGuest, image: Image, symbol_index: int) -> set[tu
     slots = list(_slots(image, symbol_index))
     # A call goes through the slot itself, or through a stub that jumps through it.
     plt = [at for name, at in image.loaded.file.sections.items() if name.startswith(".plt")]
+    nearest, farthest = _SLOT_IN_STUB[guest.layout.machine]
     stubs = [
-        range(end - _STUB_SIZE + 5, end - 5)
+        range(end - farthest, end - nearest + 1)
         for slot in slots
         for offset, size in plt
         for start in [image.base + _address_at(image, offset)]
@@ -30,7 +34,9 @@ def constant_calls(guest: LinuxGuest, image: Image, symbol_index: int) -> set[tu
     targets = [*stubs, *(range(slot, slot + 1) for slot in slots)]
     sites = [site for target in targets for site in code.mentions(target)][:_MOST_CALLS]
     ends = ((function.start, code.operands_of(function)[place][0]) for function, place in sites)
-    return {found for start, end in ends if (found := _arguments(image, start, end))}
+    arguments = _aarch64_arguments if guest.layout.is_aarch64 else _x86_arguments
+    near = ((start, end) for start, end in ends if end - start <= _LONGEST_SETUP)
+    return {found for start, end in near if (found := arguments(image, start, end))}
 
 
 def _address_at(image: Image, offset: int) -> int:
@@ -48,12 +54,20 @@ def _slots(image: Image, symbol_index: int) -> Iterator[int]:
         yield from (image.base + at for at, _, index, _ in entries if index == symbol_index)
 
 
-def _arguments(image: Image, start: int, end: int) -> tuple[int, ...] | None:
+def _aarch64_arguments(image: Image, start: int, end: int) -> tuple[int, ...] | None:
+    """`end` is that of the call, or without a PLT, that of the load from the slot."""
+    code = image.loaded.file.read(start - image.base, end - start + _LONGEST_WAIT)
+    branches = aarch64.constants_at_branches(code, start)
+    at, known = next((branch for branch in branches if branch[0] + 4 >= end), (0, {}))
+    load, call = (code[address - start :][:4] for address in (end - 4, at))
+    is_the_call = known.keys() >= {0, 1, 2} and (at + 4 == end or aarch64.calls_loaded(load, call))
+    return (known[0], known[1], known[2]) if is_the_call else None
+
+
+def _x86_arguments(image: Image, start: int, end: int) -> tuple[int, ...] | None:
     """Follows the function's instructions in the order written, from its start to the call."""
     import iced_x86 as x86
 
-    if end - start > _LONGEST_SETUP:
-        return None
     code = image.loaded.file.read(start - image.base, end - start)
     *before, _ = x86.Decoder(64, code, ip=start)
     known: dict[int, int] = {}

@@ -95,7 +95,7 @@ class Inquest:
         """None where the failure may be the simulation's."""
         outcome = self._outcome
         if outcome.reason is Reason.UNKNOWN_INSTRUCTION:
-            return self._lacks_instruction()
+            return None if self._layout.is_aarch64 else self._lacks_instruction()
         if outcome.guessed or self._load.has_complaints or self._image.is_runtime:
             return None
         if outcome.reason is Reason.EXIT and outcome.detail == 0:
@@ -156,7 +156,7 @@ class Inquest:
         if self._outcome.output.startswith("terminate called"):
             return False
         loader = self._layout.process.system.interpreter
-        return any(image.loaded.file is loader for image, _ in self._used)
+        return any(i.loaded.file is loader and not _is_guard(i, at) for i, at in self._used)
 
     def _may_read_a_later_environment(self) -> bool:
         libc = self._guest.state.libc
@@ -169,11 +169,13 @@ class Inquest:
         )
 
     def _dies_on_this_processor(self) -> bool:
-        if not self._guest.asked_processor:
+        """aarch64 code must die on a processor with every extension too, so on any."""
+        is_aarch64 = self._layout.is_aarch64
+        if not (is_aarch64 or self._guest.asked_processor):
             return True
-        guest = replay(LinuxGuest(self._layout, real_processor=True), self._earlier)
+        guest = replay(LinuxGuest(self._layout, other_processor=True), self._earlier)
         same = guest.initialise(self._failing, FULL_STEPS).same_failure(self._outcome)
-        return same and processor.is_x86()
+        return same and (is_aarch64 or processor.is_x86())
 
     def _ran_too_early(self) -> Death | None:
         holders = dict.fromkeys(image for image, _ in self._state)
@@ -242,6 +244,11 @@ class Inquest:
                 failures.append(OpenFailed(process, load))
         found = next((failure for failure in failures if failure.load.root), failures[0])
         return self._death(found, not self._load.hostless)
+
+
+def _is_guard(loader: Image, address: int) -> bool:
+    """On aarch64 the loader holds the random words that protect the stack. Any value will do."""
+    return address in map(loader.address_of, ("__stack_chk_guard", "__pointer_chk_guard"))
 
 
 def _is_copy_of_a_runtimes(image: Image, address: int) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from buildcfg.binaries.elf import constants as c
+from buildcfg.inspector.startup import processor
 from buildcfg.inspector.startup._interpreter import (
     THREAD_POINTER,
     Stop,
@@ -26,14 +27,17 @@ class LinuxGuest(Guest[Image]):
         self,
         layout: AddressSpace,
         unshared: Iterable[ForeignReference] = (),
-        real_processor: bool = False,
+        other_processor: bool = False,
     ) -> None:
-        super().__init__(layout, "System V", real_processor)
+        super().__init__(layout, "AAPCS64" if layout.is_aarch64 else "System V", other_processor)
         self._own_addresses = {(b.user.number, b.reference): b.own_address for b in unshared}
         self.state = GuestState(self.machine, layout)
+        if layout.is_aarch64:
+            self.state.auxiliary_values |= processor.aarch64_capabilities(other_processor)
         self.destructors: list[Destructor] = []
         self._mapped = 0
-        self._make_thread()
+        if not layout.is_aarch64:
+            self._make_x86_thread()
         self._variables = layout.process.variables
         self._arguments = self._make_arguments()
         self.map_new_images()
@@ -50,14 +54,26 @@ class LinuxGuest(Guest[Image]):
     def system_call(self, number: int, arguments: tuple[int, ...]) -> int:
         return libc.system_call(self.state, number, arguments)
 
+    def cpuid(self, leaf: int, subleaf: int) -> tuple[int, int, int, int]:
+        if not self.layout.is_aarch64:
+            return super().cpuid(leaf, subleaf)
+        self.state.guess()
+        return processor.plain_aarch64_register(leaf), 0, 0, 0
+
     # Setting up.
 
-    def _make_thread(self) -> None:
+    def _make_x86_thread(self) -> None:
         """Fill in what the kernel and the loader would."""
         state = self.state
         # glibc's thread record starts with two pointers to itself; locks compare its thread id.
         state.put(THREAD_POINTER, "<QQQ", THREAD_POINTER, 0, THREAD_POINTER)
         state.put(THREAD_POINTER + 0x2D0, "<i", libc.PROCESS_ID)
+
+    def _name_aarch64_thread(self, image: Image) -> None:
+        """The record lies below the thread pointer, and only libc knows how far."""
+        function = image.address_of("pthread_self") if image.is_runtime else None
+        if function and (record := self.machine.call(function, ())):
+            self.state.put(record + 0xD0, "<i", libc.PROCESS_ID)
 
     def _make_arguments(self) -> tuple[int, int, int]:
         """argc, argv and envp."""
@@ -80,6 +96,8 @@ class LinuxGuest(Guest[Image]):
             with suppress(Stop):  # a damaged file: its initialisers will fail, and be reported
                 self._copy_thread_local_data(image)
                 libc.prepare(self.state, image)
+                if self.layout.is_aarch64:
+                    self._name_aarch64_thread(image)
         if self._variables is not self.layout.process.variables:
             self._follow_setenv()
         self.commit()

@@ -19,7 +19,8 @@ from buildcfg.inspector.startup._interpreter import (
 from buildcfg.inspector.startup.space import MappedFile, Space, TooLarge
 
 _ALIGNMENT = 1 << 30
-_JUMP_SLOT = 7
+_JUMP_SLOTS = {c.EM_X86_64: 7, c.EM_AARCH64: 1026}
+_AARCH64_CONTROL_BLOCK = 16
 _LONGEST_FUNCTION = 1 << 20
 _RUNTIME = re.compile(knowledge("libraries")["startup_runtimes"]["pattern"])
 
@@ -100,12 +101,14 @@ class AddressSpace(Space[Image]):
     def __init__(self, process: Process) -> None:
         super().__init__()
         self.process = process
+        self.machine = process.system.machine
+        self.is_aarch64 = self.machine == c.EM_AARCH64
         self.global_scope = process.global_scope  # at the time of the load being interpreted
         # Of those that interpreted code has needed so far.
         self.foreign_bindings: list[ForeignReference] = []
         self._addresses: dict[tuple[int, int, int], tuple[int, int, bool]] = {}
         self._next_base = FIRST_IMAGE
-        self._thread_local_floor = THREAD_POINTER
+        self._thread_local_edge = THREAD_POINTER + _AARCH64_CONTROL_BLOCK * self.is_aarch64
 
     def add(self, loaded: LoadedObject) -> None:
         file = loaded.file
@@ -120,15 +123,20 @@ class AddressSpace(Space[Image]):
         self._insert(Image(len(self.images), loaded, base, base + start, base + end, block))
 
     def _place_thread_local_block(self, loaded: LoadedObject) -> int:
-        """Blocks go downwards from the thread pointer. A program's code expects to come first."""
+        """Blocks go away from the thread pointer. A program's code expects to come first."""
         segment = loaded.file.segment(c.PT_TLS)
         if segment is None:
             return 0
-        block = self._thread_local_floor - segment.memory_size
-        block -= (block - segment.address) % max(segment.align, 1)
-        if block < THREAD_POINTER - THREAD_LOCAL_ROOM:
+        if self.is_aarch64:
+            block = self._thread_local_edge
+            block += (segment.address - block) % max(segment.align, 1)
+            edge = block + segment.memory_size
+        else:
+            block = self._thread_local_edge - segment.memory_size
+            edge = block = block - (block - segment.address) % max(segment.align, 1)
+        if abs(edge - THREAD_POINTER) > THREAD_LOCAL_ROOM:
             raise TooLarge(loaded.path)
-        self._thread_local_floor = block
+        self._thread_local_edge = edge
         return block
 
     def bind(self, number: int, index: int, relocation_type: int) -> tuple[int, int, bool]:
@@ -143,7 +151,7 @@ class AddressSpace(Space[Image]):
         if definition is None or definer is None:
             return 0, 0, False
         symbol = definition.symbol
-        called = relocation_type == _JUMP_SLOT
+        called = relocation_type == _JUMP_SLOTS[self.machine]
         if definer is not user and not (definer.is_runtime and symbol.type not in VARIABLES):
             self.foreign_bindings.append(ForeignReference(user, index, definer, symbol, called))
         base = definer.thread_local_block if symbol.type == c.STT_TLS else definer.base

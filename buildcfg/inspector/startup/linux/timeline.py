@@ -1,4 +1,4 @@
-"""Takes an x86-64 Linux process through its loads."""
+"""Takes a Linux process through its loads."""
 
 from collections import deque
 from collections.abc import Mapping, Sequence

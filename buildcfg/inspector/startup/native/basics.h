@@ -24,13 +24,18 @@ constexpr u64 kMegabyte = u64{1} << 20;
 constexpr u64 kFirstImage = 0x1000'0000'0000;
 constexpr u64 kHeapStart = 0x5000'0000'0000;
 constexpr u64 kHeapEnd = kHeapStart + (u64{1} << 42);
-constexpr u64 kThreadPointer = 0x6000'0000'0000;  // thread-local blocks below, libc's record above
+// Thread-local blocks lie on one side of it, and libc's record on the other.
+constexpr u64 kThreadPointer = 0x6000'0000'0000;
 constexpr u64 kThreadLocalRoom = 256 * kMegabyte;
 constexpr u64 kStackTop = 0x7000'0000'0000;
 constexpr u64 kStackRoom = 8 * kMegabyte;
 constexpr u64 kStubStart = 0x7800'0000'0000;  // addresses that stand for functions not yet bound
 constexpr u64 kStubSize = 16;
 constexpr u64 kReturnToHost = kStubStart - kPageSize;
+
+struct Span {
+  u64 address = 0, size = 0;
+};
 
 // Thrown to leave the interpreter. `reason` is a value of startup.outcome.Reason.
 struct Stop {

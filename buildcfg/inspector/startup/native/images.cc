@@ -34,12 +34,15 @@ void index_rela(Image& image, Span span) {
   std::vector<const u8*>* bucket = nullptr;
   for (u64 at = 0; at + kRelaSize <= span.size; at += kRelaSize) {
     const Relocation relocation = parse(table + at);
+    const bool is_copy = relocation.type == R_X86_64_COPY || relocation.type == R_AARCH64_COPY;
+    const bool is_pair =
+        relocation.type == R_X86_64_TLSDESC || relocation.type == R_AARCH64_TLSDESC;
     // A copy's size is its symbol's, so it may reach any later page. They are kept under 1.
-    const u64 page = relocation.type == R_X86_64_COPY ? 1 : page_of(relocation.address);
+    const u64 page = is_copy ? 1 : page_of(relocation.address);
     if (bucket == nullptr || page != last_page) bucket = &image.relocations[page];
     last_page = page;
     bucket->push_back(table + at);
-    const u64 width = relocation.type == R_X86_64_TLSDESC ? 16 : 8;
+    const u64 width = is_pair ? 16 : 8;
     if (page != 1 && rest_of_page(relocation.address) < width) {
       image.relocations[page + kPageSize].push_back(table + at);
     }
@@ -194,31 +197,42 @@ void Images::apply(Memory& memory, u32 index, const Relocation& relocation, u64 
   const auto set = [&](u64 value, u64 size = 8) {
     patch(bytes, start, relocation.address, value, size);
   };
+  // The two processors' numbers do not overlap.
   switch (relocation.type) {
+    case R_AARCH64_RELATIVE:
     case R_X86_64_RELATIVE:
       return set(image.base + relocation.addend);
+    case R_AARCH64_JUMP_SLOT:
     case R_X86_64_JUMP_SLOT:
-      return set(add_stub({index, relocation.symbol}));
+      return set(add_stub({index, relocation.symbol, 0, relocation.type}));
+    case R_AARCH64_GLOB_DAT:
     case R_X86_64_GLOB_DAT:
+    case R_AARCH64_ABS64:
     case R_X86_64_64:
       return set(address_of(bound()) + relocation.addend);
     case R_X86_64_32:
       return set(address_of(bound()) + relocation.addend, 4);
     case R_X86_64_PC32:
       return set(address_of(bound()) + relocation.addend - image.base - relocation.address, 4);
+    case R_AARCH64_IRELATIVE:
     case R_X86_64_IRELATIVE:
       return set(address_of({image.base + relocation.addend, 0, true}));
     // There is one thread, so __tls_get_addr can simply add its two words. For a file's own
     // block the linker has already written the second.
+    case R_AARCH64_TLS_DTPMOD:
     case R_X86_64_DTPMOD64:
       return set(relocation.symbol ? 0 : image.thread_local_block);
+    case R_AARCH64_TLS_DTPREL:
     case R_X86_64_DTPOFF64:
       return set(relocation.symbol ? thread_local_address() : relocation.addend);
+    case R_AARCH64_TLS_TPREL:
     case R_X86_64_TPOFF64:
       return set(thread_local_address() - kThreadPointer);
+    case R_AARCH64_TLSDESC:
     case R_X86_64_TLSDESC:
       set(kDescriptorFunction);
       return patch(bytes, start, relocation.address + 8, thread_local_address() - kThreadPointer);
+    case R_AARCH64_COPY:
     case R_X86_64_COPY: {
       if (relocation.address >= start + kPageSize || copy_depth_ >= kDeepestCopy) return;
       const Binding source = bound();
@@ -256,7 +270,7 @@ std::optional<Stub> Images::stub_at(u64 address) const {
 }
 
 u64 Images::bind_function(const Stub& stub) {
-  return address_of(lookup_.bind(stub.image, stub.symbol, R_X86_64_JUMP_SLOT));
+  return address_of(lookup_.bind(stub.image, stub.symbol, stub.relocation_type));
 }
 
 }  // namespace startup

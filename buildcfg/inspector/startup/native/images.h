@@ -18,10 +18,6 @@ struct Segment {
   bool writable;
 };
 
-struct Span {
-  u64 address = 0, size = 0;
-};
-
 struct Relocation {
   u64 address;
   u32 type, symbol;
@@ -64,6 +60,7 @@ class SymbolLookup {
 struct Stub {
   u32 image = 0, symbol = 0;
   u64 resolver = 0;  // not 0: an indirect function, else a symbol to bind
+  u32 relocation_type = 0;
 };
 
 class Images : public PageSource {

@@ -11,7 +11,12 @@ constexpr u64 kStepsBetweenPauses = 100'000;
 constexpr u64 kMostInstructions = 2'000'000;  // about 100 MB of decoded code
 
 void unknown(Machine&, const Instruction& in) { throw Stop{kUnknownInstruction, in.immediate}; }
-void jump(Machine& m, const Instruction& in) { m.cpu.rip = in.immediate; }
+void jump(Machine& m, const Instruction& in) { m.cpu.pc = in.immediate; }
+
+// A thread-local descriptor comes in the result's register, and holds the offset to return.
+void read_descriptor(Machine& m, const Instruction&) {
+  result(m) = m.memory.read<u64>(result(m) + 8);
+}
 
 void call_model(Machine& m, const Instruction& in) {
   m.charge(800);  // the host is slow, and a loop around it must still end soon
@@ -35,20 +40,20 @@ u64 Machine::call(u64 function, const std::vector<u64>& arguments) {
     Machine& machine;
     Registers saved;
     ~Restore() {
-      if (machine.cpu.rip != kReturnToHost) machine.at_last_stop = machine.cpu;
+      if (machine.cpu.pc != kReturnToHost) machine.at_last_stop = machine.cpu;
       machine.cpu = saved;
       --machine.depth_;
     }
   } restore{*this, cpu};
-  cpu.rip = function;
-  begin_call(*this, arguments, depth_++ > 0);
+  cpu.pc = function;
+  processor.begin_call(*this, arguments, depth_++ > 0);
   run();
   return result(*this);
 }
 
 void Machine::run() {
-  while (cpu.rip != kReturnToHost) {
-    const u64 address = cpu.rip;
+  while (cpu.pc != kReturnToHost) {
+    const u64 address = cpu.pc;
     Recent& recent = recent_[(address ^ address >> 13) % recent_.size()];
     if (recent.address != address) {
       const Block& block = block_at(address);
@@ -61,7 +66,7 @@ void Machine::run() {
       next_pause_ = steps + kStepsBetweenPauses;
       host.pause();
     }
-    cpu.rip = end[-1].next;  // only a block's last instruction reads or changes it
+    cpu.pc = end[-1].next;  // only a block's last instruction reads or changes it
     do {
       next->run(*this, *next);
     } while (++next != end);
@@ -69,7 +74,7 @@ void Machine::run() {
 }
 
 void Machine::charge(u64 bytes) {
-  if (bytes / 16 > step_limit - std::min(steps, step_limit)) throw Stop{kStepLimit, cpu.rip};
+  if (bytes / 16 > step_limit - std::min(steps, step_limit)) throw Stop{kStepLimit, cpu.pc};
   steps += bytes / 16;
 }
 
@@ -86,10 +91,10 @@ const Machine::Block& Machine::block_at(u64 address) {
 Machine::Block Machine::translate(u64 address) {
   const auto replaced = replacements_.find(address);
   if (replaced != replacements_.end()) {
-    return {replaced->second, synthetic(leave_function, address)};
+    return {replaced->second, synthetic(processor.leaver(), address)};
   }
   if (address == Images::kDescriptorFunction) {
-    return {synthetic(read_descriptor, address), synthetic(leave_function, address)};
+    return {synthetic(read_descriptor, address), synthetic(processor.leaver(), address)};
   }
   if (const auto stub = images.stub_at(address)) {
     return {synthetic(jump, address, follow_stub(*stub))};
@@ -100,14 +105,14 @@ Machine::Block Machine::translate(u64 address) {
   while (count < kLongestBlock) {
     std::optional<Instruction> instruction = decode_at(address);
     if (instruction && (accepts_vex || !instruction->has_vex)) {
-      instruction->run = handler_for(*instruction);
+      instruction->run = processor.handler_for(*instruction);
     }
     if (!instruction || instruction->run == nullptr) {
       found[count++] = synthetic(unknown, address, address);
       break;
     }
     found[count++] = *instruction;
-    if (ends_block(*instruction)) break;
+    if (processor.ends_block(*instruction)) break;
     address = instruction->next;
   }
   return {found.begin(), found.begin() + count};
@@ -116,7 +121,8 @@ Machine::Block Machine::translate(u64 address) {
 u64 Machine::follow_stub(const Stub& stub) {
   if (stub.resolver == 0) return images.bind_function(stub);
   // An indirect function's symbol is its resolver, so a replacement lies at that address.
-  return replacements_.count(stub.resolver) ? stub.resolver : call(stub.resolver, {});
+  if (replacements_.count(stub.resolver)) return stub.resolver;
+  return call(stub.resolver, processor.resolver_arguments(*this));
 }
 
 std::optional<Instruction> Machine::decode_at(u64 address) {
@@ -125,11 +131,11 @@ std::optional<Instruction> Machine::decode_at(u64 address) {
   const u8* bytes = page->bytes + address % kPageSize;
   const u64 here = rest_of_page(address);
   const Page* following = here < kLongestInstruction ? memory.find(address + here) : nullptr;
-  if (following == nullptr) return decode(convention, bytes, here, address);
+  if (following == nullptr) return processor.decode(bytes, here, address);
   std::array<u8, 2 * kLongestInstruction> joined{};
   std::memcpy(joined.data(), bytes, here);
   std::memcpy(joined.data() + here, following->bytes, kLongestInstruction);
-  return decode(convention, joined.data(), kLongestInstruction, address);
+  return processor.decode(joined.data(), kLongestInstruction, address);
 }
 
 void Machine::replace(u64 address, Handler handler, u64 model) {

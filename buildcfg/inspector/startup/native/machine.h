@@ -22,6 +22,7 @@ class Host : public SymbolLookup {
  public:
   virtual u64 call_model(u64 model) = 0;
   virtual u64 system_call(u64 number, const std::array<u64, 6>& arguments) = 0;
+  // On aarch64, `leaf` is one of the registers that describe the processor.
   virtual std::array<u32, 4> cpuid(u32 leaf, u32 subleaf) = 0;
   virtual void pause() = 0;  // now and then in a long run, so that other threads get a turn
 };
@@ -44,9 +45,9 @@ inline bool could_be_key(std::string_view text) {
 
 class Machine {
  public:
-  Machine(Host& host, const Convention& convention, u64 memory_limit)
+  Machine(Host& host, const Cpu& processor, u64 memory_limit)
       : host(host),
-        convention(convention),
+        processor(processor),
         images(host),
         memory(images, memory_limit),
         heap(memory) {}
@@ -62,7 +63,7 @@ class Machine {
   void charge(u64 bytes);
 
   Host& host;
-  const Convention& convention;
+  const Cpu& processor;
   Images images;
   Memory memory;
   Heap heap;
@@ -92,6 +93,9 @@ class Machine {
   u64 translated_ = 0, next_pause_ = 0;
   int depth_ = 0;
 };
+
+inline u64 argument(Machine& m, unsigned number) { return m.processor.argument(m, number); }
+inline u64& result(Machine& m) { return m.processor.result(m); }
 
 // The handler that stands in for a libc function, or null.
 Handler libc_handler(const std::string& name);

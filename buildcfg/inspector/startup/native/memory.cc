@@ -7,7 +7,8 @@ namespace {
 
 bool is_anonymous(u64 start) {
   return (start >= kHeapStart && start < kHeapEnd) ||
-         (start >= kThreadPointer - kThreadLocalRoom && start < kThreadPointer + kMegabyte) ||
+         (start >= kThreadPointer - kThreadLocalRoom &&
+          start < kThreadPointer + kThreadLocalRoom) ||
          (start >= kStackTop - kStackRoom && start < kStackTop) || start == kReturnToHost;
 }
 

@@ -43,11 +43,10 @@ PyObject* to_list(const Items& items, Convert convert) {
 // The machine, with the Python objects that it depends on.
 class Guest : public Host {
  public:
-  Guest(const Convention& convention, u64 memory_limit)
-      : machine(*this, convention, memory_limit) {}
+  Guest(const Cpu& processor, u64 memory_limit) : machine(*this, processor, memory_limit) {}
 
   Binding bind(u32 image, u32 symbol, u32 type) override {
-    const u64 key = u64{image} << 40 | u64{type & 0xFF} << 32 | symbol;
+    const u64 key = u64{image} << 44 | u64{type & 0xFFF} << 32 | symbol;
     const auto known = bindings_.find(key);
     if (known != bindings_.end()) return known->second;
     const Owned answer = own(PyObject_CallMethod(host(), "bind", "III", image, symbol, type));
@@ -275,9 +274,11 @@ PyObject* block_size(Guest& guest, PyObject* arguments) {
 
 PyObject* steps(Guest& guest, PyObject*) { return number(guest.machine.steps); }
 PyObject* releases(Guest& guest, PyObject*) { return number(guest.machine.heap.releases); }
-PyObject* stopped_at(Guest& guest, PyObject*) { return number(guest.machine.at_last_stop.rip); }
+PyObject* stopped_at(Guest& guest, PyObject*) { return number(guest.machine.at_last_stop.pc); }
 
-PyObject* caller(Guest& guest, PyObject*) { return number(return_address(guest.machine)); }
+PyObject* caller(Guest& guest, PyObject*) {
+  return number(guest.machine.processor.return_address(guest.machine));
+}
 
 PyObject* nth_argument(Guest& guest, PyObject* arguments) {
   unsigned n = 0;
@@ -343,14 +344,21 @@ PyObject* survey_code(Guest& guest, PyObject* arguments) {
 PyObject* mentions(Guest& guest, PyObject* arguments) {
   Word start = 0, end = 0, low = 0, high = 0;
   parse(arguments, "KKKK", &start, &end, &low, &high);
-  return to_list(find_mentions(guest.machine, start, end, low, high), number);
+  std::vector<u64> found;
+  if (start < end && low < high) {
+    Machine& machine = guest.machine;
+    machine.processor.reader(machine)->find_mentions({start, end - start}, {low, high - low},
+                                                     found);
+  }
+  return to_list(found, number);
 }
 
 PyObject* operands(Guest& guest, PyObject* arguments) {
   Word start = 0, end = 0;
   parse(arguments, "KK", &start, &end);
   return to_list(list_operands(guest.machine, start, end), [](const Operand& operand) {
-    return Py_BuildValue("KKi", Word{operand.next}, Word{operand.target}, operand.destination);
+    return Py_BuildValue("KKi", Word{operand.next}, Word{operand.target},
+                         static_cast<int>(operand.kind));
   });
 }
 
@@ -385,9 +393,9 @@ PyObject* create(PyTypeObject* type, PyObject* arguments, PyObject*) {
     Word memory_limit = 0;
     const char* name = nullptr;
     parse(arguments, "OsK", &host, &name, &memory_limit);
-    const Convention* convention = convention_named(name);
-    if (convention == nullptr) return PyErr_Format(PyExc_KeyError, "%s", name);
-    auto guest = std::make_unique<Guest>(*convention, memory_limit);
+    const Cpu* processor = std::string_view(name) == "AAPCS64" ? &aarch64::cpu() : x86_cpu(name);
+    if (processor == nullptr) return PyErr_Format(PyExc_KeyError, "%s", name);
+    auto guest = std::make_unique<Guest>(*processor, memory_limit);
     guest->weak_host = own(PyWeakref_NewRef(host, nullptr));
     Owned self = own(PyType_GenericAlloc(type, 0));
     reinterpret_cast<MachineObject*>(self.get())->guest = guest.release();

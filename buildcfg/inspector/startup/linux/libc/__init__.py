@@ -16,7 +16,7 @@ from buildcfg.inspector.startup.linux.libc.kernel import (
     end_process,
     system_call,
 )
-from buildcfg.inspector.startup.linux.libc.state import Destructor, GuestState
+from buildcfg.inspector.startup.linux.libc.state import PAGE_SIZE, Destructor, GuestState
 from buildcfg.inspector.startup.outcome import Reason
 
 __all__ = [
@@ -47,8 +47,8 @@ _STRINGS = {
     "__tls_get_addr": "__tls_get_addr",
 }
 
-_SC_PAGESIZE, _AT_PAGESZ = 30, 6
-_CONFIGURATION = {2: 100, 4: 1024, _SC_PAGESIZE: 4096, 75: 16384, 83: 1, 84: 1, 85: 1 << 22}
+_SC_PAGESIZE = 30
+_CONFIGURATION = {2: 100, 4: 1024, _SC_PAGESIZE: PAGE_SIZE, 75: 16384, 83: 1, 84: 1, 85: 1 << 22}
 
 
 def _dies(reason: Reason) -> Replacement:
@@ -80,10 +80,9 @@ def _start_thread(state: GuestState, arguments: Arguments) -> int:
 
 
 def _auxiliary_value(state: GuestState, arguments: Arguments) -> int:
-    if arguments[0] == _AT_PAGESZ:
-        return 4096
-    state.guess()
-    return 0
+    if arguments[0] not in state.auxiliary_values:
+        state.guess()
+    return state.auxiliary_values.get(arguments[0], 0)
 
 
 def _configuration(state: GuestState, arguments: Arguments) -> int:
@@ -107,6 +106,7 @@ _MODELS: dict[str, Replacement] = {
     "__cxa_thread_atexit_impl": _answers(0),
     "backtrace": _backtrace,
     "getauxval": _auxiliary_value,
+    "getpagesize": _answers(PAGE_SIZE),
     "sysconf": _configuration,
     "get_nprocs": _count_processors,
     "get_nprocs_conf": _count_processors,
@@ -125,7 +125,13 @@ _MODELS: dict[str, Replacement] = {
 }
 _BY_NUMBER = list(_MODELS.values())
 # Before glibc 2.34 some of these functions lived in libraries of their own.
-_GLIBC = ("libc.so.6", "libdl.so.2", "libpthread.so.0", "ld-linux-x86-64.so.2")
+_GLIBC = (
+    "libc.so.6",
+    "libdl.so.2",
+    "libpthread.so.0",
+    "ld-linux-x86-64.so.2",
+    "ld-linux-aarch64.so.1",
+)
 
 
 def call_model(state: GuestState, number: int, arguments: Arguments) -> int:

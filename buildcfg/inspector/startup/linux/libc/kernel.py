@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from buildcfg.inspector.startup._interpreter import Stop
+from buildcfg.inspector.startup.linux.libc.numbers import SYSTEM_CALLS
 from buildcfg.inspector.startup.linux.libc.state import GuestState
 from buildcfg.inspector.startup.outcome import Reason, Topic
 from buildcfg.inspector.startup.state import LONGEST_OUTPUT
@@ -131,38 +132,42 @@ def _look_for_file(position: int) -> Callable[[GuestState, Arguments], int]:
     return look
 
 
-_CALLS: dict[int, Callable[[GuestState, Arguments], int]] = {
-    1: _write,
-    9: _map,
-    13: _set_handler,
-    20: _write_many,
-    62: _signal(1),  # kill
-    96: _time_of_day,
-    201: _time,
-    202: _futex,
-    204: _affinity,
-    228: _clock,
-    234: _signal(2),  # tgkill
-    302: _limits,
-    318: _random,
-    **dict.fromkeys((60, 231), end_process),
-    **dict.fromkeys((102, 104, 107, 108), _identity),  # user and group ids
-    **dict.fromkeys((7, 24, 34, 56, 57, 58, 59, 61, 435), _wait),  # poll, yield, fork, exec...
-    **dict.fromkeys((2, 4, 6, 21, 83, 89, 137), _look_for_file(0)),  # open, stat, access...
-    **dict.fromkeys((257, 262, 267, 269, 332, 439), _look_for_file(1)),  # their *at forms
+_CALLS: dict[str, Callable[[GuestState, Arguments], int]] = {
+    "write": _write,
+    "writev": _write_many,
+    "mmap": _map,
+    "rt_sigaction": _set_handler,
+    "kill": _signal(1),
+    "tgkill": _signal(2),
+    "gettimeofday": _time_of_day,
+    "time": _time,
+    "clock_gettime": _clock,
+    "futex": _futex,
+    "sched_getaffinity": _affinity,
+    "prlimit64": _limits,
+    "getrandom": _random,
+    **dict.fromkeys(("exit", "exit_group"), end_process),
+    **dict.fromkeys(("getuid", "getgid", "geteuid", "getegid"), _identity),
+    **dict.fromkeys(("poll", "ppoll", "sched_yield", "pause", "wait4"), _wait),
+    **dict.fromkeys(("clone", "clone3", "fork", "vfork", "execve"), _wait),
+    **dict.fromkeys(("open", "stat", "lstat", "statfs"), _look_for_file(0)),
+    **dict.fromkeys(("access", "mkdir", "readlink"), _look_for_file(0)),
+    **dict.fromkeys(("openat", "newfstatat", "statx"), _look_for_file(1)),
+    **dict.fromkeys(("faccessat", "faccessat2", "mkdirat", "readlinkat"), _look_for_file(1)),
 }
 
 _ANSWERS = {
-    # close, memory protection and advice, signal masks and stacks, sleeps
-    **dict.fromkeys((3, 10, 11, 28, 14, 131, 35, 230), 0),
-    **dict.fromkeys((39, 186), PROCESS_ID),
-    **dict.fromkeys((5, 8, 16, 72), -_EBADF),  # fstat, lseek, ioctl, fcntl
+    **dict.fromkeys(("close", "mprotect", "munmap", "madvise"), 0),
+    **dict.fromkeys(("rt_sigprocmask", "sigaltstack", "nanosleep", "clock_nanosleep"), 0),
+    **dict.fromkeys(("getpid", "gettid"), PROCESS_ID),
+    **dict.fromkeys(("fstat", "lseek", "ioctl", "fcntl"), -_EBADF),
 }
 
 
 def system_call(state: GuestState, number: int, arguments: Arguments) -> int:
-    if number in _CALLS:
-        return _CALLS[number](state, arguments)
-    if number not in _ANSWERS:
+    name = SYSTEM_CALLS[state.layout.machine].get(number, "")
+    if name in _CALLS:
+        return _CALLS[name](state, arguments)
+    if name not in _ANSWERS:
         state.ask(Topic.SYSTEM_CALL, str(number))
-    return _ANSWERS.get(number, -_ENOSYS)
+    return _ANSWERS.get(name, -_ENOSYS)

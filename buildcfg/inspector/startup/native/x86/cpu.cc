@@ -2,8 +2,10 @@
 #include <algorithm>
 
 #include "operands.h"
+#include "reader.h"
 
 namespace startup {
+namespace {
 
 struct Convention {
   std::array<Register, 6> arguments;
@@ -12,8 +14,6 @@ struct Convention {
   u64 red_zone;      // below the stack pointer, which a function may still be using
   u8 thread_prefix;  // of the segment that starts at kThreadPointer
 };
-
-namespace {
 
 constexpr u8 kFs = 0x64, kGs = 0x65;
 constexpr Convention kSystemV{{rdi, rsi, rdx, rcx, r8, r9}, 6, 0, 128, kFs};
@@ -25,57 +25,68 @@ struct SavedRegisters {
   std::array<std::array<u8, 16>, 16> vectors;
 };
 
+void leave_function(Machine& m, In) { m.cpu.pc = pop(m); }
+
+class X86 final : public Cpu {
+ public:
+  explicit X86(const Convention& convention) : convention_(convention) {}
+
+  std::optional<Instruction> decode(const u8* bytes, u64 available, u64 address) const override {
+    return startup::decode(bytes, available, address, convention_.thread_prefix);
+  }
+
+  Handler handler_for(Instruction& instruction) const override {
+    for (const auto table : {integer_handler, bit_handler, vector_move_handler,
+                             vector_integer_handler, float_handler, x87_handler}) {
+      if (const Handler handler = table(instruction)) return handler;
+    }
+    return nullptr;
+  }
+
+  bool ends_block(In in) const override {
+    return in.is_conditional_jump() || in.is_jump() || in.is_call() || in.is_indirect_call() ||
+           in.is_indirect_jump() || in.is_return() || in.is_trap() || in.opcode == 0xE3;
+  }
+
+  std::unique_ptr<CodeReader> reader(Machine& m) const override {
+    return std::make_unique<X86Reader>(m);
+  }
+
+  void begin_call(Machine& m, const std::vector<u64>& arguments, bool is_nested) const override {
+    u64& stack = m.cpu.general[rsp];
+    stack = is_nested ? (stack - convention_.red_zone) & ~u64{15} : kStackTop - kPageSize;
+    stack -= convention_.home_room;
+    for (std::size_t n = 0; n < std::min<u64>(arguments.size(), convention_.in_registers); ++n) {
+      m.cpu.general[convention_.arguments[n]] = arguments[n];
+    }
+    push(m, kReturnToHost);
+  }
+
+  u64 argument(Machine& m, unsigned number) const override {
+    if (number < convention_.in_registers) return m.cpu.general[convention_.arguments[number]];
+    const u64 on_stack = m.cpu.general[rsp] + 8 + convention_.home_room;
+    return m.memory.read<u64>(on_stack + u64{8} * (number - convention_.in_registers));
+  }
+
+  u64 return_address(Machine& m) const override { return m.memory.read<u64>(m.cpu.general[rsp]); }
+  u64& result(Machine& m) const override { return m.cpu.general[rax]; }
+  Handler leaver() const override { return leave_function; }
+
+ private:
+  Convention convention_;
+};
+
 }  // namespace
 
-const Convention* convention_named(const std::string& name) {
-  return name == "System V" ? &kSystemV : name == "Windows" ? &kWindows : nullptr;
+const Cpu* x86_cpu(const std::string& convention) {
+  static const X86 system_v(kSystemV), windows(kWindows);
+  return convention == "System V" ? &system_v : convention == "Windows" ? &windows : nullptr;
 }
-
-std::optional<Instruction> decode(const Convention& convention, const u8* bytes, u64 available,
-                                  u64 address) {
-  return decode(bytes, available, address, convention.thread_prefix);
-}
-
-Handler handler_for(Instruction& instruction) {
-  for (const auto table : {integer_handler, bit_handler, vector_move_handler,
-                           vector_integer_handler, float_handler, x87_handler}) {
-    if (const Handler handler = table(instruction)) return handler;
-  }
-  return nullptr;
-}
-
-bool ends_block(In in) {
-  return in.is_conditional_jump() || in.is_jump() || in.is_call() || in.is_indirect_call() ||
-         in.is_indirect_jump() || in.is_return() || in.is_trap() || in.opcode == 0xE3;
-}
-
-void begin_call(Machine& m, const std::vector<u64>& arguments, bool is_nested) {
-  const Convention& convention = m.convention;
-  u64& stack = m.cpu.general[rsp];
-  stack = is_nested ? (stack - convention.red_zone) & ~u64{15} : kStackTop - kPageSize;
-  stack -= convention.home_room;
-  for (std::size_t n = 0; n < std::min<u64>(arguments.size(), convention.in_registers); ++n) {
-    m.cpu.general[convention.arguments[n]] = arguments[n];
-  }
-  push(m, kReturnToHost);
-}
-
-u64 argument(Machine& m, unsigned number) {
-  const Convention& convention = m.convention;
-  if (number < convention.in_registers) return m.cpu.general[convention.arguments[number]];
-  const u64 on_stack = m.cpu.general[rsp] + 8 + convention.home_room;
-  return m.memory.read<u64>(on_stack + u64{8} * (number - convention.in_registers));
-}
-
-u64 return_address(Machine& m) { return m.memory.read<u64>(m.cpu.general[rsp]); }
-u64& result(Machine& m) { return m.cpu.general[rax]; }
-void leave_function(Machine& m, In) { m.cpu.rip = pop(m); }
-void read_descriptor(Machine& m, In) { result(m) = m.memory.read<u64>(m.cpu.general[rax] + 8); }
 
 std::string save_registers(const Registers& registers) {
   SavedRegisters saved{};
   std::copy_n(registers.general.begin(), saved.general.size(), saved.general.begin());
-  saved.rip = registers.rip;
+  saved.rip = registers.pc;
   for (std::size_t n = 0; n < saved.vectors.size(); ++n) {
     std::copy_n(registers.vectors[n].begin(), 16, saved.vectors[n].begin());
   }
@@ -88,7 +99,7 @@ bool restore_registers(Registers& registers, const std::string& bytes) {
   if (bytes.size() != sizeof(SavedRegisters)) return false;
   const auto saved = load<SavedRegisters>(bytes.data());
   std::copy(saved.general.begin(), saved.general.end(), registers.general.begin());
-  registers.rip = saved.rip;
+  registers.pc = saved.rip;
   for (std::size_t n = 0; n < saved.vectors.size(); ++n) {
     std::copy_n(saved.vectors[n].begin(), 16, registers.vectors[n].begin());
   }

@@ -16,6 +16,7 @@ enum Register : u8 { rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11, k
 // The prefix that selects among vector instructions, in VEX's numbering.
 enum Prefix : u8 { kNoPrefix, k66, kF3, kF2 };
 
+// aarch64 uses only `run`, `next` and `immediate`.
 struct Instruction {
   Handler run = nullptr;
   u64 next = 0;          // the address of the following instruction

@@ -252,8 +252,8 @@ void push_register(Machine& m, In in) { push(m, m.cpu.general[in.reg]); }
 void push_immediate(Machine& m, In in) { push(m, in.immediate); }
 void pop_rm(Machine& m, In in) { set_rm(m, in, pop(m)); }
 void pop_register(Machine& m, In in) { set(m, in, in.reg, pop(m)); }
-void jump(Machine& m, In in) { m.cpu.rip = in.branch_target(); }
-void jump_to_rm(Machine& m, In in) { m.cpu.rip = get_rm<u64>(m, in); }
+void jump(Machine& m, In in) { m.cpu.pc = in.branch_target(); }
+void jump_to_rm(Machine& m, In in) { m.cpu.pc = get_rm<u64>(m, in); }
 
 template <unsigned code>
 void jump_if(Machine& m, In in) {
@@ -280,7 +280,7 @@ void call_rm(Machine& m, In in) {
 }
 
 void return_to_caller(Machine& m, In in) {
-  m.cpu.rip = pop(m);
+  m.cpu.pc = pop(m);
   m.cpu.general[rsp] += static_cast<u16>(in.immediate);
 }
 

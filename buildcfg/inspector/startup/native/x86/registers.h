@@ -14,9 +14,8 @@ struct Flags {
 
 using Vector = std::array<u8, 32>;
 
-struct Registers {
+struct X86Registers {
   std::array<u64, 17> general{};
-  u64 rip = 0;
   Flags flags;
   bool downwards = false;
   std::array<Vector, 16> vectors{};
