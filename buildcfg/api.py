@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from buildcfg.base.errors import BuildcfgError
 from buildcfg.environments.request import IMPORT_SECONDS, DoctorRequest
+from buildcfg.images.request import image_request
 from buildcfg.inspector.inputs.request import Dlopen, Import, InspectRequest
 from buildcfg.report import Report
 from buildcfg.report.packages import EnvironmentReport
@@ -25,19 +26,23 @@ def inspect(
     target: str | None = None,
     model: StrPath | None = None,
     gpu: str | Iterable[str] = (),
+    image: StrPath | None = None,
+    platform: str | None = None,
 ) -> Report:
     """Do what `buildcfg inspect` does, and return the report.
 
-    `loads` happen in order after start-up, and `env` is added to this process's environment.
+    `loads` happen in order after start-up, and `env` is added to this process's environment,
+    or to that of the `image`.
     Raises BuildcfgError where the command would exit with status 2.
     """
     from buildcfg.inspector.pipeline import find_faults
 
+    inside = image_request(image, platform)
     request = InspectRequest(
         paths=_strings(paths),
         loads=(loads,) if isinstance(loads, Dlopen | Import) else tuple(loads),
         python=os.fspath(python) if python else None,
-        environment={**os.environ, **(env or {})},
+        environment={**({} if inside else os.environ), **(env or {})},
         search=_strings(search),
         quick=quick,
         ignore=_strings(ignore),
@@ -46,10 +51,15 @@ def inspect(
         model=os.fspath(model) if model else None,
         gpus=_strings(gpu),
     )
-    found = find_faults(request)
-    report = found.report()
-    if found.undone and not report.errors:
-        raise BuildcfgError(found.why_undone())
+    if inside:
+        from buildcfg.images.child import in_child
+        from buildcfg.images.inspection import inspect_image
+
+        report, why_undone = in_child(inspect_image, inside, request)
+    else:
+        report, why_undone = find_faults(request).collected()
+    if why_undone and not report.errors:
+        raise BuildcfgError(why_undone)
     return report
 
 
@@ -62,16 +72,19 @@ def doctor(
     timeout: float = IMPORT_SECONDS,
     env: Mapping[str, str] | None = None,
     ignore: str | Iterable[str] = (),
+    image: StrPath | None = None,
+    platform: str | None = None,
 ) -> EnvironmentReport:
     """Do what `buildcfg doctor` does, and return the report.
 
-    `env` is added to this process's environment. Raises BuildcfgError where the command would
-    exit with status 2.
+    `env` is added to this process's environment, or to that of the `image`. Raises BuildcfgError
+    where the command would exit with status 2.
     """
     from buildcfg.environments.pipeline import require_a_verdict, run_doctor
 
+    inside = image_request(image, platform)
     request = DoctorRequest(
-        variables={**os.environ, **(env or {})},
+        variables={**({} if inside else os.environ), **(env or {})},
         packages=_strings(packages),
         python=None if python is None else os.fspath(python),
         online=online,
@@ -79,7 +92,13 @@ def doctor(
         timeout=timeout,
         ignore=_strings(ignore),
     )
-    report = run_doctor(request)
+    if inside:
+        from buildcfg.images.child import in_child
+        from buildcfg.images.doctor import examine_image
+
+        report = in_child(examine_image, inside, request)
+    else:
+        report = run_doctor(request)
     require_a_verdict(report)
     return report
 

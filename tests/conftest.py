@@ -5,7 +5,13 @@ import os
 import pytest
 
 pytest.register_assert_rewrite(
-    "configure_support", "workspace", "startup_lab", "promises", "patient", "windows_support"
+    "configure_support",
+    "image_support",
+    "workspace",
+    "startup_lab",
+    "promises",
+    "patient",
+    "windows_support",
 )
 
 LIBRARY_PATH = os.environ.get("LD_LIBRARY_PATH")

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from buildcfg.base.host import change_time
+from buildcfg.base.image_view import in_image
 from buildcfg.base.user_cache import is_settled
 
 Fact = TypeVar("Fact")
@@ -20,6 +21,8 @@ _WORTH_KEEPING_SECONDS = 0.002  # several times what writing it costs
 
 def identity_at(path: str) -> FileIdentity | None:
     """None if the file has only just changed, or has gone. Ask before reading the file."""
+    if in_image():
+        return None  # its inode is one that we made up
     try:
         status = os.stat(path)
     except OSError:

@@ -4,6 +4,8 @@ import functools
 import pkgutil
 from typing import Any
 
+from buildcfg.base.image_view import on_this_machine
+
 
 @functools.cache
 def knowledge(subject: str) -> dict[str, Any]:
@@ -11,6 +13,7 @@ def knowledge(subject: str) -> dict[str, Any]:
     import tomllib  # a quick inspection of healthy files needs no table
 
     # Not importlib.resources, whose import would slow every inspection.
-    data = pkgutil.get_data("buildcfg", f"knowledge/{subject}.toml")
+    with on_this_machine():
+        data = pkgutil.get_data("buildcfg", f"knowledge/{subject}.toml")
     assert data is not None, "the package is installed as plain files"
     return tomllib.loads(data.decode())

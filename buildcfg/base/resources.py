@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from buildcfg.base.host import ON_WINDOWS
+from buildcfg.base.image_view import on_this_machine
 
 # For each version of cgroups: the files with limits, and the one with the usage.
 _MEMORY_FILES = (
@@ -71,7 +72,8 @@ def _groups(controller: str) -> Iterator[Path]:
 
 def _read(path: Path) -> str:
     try:
-        return path.read_text().strip()
+        with on_this_machine():
+            return path.read_text().strip()
     except OSError:
         return ""
 

@@ -12,14 +12,16 @@ from buildcfg.cli.parser import Parser
 from buildcfg.cli.terminal import wants_colour
 from buildcfg.environments.pipeline import require_a_verdict, run_doctor
 from buildcfg.environments.request import IMPORT_SECONDS, DoctorRequest
+from buildcfg.images.request import image_request
 from buildcfg.report.packages import EnvironmentReport, with_verdicts
 
 
 def main(arguments: list[str]) -> int:
     gc.disable()  # nearly all that an examination allocates lives to its end
     options = _parser().parse_intermixed_args(arguments)
+    image = image_request(options.image, options.platform)
     request = DoctorRequest(
-        variables={**os.environ, **dict(options.env)},
+        variables={**(os.environ if image is None else {}), **dict(options.env)},
         packages=tuple(options.packages),
         python=options.python,
         online=options.online,
@@ -28,7 +30,13 @@ def main(arguments: list[str]) -> int:
         ignore=reporting.ignored_codes(options),
     )
     with _progress_bar() as progress:
-        report = run_doctor(request, progress, owns_process=True)
+        if image:
+            from buildcfg.cli.meter import byte_meter
+            from buildcfg.images.doctor import examine_image
+
+            report = examine_image(image, request, progress, byte_meter)
+        else:
+            report = run_doctor(request, progress, owns_process=True)
     gc.freeze()  # or Python would search it all for garbage as it exits
     report = with_verdicts(reporting.without_accepted(report, options))
     sys.stdout.write(_render(report, options))
@@ -93,6 +101,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="EXE",
         help="an interpreter or its environment (default: the active one)",
     )
+    reporting.add_image_flags(add)
     add("--online", action="store_true", help="ask your package index for releases that fit")
     add(
         "--confirm",

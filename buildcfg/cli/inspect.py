@@ -10,6 +10,7 @@ from buildcfg.base.errors import BuildcfgError
 from buildcfg.base.host import ON_WINDOWS
 from buildcfg.cli import reporting
 from buildcfg.cli.parser import Parser
+from buildcfg.images.request import image_request
 from buildcfg.inspector.inputs.request import Dlopen, Import, InspectRequest
 from buildcfg.inspector.loader.rules import AnyProcess
 from buildcfg.inspector.pipeline import find_faults
@@ -27,11 +28,12 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_intermixed_args(arguments)
     if (options.tree or options.why) and options.format != "text":
         parser.error("--tree and --why go with --format text")
+    image = image_request(options.image, options.platform)
     request = InspectRequest(
         paths=tuple(path for word in options.paths for path in _expanded(word)),
         loads=tuple(options.loads),
         python=options.python,
-        environment={**os.environ, **dict(options.env)},
+        environment={**(os.environ if image is None else {}), **dict(options.env)},
         search=tuple(options.search),
         quick=options.quick,
         ignore=reporting.ignored_codes(options),
@@ -48,15 +50,22 @@ def main(arguments: list[str]) -> int:
 
     watching = options.tree or options.why
     track = _with_progress if sys.stderr.isatty() and not watching else iter
-    found = find_faults(request, show if watching else None, track)
-    report = reporting.without_accepted(found.report(), options)
+    observe = show if watching else None
+    if image:
+        from buildcfg.cli.meter import byte_meter
+        from buildcfg.images.inspection import inspect_image
+
+        report, why_undone = inspect_image(image, request, observe, track, byte_meter)
+    else:
+        report, why_undone = find_faults(request, observe, track).collected()
+    report = reporting.without_accepted(report, options)
     fails = reporting.fails(report, options)
     # One option may have had nothing to work on while another has a result.
-    if not found.undone or report.findings or (request.gpus and request.model):
+    if not why_undone or report.findings or (request.gpus and request.model):
         # The answer to --target is a note.
         sys.stdout.write(reporting.render(report, options, notes=bool(options.target)))
-    if found.undone and not fails:
-        raise BuildcfgError(found.why_undone())
+    if why_undone and not fails:
+        raise BuildcfgError(why_undone)
     return int(fails)
 
 
@@ -82,7 +91,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = Parser(
         prog="buildcfg inspect",
         usage="%(prog)s PATH... [options]\n"
-        "       %(prog)s --python EXE --import MODULE... [options]",
+        "       %(prog)s --python EXE --import MODULE... [options]\n"
+        "       %(prog)s --image TARBALL|FOLDER [PATH]... [options]",
         description="Predict how files will load, and explain each failure. Runs none of them.",
         epilog="exit status: 0 no errors, 1 errors found, 2 bad usage or nothing inspected",
     )
@@ -119,6 +129,7 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     add = parser.add_argument_group("where it will run").add_argument
+    reporting.add_image_flags(add)
     reporting.add_environment_flag(add)
     add("--search", action="append", default=[], metavar="DIR", help="also look here for a cure")
     add("--sysroot", metavar="DIR", help="take the loader and the system's libraries from here")

@@ -24,6 +24,15 @@ def add_environment_flag(add: AddArgument) -> None:
     )
 
 
+def add_image_flags(add: AddArgument) -> None:
+    add(
+        "--image",
+        metavar="TARBALL|FOLDER",
+        help="look inside what `docker save` wrote, or an OCI layout",
+    )
+    add("--platform", metavar="linux/ARCH", help="which one, if the image is for several")
+
+
 def _assignment(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not (name and equals):

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from buildcfg.inspector.checks import AnyContext, Context
+from buildcfg.inspector.checks import AnyContext, Context, Stage
 from buildcfg.inspector.checks.selection import check_load, stages_for
 from buildcfg.inspector.inputs.request import InspectRequest
 from buildcfg.inspector.inputs.roots import Roots, gather
 from buildcfg.inspector.inputs.validation import surroundings_for
-from buildcfg.inspector.loader.rules import AnyProcess
+from buildcfg.inspector.loader import Load
+from buildcfg.inspector.loader.rules import AnyLoad, AnyProcess
 from buildcfg.inspector.scans.inspection import Inspection, Scan
 from buildcfg.inspector.scans.linux import LinuxScan
 from buildcfg.report import Fault, Report
@@ -30,7 +31,7 @@ def find_faults(
     surroundings = surroundings_for(request)
     inspection = Inspection(request, surroundings)
     if paths := inspection.paths_for_the_loader():
-        with gather(paths, surroundings.machine.files) as roots:
+        with gather(paths, surroundings.machine.files, request.listed) as roots:
             inspection.begin(roots)
             for scan in _scans(inspection, roots):
                 for root in track(scan.in_order()):
@@ -50,9 +51,17 @@ def _scans(inspection: Inspection, roots: Roots) -> Iterator[Scan[Any, Any]]:
         yield WindowsScan(inspection, roots)
 
 
+def _is_plugin(start: AnyLoad) -> bool:
+    return isinstance(start, Load) and start.hostless and not start.from_the_host
+
+
 def _check_process(context: AnyContext, request: InspectRequest) -> list[Fault]:
-    stages = stages_for(context.surroundings, request.quick)
-    faults = check_load(context, context.process.loads[0], stages)
+    start = context.process.loads[0]
+    is_tested = all(member.file.path in request.tested_together for member in start.objects)
+    stages = stages_for(context.surroundings, request.quick or is_tested)
+    if is_tested and not start.failed and stages == (Stage.LOADING,) and _is_plugin(start):
+        return []  # what it leaves undefined is its host's to supply
+    faults = check_load(context, start, stages)
     if request.loads:
         from buildcfg.inspector.later_loads import check_later_loads
 

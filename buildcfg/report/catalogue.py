@@ -3,12 +3,14 @@
 from importlib import resources
 
 from buildcfg.base.errors import BuildcfgError
+from buildcfg.base.image_view import on_this_machine
 from buildcfg.base.spelling import LOOSE, spelling_advice
 
 
 def explanations() -> dict[str, str]:
-    files = resources.files("buildcfg.report").joinpath("codes").iterdir()
-    texts = {file.name.removesuffix(".md"): file.read_text(encoding="utf-8") for file in files}
+    with on_this_machine():
+        files = resources.files("buildcfg.report").joinpath("codes").iterdir()
+        texts = {file.name.removesuffix(".md"): file.read_text(encoding="utf-8") for file in files}
     return dict(sorted(texts.items()))
 
 

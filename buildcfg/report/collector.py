@@ -1,10 +1,16 @@
 """Gathering the faults of many processes into one report."""
 
 import dataclasses
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from buildcfg.report.faults import Fault
 from buildcfg.report.findings import Finding, InspectedObject, Report, Severity
+
+
+class Collected(NamedTuple):
+    report: Report
+    why_undone: str  # empty if every job that was asked for was done
 
 
 class Collector:
@@ -36,6 +42,12 @@ class Collector:
                 kept = min(known, fault, key=_rank)
                 objects = dict.fromkeys((*kept.objects, *known.objects, *fault.objects))
                 self._faults[fault.identity] = kept._replace(objects=tuple(objects))
+
+    def revise(self, change: Callable[[Fault], Fault]) -> None:
+        self._faults = {identity: change(fault) for identity, fault in self._faults.items()}
+
+    def collected(self) -> Collected:
+        return Collected(self.report(), self.why_undone())
 
     def faults(self) -> list[Fault]:
         return sorted(self._faults.values(), key=_rank)

@@ -33,7 +33,8 @@ def render(report: EnvironmentReport, *, colour: bool = False, verbose: bool = F
     if len(listed) < len(unchecked):
         blocks[-1].append(f"and {len(unchecked) - len(listed)} more")
     if commands := commands_of(report):
-        blocks.append(["To mend it, run:", *(f"  {printable(line)}" for line in commands)])
+        heading = "To mend it, add to the Dockerfile:" if report.image else "To mend it, run:"
+        blocks.append([heading, *(f"  {printable(line)}" for line in commands)])
     if verbose:
         blocks.append([f"not checked: {printable(line)}" for line in report.unchecked])
     else:
@@ -52,7 +53,7 @@ def census(report: EnvironmentReport) -> str:
 
 
 def brief(finding: PackageFinding, report: EnvironmentReport) -> list[str]:
-    lines = [finding.summary]
+    lines = [finding.summary, *finding.layers[:1]]
     if finding.affected:
         lines.append(f"packages that import it: {listing(finding.affected, most=8)}")
     if finding.is_guess:
@@ -65,7 +66,11 @@ def brief(finding: PackageFinding, report: EnvironmentReport) -> list[str]:
 
 
 def commands_of(report: EnvironmentReport) -> list[str]:
-    return list(dict.fromkeys(line for finding in report.findings for line in finding.commands))
+    lines: list[str] = []
+    for line in (line for finding in report.findings for line in finding.commands):
+        if line not in lines or line.startswith("USER "):  # which holds only until the next
+            lines.append(line)
+    return lines
 
 
 def _details(finding: PackageFinding) -> list[str]:

@@ -30,6 +30,7 @@ class PackageFinding(Finding):
     affected: tuple[str, ...] = ()  # sound packages whose import it stops too, or may stop
     imports: tuple[str, ...] = ()  # the modules that show it, when imported in this order
     is_guess: bool = False  # nothing shows that the release in the commands exists, or mends it
+    layers: tuple[str, ...] = ()  # for an image, the lines of the evidence that name its layers
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class EnvironmentReport(Report):
     python_version: str = ""
     platform: str = ""  # as in "x86_64, glibc 2.36"
     unavailable: tuple[str, ...] = ()  # the options that cannot serve this environment from here
+    image: str | None = None  # the one that it lies in. The commands are then a Dockerfile's
 
     def named(self, verdict: Health) -> tuple[PackageVerdict, ...]:
         return tuple(package for package in self.packages if package.verdict is verdict)

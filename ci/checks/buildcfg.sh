@@ -57,6 +57,13 @@ check_glibcs() {
   BUILDCFG_GLIBCS=$top pytest -q tests/inspector/loader tests/watch -m glibcs
 }
 
+## `--image` on real images, against chroot, with each cure applied; needs root and micromamba
+check_images() {
+  ci/install images
+  ci/checks/images/assemble "$cache/images"
+  python ci/checks/images "$cache/images"
+}
+
 ## The inventory of what each editable backend, uv and micromamba install; needs micromamba
 check_installers() {
   [ -d "$cache/installers" ] || python3 -m venv "$cache/installers"

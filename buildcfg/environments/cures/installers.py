@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from buildcfg.base.host import ON_WINDOWS, is_root
+from buildcfg.base.image_view import in_image
 from buildcfg.base.paths import slashed, under
 from buildcfg.environments.cures.shell import Shell, shell_for
 from buildcfg.environments.cures.sources import is_its_own_folder
@@ -142,7 +143,8 @@ class Installers:
         for folder in folders:
             if wheels := glob.glob(f"{glob.escape(folder)}/pip-*.whl"):
                 return executable, under(max(wheels), "pip")  # pip runs from inside its wheel
-        if self._python.is_for_windows == ON_WINDOWS and importlib.util.find_spec("pip"):
+        can_use_ours = self._python.is_for_windows == ON_WINDOWS and not in_image()
+        if can_use_ours and importlib.util.find_spec("pip"):
             return sys.executable, "-m", "pip", "--python", executable
         return ()
 

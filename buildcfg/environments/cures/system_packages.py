@@ -3,24 +3,25 @@
 import glob
 import shutil
 import sys
+from collections.abc import Mapping
 from functools import cached_property
 
 from buildcfg.base import commands
+from buildcfg.base.image_view import in_image
 from buildcfg.base.knowledge import knowledge
 from buildcfg.environments.cures.library_names import debian_package, listed_package, soname_for
 from buildcfg.environments.cures.shell import Shell, as_root
 from buildcfg.environments.cures.steps import CureStep, Treatment, Turn, only_advice
-from buildcfg.environments.inventory.environment import Environment
 
 _SHELL = Shell()
 
 
 class SystemManager:
-    def __init__(self, environment: Environment) -> None:
-        self._variables = environment.variables
+    def __init__(self, variables: Mapping[str, str], *, for_windows: bool = False) -> None:
+        self._variables = variables
         managers = dict(knowledge("library-packages")["managers"])
         del managers["source"]
-        usable = () if environment.python.is_for_windows else filter(self._which, managers)
+        usable = () if for_windows else filter(self._which, managers)
         self._program = next(iter(usable), None)
         self._usage: dict[str, str] = managers.get(self._program, {})
 
@@ -29,6 +30,9 @@ class SystemManager:
             return only_advice(f"reinstall {package} with the system's package manager")
         advice = f"reinstall the system's package {package}"
         return Treatment(self._steps("reinstall", package), (advice,))
+
+    def install(self, package: str) -> Treatment:
+        return Treatment(self._steps("install", package) if self._program else ())
 
     def install_library(self, name: str) -> Treatment:
         """It has no steps if no package is known to have the library."""
@@ -61,7 +65,8 @@ class SystemManager:
 
     def _steps(self, action: str, package: str) -> tuple[CureStep, ...]:
         assert self._program
-        command = _SHELL.line(*as_root(self._program, *self._usage[action].split()))
+        usage = self._usage[action] + f" {self._usage.get('unattended', '')}" * in_image()
+        command = _SHELL.line(*as_root(self._program, *usage.split()))
         step = CureStep(Turn.SYSTEM, command, (package,))
         if self._program == "apt-get" and self._offered is None:
             return CureStep(Turn.SYSTEM_LISTS, _SHELL.line(*as_root("apt-get", "update"))), step
@@ -70,6 +75,8 @@ class SystemManager:
     @cached_property
     def _offered(self) -> frozenset[str] | None:
         """The names in apt's local lists. None: it has none, as in most container images."""
+        if in_image():
+            return None  # its apt may not be run
         folder = self._ask("apt-config", "shell", "LISTS", "Dir::State::lists/d")
         if not glob.glob(folder.strip().removeprefix("LISTS=").strip("'") + "*_Packages*"):
             return None

@@ -59,7 +59,7 @@ class CurePlanner:
         damaged = {environment.at(culprit).key for each in errors for culprit in each.culprits}
         self._installers = Installers(environment, damaged)
         self._requirers = Requirers(environment)
-        system = SystemManager(environment)
+        system = SystemManager(environment.variables, for_windows=environment.python.is_for_windows)
         self._libraries = LibraryCures(environment, self._installers, system)
         self._reinstaller = Reinstaller(environment, self._installers, system, self._requirers)
         self._options = ReleaseOptions(environment, self._requirers)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from buildcfg.base._stamps import untouched_sizes
 from buildcfg.base.host import change_time, is_root
+from buildcfg.base.image_view import in_image
 from buildcfg.base.paths import below, under
 from buildcfg.base.tracing import note_paths
 from buildcfg.environments.inventory.digests import has_digest, in_base64
@@ -53,7 +54,9 @@ def changes(environment: Environment, owner: Distribution | CondaPackage) -> lis
     written, changed = _times_of_record(owner)
     user = not is_root()
     note_paths(owner.files)
-    sizes = untouched_sizes(list(owner.files), written, changed)
+    # Native code would ask this machine.
+    paths = list(owner.files)
+    sizes = [-1] * len(paths) if in_image() else untouched_sizes(paths, written, changed)
     for (path, recorded), size in zip(owner.files.items(), sizes, strict=True):
         if size >= 0 and recorded.size in (size, None) and path not in disputed:
             continue

@@ -6,6 +6,7 @@ import pkgutil
 from collections.abc import Sequence
 from typing import Any
 
+from buildcfg.base.image_view import on_this_machine
 from buildcfg.inspector.checks.check import Check, Stage
 from buildcfg.inspector.checks.context import AnyContext
 from buildcfg.inspector.checks.ownership import with_owners
@@ -59,7 +60,8 @@ def _checks_for(platform: Platform, stage: Stage) -> list[Check[Any, Any]]:
 def checks_of(name: str) -> list[Check[Any, Any]]:
     """A folder's modules are imported only when a load reaches it, which keeps --quick fast."""
     folder = importlib.import_module(f"{__package__}.{name}")
-    modules = pkgutil.iter_modules(folder.__path__, f"{folder.__name__}.")
+    with on_this_machine():
+        modules = list(pkgutil.iter_modules(folder.__path__, f"{folder.__name__}."))
     names = sorted(module.name for module in modules if not module.ispkg)
     checks = (importlib.import_module(name).CHECK for name in names)
     return sorted(checks, key=lambda check: check.rank)

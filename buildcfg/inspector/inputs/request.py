@@ -1,7 +1,7 @@
 """What to inspect."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -32,3 +32,7 @@ class InspectRequest:
     target: str | None = None
     model: str | None = None
     gpus: tuple[str, ...] = ()
+    # For some of the paths that are folders: their ELF files, so that they need no walk.
+    listed: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # Files that were tested together. Of a process with no other, only the load is checked.
+    tested_together: Set[str] = frozenset()

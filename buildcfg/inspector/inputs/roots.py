@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -191,12 +191,18 @@ def why_not_modelled(file: ElfFile) -> Unmodelled | None:
 
 
 @contextlib.contextmanager
-def gather(paths: Sequence[str], files: Files) -> Iterator[Roots]:
+def gather(
+    paths: Sequence[str], files: Files, listed: Mapping[str, Sequence[str]] = {}
+) -> Iterator[Roots]:
     """Wheels stay unpacked until the block ends."""
     roots = Roots(files)
     with contextlib.ExitStack() as scratch:
         for path in map(_absolute, paths):
-            if files.is_folder(path):
+            if path in listed:
+                roots.folders.append(path)
+                for each in listed[path]:
+                    roots.add_file(each, named=False)
+            elif files.is_folder(path):
                 roots.add_folder(files.openable(path))
             elif path.lower().endswith(".whl") and os.path.isfile(path):
                 from buildcfg.base.mapped_files import scratch_folder

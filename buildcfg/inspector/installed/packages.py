@@ -1,4 +1,4 @@
-"""Which package put a file there: pip's RECORD, conda-meta, dpkg's lists or rpm's database."""
+"""Which package put a file there: pip's RECORD, conda-meta, or dpkg's, rpm's or apk's records."""
 
 import contextlib
 import csv
@@ -7,23 +7,25 @@ import glob
 import json
 import os
 import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from buildcfg.base.paths import under
 from buildcfg.inspector.loader.files import Files
 
+_APK_DATABASE = "/lib/apk/db/installed"
 _RPM_DATABASES = ("/usr/lib/sysimage/rpm/rpmdb.sqlite", "/var/lib/rpm/rpmdb.sqlite")
 
 
 class Package(NamedTuple):
     name: str
     version: str
-    manager: str  # "pip", "conda", "dpkg" or "rpm"
+    manager: str  # "pip", "conda", "dpkg", "rpm" or "apk"
     metadata: str = ""  # its .dist-info folder
 
     @property
     def is_from_distribution(self) -> bool:
-        return self.manager in ("dpkg", "rpm")
+        return self.manager in ("dpkg", "rpm", "apk")
 
     def __str__(self) -> str:
         return f"{self.name} {self.version} ({self.manager})"
@@ -122,13 +124,41 @@ class Packages:
             return rpm_files(self._rpm_database, path)
         return []
 
+    def system_listings(self) -> Iterator[tuple[str, Iterable[str]]]:
+        """Each record of the system's packages, with the paths that it lists."""
+        for record, listed in self._dpkg_records.items():
+            yield record, os.fsdecode(listed).split("\n")
+        if self._apk_owners:
+            yield self._files.inside(_APK_DATABASE), self._apk_owners
+        if self._rpm_database:
+            with contextlib.suppress(ImportError):
+                from buildcfg.inspector.installed.rpm import all_rpm_files
+
+                yield self._rpm_database, all_rpm_files(self._rpm_database)
+
     def system_owner(self, real_path: str) -> Package | None:
         path = real_path.removeprefix(self._files.sysroot)
         if not path.startswith(("/usr/", "/lib", "/bin/", "/sbin/", "/opt/")):
             return None
         # Since /lib became a link to /usr/lib, a package may list either.
         spellings = [path, path.removeprefix("/usr")]
-        return self._dpkg_owner(spellings) or self._rpm_owner(spellings)
+        by_apk = next(filter(None, map(self._apk_owners.get, spellings)), None)
+        return by_apk or self._dpkg_owner(spellings) or self._rpm_owner(spellings)
+
+    @functools.cached_property
+    def _apk_owners(self) -> dict[str, Package]:
+        """Each paragraph is a package: its name and version, then each folder before its files."""
+        owners = {}
+        for paragraph in self._text(self._files.inside(_APK_DATABASE)).split("\n\n"):
+            fields = re.findall(r"^([PVFR]):(.*)", paragraph, re.MULTILINE)
+            about, folder = dict(fields), ""
+            package = Package(about.get("P", "?"), about.get("V", "?"), "apk")
+            for key, value in fields:
+                if key == "F":
+                    folder = value
+                elif key == "R":
+                    owners[os.path.join("/", folder, value)] = package
+        return owners
 
     def _rpm_owner(self, spellings: list[str]) -> Package | None:
         if self._rpm_database is None:
@@ -158,15 +188,29 @@ class Packages:
     @functools.cached_property
     def _dpkg_lists(self) -> dict[str, bytes]:
         lists: dict[str, bytes] = {}
-        folder = glob.escape(self._files.inside("/var/lib/dpkg/info"))
-        for path in sorted(glob.glob(f"{folder}/*.list")):
-            name = os.path.basename(path).removesuffix(".list").partition(":")[0]
-            lists[name] = lists.get(name, b"\n") + self._files.read_bytes(path)
+        for record, listed in self._dpkg_records.items():
+            name = os.path.splitext(os.path.basename(record))[0].partition(":")[0]
+            lists[name] = lists.get(name, b"\n") + listed
         return lists
 
     @functools.cached_property
+    def _dpkg_records(self) -> dict[str, bytes]:
+        """By the file that has it, each list of paths."""
+        folder, read = glob.escape(self._files.inside("/var/lib/dpkg/info")), self._files.read_bytes
+        records = {path: read(path) for path in sorted(glob.glob(f"{folder}/*.list"))}
+        for path in self._distroless_records("*.md5sums"):
+            records[path] = re.sub(rb"(?m)^\w+  (?:\./)?", b"/", read(path))
+        return records
+
+    def _distroless_records(self, pattern: str) -> list[str]:
+        """Images with no dpkg keep each package's status and checksums in files of their own."""
+        folder = glob.escape(self._files.inside("/var/lib/dpkg/status.d"))
+        return sorted(glob.glob(f"{folder}/{pattern}"))
+
+    @functools.cached_property
     def _dpkg_versions(self) -> dict[str, str]:
-        status = self._text(self._files.inside("/var/lib/dpkg/status"))
+        others = (path for path in self._distroless_records("*") if not path.endswith(".md5sums"))
+        status = "\n".join(map(self._text, (self._files.inside("/var/lib/dpkg/status"), *others)))
         return dict(re.findall(r"^Package: (.+)\n(?:.+\n)*?Version: (.+)", status, re.MULTILINE))
 
     def _text(self, path: str) -> str:

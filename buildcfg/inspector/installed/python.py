@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from buildcfg.base import commands
 from buildcfg.base.errors import BuildcfgError
 from buildcfg.base.host import ON_WINDOWS
+from buildcfg.base.image_view import in_image
 from buildcfg.inspector.installed.interpreter import Interpreter as Interpreter
 
 # Runs in the user's interpreter, of any release, with -S and no PYTHONPATH, so that only the
@@ -51,6 +52,10 @@ _LONGEST_QUOTE = 200
 
 
 def ask_interpreter(python: str, environment: Mapping[str, str]) -> Interpreter:
+    if in_image():
+        from buildcfg.inspector.installed.unstarted_python import read_answer
+
+        return interpreter_from(ascii(read_answer(python, environment)), environment)
     if python.lower().endswith(".exe") or os.path.isdir(python) or ON_WINDOWS:
         from buildcfg.inspector.installed.windows_python import read_interpreter, windows_executable
 

@@ -5,16 +5,20 @@ then their data. A header lists its files as base names, folders, and a folder's
 """
 
 import contextlib
+import functools
 import os
 import sqlite3
 import struct
 from urllib.parse import quote
 
+from buildcfg.base.image_view import in_image
+
 _NAME, _VERSION, _RELEASE = 1000, 1001, 1002
 _FOLDER_NUMBERS, _BASE_NAMES, _FOLDERS = 1116, 1117, 1118
 _QUERY = "SELECT blob, idx FROM Basenames JOIN Packages USING (hnum) WHERE key = ? ORDER BY hnum"
 # A damaged database only costs us the package's name.
-_DAMAGE = (sqlite3.Error, struct.error, LookupError, TypeError, ValueError)
+_DAMAGE = (OSError, sqlite3.Error, struct.error, LookupError, TypeError, ValueError)
+_LARGEST_IN_MEMORY = 1 << 30
 
 
 class _RpmHeader:
@@ -31,6 +35,8 @@ class _RpmHeader:
         return int(struct.unpack_from(">I", self._data, self._starts[tag] + 4 * position)[0])
 
     def paths(self) -> list[str]:
+        if _BASE_NAMES not in self._starts:
+            return []
         folders, names = self._texts(_FOLDERS), self._texts(_BASE_NAMES)
         return [folders[self.number(_FOLDER_NUMBERS, i)] + name for i, name in enumerate(names)]
 
@@ -55,10 +61,33 @@ def rpm_files(database: str, path: str) -> list[str]:
     return []
 
 
-def _header_listing(database: str, paths: list[str]) -> _RpmHeader | None:
+def all_rpm_files(database: str) -> list[str]:
+    with contextlib.suppress(*_DAMAGE), _connected(database) as connection:
+        headers = (_RpmHeader(blob) for (blob,) in connection.execute("SELECT blob FROM Packages"))
+        return [path for header in headers for path in header.paths()]
+    return []
+
+
+def _connected(database: str) -> contextlib.AbstractContextManager[sqlite3.Connection]:
+    if in_image():  # SQLite itself would open this machine's file of that name
+        return contextlib.nullcontext(_in_memory(database, os.stat(database)))
     # Unless it is called immutable, SQLite locks the database and writes files beside it.
     address = f"file:{quote(os.fsencode(database))}?immutable=1"
-    with contextlib.closing(sqlite3.connect(address, uri=True)) as connection:
+    return contextlib.closing(sqlite3.connect(address, uri=True))
+
+
+@functools.lru_cache(1)
+def _in_memory(database: str, state: os.stat_result) -> sqlite3.Connection:
+    with open(database, "rb") as file:
+        data = bytearray(file.read(_LARGEST_IN_MEMORY))
+    data[18:20] = b"\1\1"  # a database in memory cannot have a write-ahead log
+    connection = sqlite3.connect(":memory:")
+    connection.deserialize(data)
+    return connection
+
+
+def _header_listing(database: str, paths: list[str]) -> _RpmHeader | None:
+    with _connected(database) as connection:
         rows = connection.execute(_QUERY, [os.path.basename(paths[0])]).fetchall()
     for blob, position in rows:
         header = _RpmHeader(blob)

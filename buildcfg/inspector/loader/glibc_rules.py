@@ -9,6 +9,7 @@ from buildcfg.binaries.elf import ElfError, ElfFile, Use
 from buildcfg.binaries.elf import constants as c
 from buildcfg.inspector.loader import refusals
 from buildcfg.inspector.loader.elf_rules import ElfRules, Messages
+from buildcfg.inspector.loader.host_driver import is_from_the_host
 from buildcfg.inspector.loader.objects import (
     Binding,
     Load,
@@ -115,6 +116,7 @@ class GlibcRules(ElfRules):
 def _check_versions(
     user: LoadedObject, load: Load, startup: Load, named: Mapping[str, LoadedObject]
 ) -> None:
+    may_come_later = load.hostless or load.missing or startup.missing
     for version in user.file.version_needs:
         library = version.library or ""
         provider = user.providers.get(library) or named.get(library)
@@ -123,5 +125,5 @@ def _check_versions(
             refused = bool(provider.file.defined_versions)
             record = load.missing_versions if refused else load.unversioned
             record.append(MissingVersion(user, provider, version))
-        elif provider is None and not (load.hostless or load.missing or startup.missing):
+        elif provider is None and not (may_come_later or is_from_the_host(library)):
             load.refused[user] = Objection.VERSIONS_FROM_NOWHERE

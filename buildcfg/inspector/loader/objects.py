@@ -225,6 +225,8 @@ class Load:
     initialisation_order: list[LoadedObject] = field(default_factory=list)
 
     missing: list[MissingLibrary] = field(default_factory=list)
+    # Absent from an image, whose runtime will add them. The load goes on as if it had.
+    from_the_host: list[MissingLibrary] = field(default_factory=list)
     ignored_preloads: list[MissingLibrary] = field(default_factory=list)
     missing_versions: list[MissingVersion] = field(default_factory=list)
     unversioned: list[MissingVersion] = field(default_factory=list)  # the provider has none at all
@@ -252,4 +254,4 @@ class Load:
     def has_complaints(self) -> bool:
         """Whether it failed, or has a flaw that the loader lets pass for now."""
         flaws = (self.unresolved, self.unresolved_calls, self.unversioned, self.ignored_preloads)
-        return self.failed or any(flaws) or self.glibc_mix is not None
+        return self.failed or any((*flaws, self.from_the_host)) or self.glibc_mix is not None

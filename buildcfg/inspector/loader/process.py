@@ -11,10 +11,12 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Self
 
+from buildcfg.base.image_view import in_image
 from buildcfg.binaries.elf import ElfFile, Lookup, Use
 from buildcfg.binaries.elf import constants as c
 from buildcfg.binaries.elf.symbols import use_of_relocation
 from buildcfg.inspector.loader.files import Files
+from buildcfg.inspector.loader.host_driver import is_from_the_host, may_be_the_drivers
 from buildcfg.inspector.loader.libc import Libc, elf_rules, loaded_by
 from buildcfg.inspector.loader.objects import (
     Binding,
@@ -116,7 +118,7 @@ class Process:
         self.loads.append(load)
         root = self._obtain(name, caller or self.program, load, typed=True)
         if isinstance(root, MissingLibrary):
-            load.missing.append(root)
+            (load.from_the_host if is_from_the_host(name) else load.missing).append(root)
             return load
         load.root = root
         self._map_closure(load, [root])
@@ -319,6 +321,8 @@ class Process:
             dependency = self._obtain(name, member, load)
             if isinstance(dependency, LoadedObject):
                 member.providers[name] = dependency
+            elif is_from_the_host(name):
+                load.from_the_host.append(dependency)
             elif required:
                 load.missing.append(dependency)
 
@@ -336,8 +340,11 @@ class Process:
         rules.check_mapped(load, startup, self._by_name)
         lacks_one = load.missing or Objection.VERSIONS_FROM_NOWHERE in load.refused.values()
         load.bound = not lacks_one and not startup.missing
+        has_driver = in_image() and any(each.from_the_host for each in self.loads)
         for user in load.objects if load.bound else ():
             for binding in scope.bind(user, Lookup.UNRESOLVED):
+                if has_driver and may_be_the_drivers(binding.wanted.name):
+                    continue
                 waits = rules.may_wait(load, binding)
                 (load.unresolved_calls if waits else load.unresolved).append(binding)
         rules.check_bound(load, startup, self._by_name)

@@ -8,6 +8,7 @@ import functools
 import itertools
 
 from buildcfg.base import host
+from buildcfg.base.image_view import on_this_machine
 from buildcfg.binaries.elf.constants import EM_AARCH64, EM_X86_64
 
 HOST_MACHINE = {"x86_64": EM_X86_64, "aarch64": EM_AARCH64}.get(host.MACHINE)
@@ -25,7 +26,7 @@ _LEVELS = {
 @functools.cache
 def _host_words() -> frozenset[str]:
     """The vendor and feature names of this machine's first processor."""
-    with open("/proc/cpuinfo", encoding="ascii", errors="replace") as file:
+    with on_this_machine(), open("/proc/cpuinfo", encoding="ascii", errors="replace") as file:
         return frozenset(" ".join(itertools.takewhile(str.strip, file)).split())
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TypeVar, cast
 
+from buildcfg.base.image_view import image_machine
 from buildcfg.binaries.elf import ElfFile
 from buildcfg.binaries.elf.constants import EM_AARCH64, EM_X86_64
 from buildcfg.inspector.loader import processor
@@ -51,6 +52,8 @@ class System(ABC):
     @property
     def is_foreign(self) -> bool:
         """Another machine with no sysroot: what it has installed is unknown."""
+        if native := image_machine():
+            return not _TRIPLETS[self.machine].startswith(native)
         return self.machine != processor.HOST_MACHINE and not self.files.sysroot
 
     @cached_property

@@ -80,8 +80,9 @@ class Outline:
     def __init__(self, path: str, for_windows: bool = False) -> None:
         self._words = _WINDOWS_WORDS if for_windows else _WORDS
         with open(path, "rb", buffering=0) as file:
-            if os.fstat(file.fileno()).st_size > _LARGEST_SOURCE:
+            if file.seek(0, os.SEEK_END) > _LARGEST_SOURCE:
                 raise OSError(errno.EFBIG, "larger than the limit of 32 MiB", path)
+            file.seek(0)
             self.text = file.readall()
         whole = self._outline(0, len(self.text), 1)
         self.statements, self.topics, declared, attributes, self.is_whole = whole

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from buildcfg.base.image_view import in_image
 from buildcfg.binaries.elf import VARIABLES, Lookup, Symbol
 from buildcfg.binaries.elf.constants import RTLD_LAZY, RTLD_NOLOAD
 from buildcfg.inspector.loader import Load, Process
@@ -119,7 +120,8 @@ class Inquest:
         """Code that asks first is told of a plain processor, so this instruction has no guard."""
         outcome = self._outcome
         image = self._layout.image_at(outcome.detail)
-        if image is None or outcome.guessed or self._layout.process.machine.files.sysroot:
+        runs_elsewhere = self._layout.process.machine.files.sysroot or in_image()
+        if image is None or outcome.guessed or runs_elsewhere:
             return None
         code = image.loaded.file.read(outcome.detail - image.base, _LONGEST_INSTRUCTION)
         lacking = processor.lacking(code)

@@ -1,0 +1,1 @@
+"""Container images: reading one, and showing it to the inspector and the doctor."""

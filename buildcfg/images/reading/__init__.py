@@ -1,0 +1,1 @@
+"""From a tarball or an OCI layout to the tree of files that a container would see."""
