@@ -64,6 +64,16 @@ check_images() {
   python ci/checks/images "$cache/images"
 }
 
+## The loader model against musl 1.2.2, 1.2.3 and 1.2.5, on 200 random programs for each processor
+check_musl() {
+  local top=$cache/musls
+  for suite in bullseye bookworm trixie; do
+    [ -d "$top/$suite" ] ||
+      ci/unpack-debian "$suite" "$top/$suite" musl musl:arm64 musl-dev musl-dev:arm64
+  done
+  BUILDCFG_MUSLS=$top BUILDCFG_TEST_MUSL_GRAPHS=200 pytest -q -n "$(nproc)" tests/inspector -m musls
+}
+
 ## The inventory of what each editable backend, uv and micromamba install; needs micromamba
 check_installers() {
   [ -d "$cache/installers" ] || python3 -m venv "$cache/installers"

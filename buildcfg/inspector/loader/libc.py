@@ -73,9 +73,14 @@ def elf_rules(
     if libc is Libc.GLIBC:
         return GlibcRules(machine.system_for(file), environment)
     from buildcfg.inspector.loader.musl.rules import MuslRules
+    from buildcfg.inspector.loader.musl.system import MuslSystem
 
     stated = file.interpreter if file.is_program else None
     loader = machine.files.try_open(machine.files.inside(stated)) if stated else None
-    if loader and is_gcompat(loader):
-        return MuslRules.under_gcompat(machine, file.machine, environment)
-    return MuslRules.of(machine, file.machine, stated, environment)
+    has_gcompat = loader is not None and is_gcompat(loader)
+    path = MUSL_INTERPRETERS[file.machine] if has_gcompat else stated
+    is_leaving = machine.only_stands_in or (
+        not (stated or machine.files.sysroot) and Libc.GLIBC in installed(machine, file.machine)
+    )
+    system = machine.system(MuslSystem, file.machine, path)
+    return MuslRules(system, environment, has_gcompat, is_leaving)

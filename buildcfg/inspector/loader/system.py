@@ -165,6 +165,7 @@ class Machine:
 
     def __init__(self, sysroot: str | None = None, files: Files | None = None) -> None:
         self.files = files or Files(sysroot)
+        self.only_stands_in = False  # for a class of machines, as under --target
         self._systems: dict[tuple[object, ...], System] = {}
 
     def system_for(self, file: ElfFile) -> GlibcSystem:

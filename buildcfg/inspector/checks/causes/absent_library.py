@@ -113,10 +113,10 @@ class NotInstalled(NamedTuple):
             return [*cures, "correct the path: a name with a slash is not searched for"]
         if self.was_bundled:
             return [*cures, f"reinstall the package that has {first.user.name}: it bundles {names}"]
-        if first.for_other_machines:
-            return [*cures, f"install the {machine_name(first.user.file.machine)} build of {names}"]
         if first.for_glibc:
             return [*cures, f"install or build {names} for musl"]
+        if first.for_other_machines:
+            return [*cures, f"install the {machine_name(first.user.file.machine)} build of {names}"]
         return [*cures, f"install {names}, or add the folder that has it to LD_LIBRARY_PATH"]
 
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from buildcfg.binaries.elf import Use
-from buildcfg.binaries.python_extensions import is_extension
 from buildcfg.inspector.checks import Check, Context, Stage
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to
 from buildcfg.inspector.loader import Load, LoadedObject
@@ -34,14 +32,7 @@ class NoReserve(NamedTuple):
 
 
 def find(context: Context, load: Load) -> Iterator[Fault]:
-    overflow = load.tls_overflow
-    if load.hostless and load.is_startup and is_extension(context.process.program.file):
-        from buildcfg.inspector.loader.musl.rules import first_without_room
-
-        # An extension always comes by dlopen. Python may start with any library of the system.
-        bindings = (b for m in load.objects for b in m.scope.bind(m, uses=Use.STATIC_TLS))
-        overflow = first_without_room(bindings, [m for m in load.objects if m.from_system])
-    if overflow:
+    if overflow := load.tls_overflow:
         cause = NoReserve(overflow.user, overflow.owner)
         yield Fault("static-tls", Severity.ERROR, cause, paths_of(overflow.owner, overflow.user))
 

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import Self
 
+from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import ElfError, ElfFile, Use
 from buildcfg.binaries.elf import constants as c
 from buildcfg.binaries.elf.relocations import relocation_types, symbols_relocated
+from buildcfg.binaries.python_extensions import is_extension
 from buildcfg.inspector.loader.elf_rules import ElfRules, Messages
 from buildcfg.inspector.loader.musl.scope import MuslScope
 from buildcfg.inspector.loader.musl.search import MuslSearch
@@ -25,7 +26,6 @@ from buildcfg.inspector.loader.objects import (
 from buildcfg.inspector.loader.order import depth_first
 from buildcfg.inspector.loader.rules import Platform
 from buildcfg.inspector.loader.search import Found, Search
-from buildcfg.inspector.loader.system import MUSL_INTERPRETERS, Machine
 
 _OWN_NAME = re.compile(r"lib(c|pthread|rt|m|dl|util|xnet)\.")
 _GCOMPAT = "libgcompat.so.0"
@@ -41,7 +41,7 @@ def unknown_relocations(file: ElfFile) -> set[int]:
     return relocation_types(file) - _KNOWN_RELOCATIONS[file.machine]
 
 
-def first_without_room(
+def _first_without_room(
     bindings: Iterable[Binding], at_startup: Sequence[LoadedObject]
 ) -> TlsOverflow | None:
     """Static TLS holds the data of the start-up objects, and has no reserve at all."""
@@ -63,21 +63,18 @@ class MuslRules(ElfRules):
     )
     has_unique_symbols = has_deep_bind = False
     system: MuslSystem
-    _is_under_gcompat = False
 
-    @classmethod
-    def of(
-        cls, machine: Machine, processor: int, stated: str | None, environment: Mapping[str, str]
-    ) -> Self:
-        return cls(machine.system(MuslSystem, processor, stated), environment)
-
-    @classmethod
-    def under_gcompat(
-        cls, machine: Machine, processor: int, environment: Mapping[str, str]
-    ) -> Self:
-        rules = cls.of(machine, processor, MUSL_INTERPRETERS[processor], environment)
-        rules._is_under_gcompat = True
-        return rules
+    def __init__(
+        self,
+        system: MuslSystem,
+        environment: Mapping[str, str],
+        is_under_gcompat: bool = False,
+        only_stands_in: bool = False,
+    ) -> None:
+        """`only_stands_in`: the files will meet another system's musl, of an unknown release."""
+        super().__init__(system, environment)
+        self._is_under_gcompat = is_under_gcompat
+        self._only_stands_in = only_stands_in
 
     def search(self, program: LoadedObject, working_folder: str) -> Search:
         return MuslSearch(self.system, program, self.environment, working_folder)
@@ -120,11 +117,12 @@ class MuslRules(ElfRules):
         return depth_first(root, [*preloads, *root.providers.values(), *search_list])
 
     def check_mapped(self, load: Load, startup: Load, named: Mapping[str, LoadedObject]) -> None:
+        ignores_packed = self.system.ignores_packed_relocations and not self._only_stands_in
         for member in (member for member in load.objects if not member.is_loader):
             file = member.file
             if unknown_relocations(file):
                 load.refused[member] = Objection.UNKNOWN_RELOCATION
-            elif c.DT_RELR in file.dynamic and self.system.ignores_packed_relocations:
+            elif c.DT_RELR in file.dynamic and ignores_packed:
                 load.refused[member] = Objection.RELR_IGNORED
             elif member is startup.root and not load.hostless and c.DT_TEXTREL in file.dynamic:
                 load.refused[member] = Objection.TEXT_RELOCATIONS
@@ -140,7 +138,15 @@ class MuslRules(ElfRules):
         return unresolved.use == Use.CALL
 
     def check_bound(self, load: Load, startup: Load, named: Mapping[str, LoadedObject]) -> None:
-        """Nothing: musl is one file, so no process has parts of two releases."""
+        if self._only_stands_in:
+            later = knowledge("musl")["added"]["by_release"].values()
+            names = {name for each in later for name in each}
+            load.unresolved = [b for b in load.unresolved if b.wanted.name not in names]
+        if load.hostless and load.is_startup and is_extension(load.objects[0].file):
+            # An extension always comes by dlopen. Python may start with any library of the system.
+            bindings = (b for m in load.objects for b in m.scope.bind(m, uses=Use.STATIC_TLS))
+            of_the_system = [member for member in load.objects if member.from_system]
+            load.tls_overflow = _first_without_room(bindings, of_the_system)
 
     def place_tls(self, load: Load, startup: Load, bindings: Iterable[Binding]) -> None:
-        load.tls_overflow = first_without_room(bindings, startup.objects)
+        load.tls_overflow = _first_without_room(bindings, startup.objects)

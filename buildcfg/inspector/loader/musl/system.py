@@ -62,7 +62,7 @@ class MuslSystem(System):
     @cached_property
     def default_folders(self) -> tuple[str, ...]:
         """A path file replaces the built-in folders."""
-        if self.is_foreign:
+        if self.is_foreign and self.interpreter is None:
             return ()
         text = os.fsdecode(self.files.read_bytes(self.files.inside(self.path_file)))
         folders = split_path(text.partition("\0")[0]) if self.has_path_file else BUILT_IN_FOLDERS
