@@ -92,6 +92,7 @@ def _parser() -> argparse.ArgumentParser:
         prog="buildcfg inspect",
         usage="%(prog)s PATH... [options]\n"
         "       %(prog)s --python EXE --import MODULE... [options]\n"
+        "       %(prog)s WHEEL... --python EXE [options]\n"
         "       %(prog)s --image TARBALL|FOLDER [PATH]... [options]",
         description="Predict how files will load, and explain each failure. Runs none of them.",
         epilog="exit status: 0 no errors, 1 errors found, 2 bad usage or nothing inspected",
@@ -100,7 +101,7 @@ def _parser() -> argparse.ArgumentParser:
     add("paths", nargs="*", metavar="PATH", help="a program, a library, a folder or a wheel")
 
     add = parser.add_argument_group("later loads, made in the order written").add_argument
-    add("--python", metavar="EXE", help="start from this interpreter, instead of a PATH")
+    add("--python", metavar="EXE", help="start from this interpreter, with any wheels named")
     add(
         "--import",
         dest="loads",
@@ -133,7 +134,7 @@ def _parser() -> argparse.ArgumentParser:
     reporting.add_environment_flag(add)
     add("--search", action="append", default=[], metavar="DIR", help="also look here for a cure")
     add("--sysroot", metavar="DIR", help="take the loader and the system's libraries from here")
-    add("--target", metavar="manylinux_X_Y|uwp", help="say whether the files load there")
+    add("--target", metavar="TAG", help="do they load on manylinux_X_Y, musllinux_X_Y or uwp?")
     add("--gpu", action="append", default=[], metavar="sm_XX", help="check CUDA code against it")
     add("--model", metavar="FILE", help="say whether the binary can read this model")
 

@@ -80,8 +80,10 @@ class _LaterLoads:
             attempts.append([self._attempt(step, position, call) for call in step.calls])
         for position, step in enumerate(steps):
             attempts[position] += [self._attempt(step, position, call) for call in step.last_calls]
+        wheels = self._context.surroundings.wheels
+        in_wheels = [a for made in attempts for a in made if a.call.library.startswith(wheels)]
         pairs = zip(steps, attempts, strict=True)
-        return [fault for step, made in pairs for fault in self._judge(step, made)]
+        return [fault for step, made in pairs for fault in self._judge(step, made, in_wheels)]
 
     def _attempt(self, step: Step, position: int, call: Call) -> _Attempt:
         load, faults = self._load(step, call)
@@ -133,11 +135,15 @@ class _LaterLoads:
             return fault
         return fault.at_most(Severity.WARNING)
 
-    def _judge(self, step: Step, attempts: list[_Attempt]) -> list[Fault]:
+    def _judge(
+        self, step: Step, attempts: list[_Attempt], in_wheels: list[_Attempt]
+    ) -> list[Fault]:
         context = self._context
         faults = [with_owners(f, context.surroundings) for f in check_absent_modules(context, step)]
         own = [attempt for attempt in attempts if attempt.call.is_own]
-        nothing_loads = all(attempt.load.failed for attempt in own)
+        # One of a wheel's packages may hold nothing but optional back ends.
+        is_of_a_wheel = any(attempt in in_wheels for attempt in own)
+        nothing_loads = all(each.load.failed for each in (in_wheels if is_of_a_wheel else own))
         for call, load, found in attempts:
             if call.likelihood is Likelihood.SURE:
                 faults += found
@@ -145,8 +151,19 @@ class _LaterLoads:
             # A test that we could not decide may well be whether the folder exists.
             for fault in () if call.folder else found:
                 ceiling = _ceiling(call, load, fault, call.is_own and nothing_loads)
+                if call.library.startswith(context.surroundings.wheels) and _spoils_a_wheel(
+                    call, load, fault, nothing_loads
+                ):
+                    ceiling = Severity.ERROR
                 faults.append(fault.at_most(ceiling).with_remark(Assumed(step.label, call)))
         return faults
+
+
+def _spoils_a_wheel(call: Call, load: AnyLoad, fault: Fault, nothing_loads: bool) -> bool:
+    """A wheel is checked whole: a module that cannot load is a fault, whatever imports it."""
+    if not load.failed:
+        return fault.objects[:1] == (call.library,)
+    return nothing_loads or not (fault.code == "missing-library" or _is_optional_part(fault))
 
 
 def _ceiling(call: Call, load: AnyLoad, fault: Fault, nothing_loads: bool) -> Severity:

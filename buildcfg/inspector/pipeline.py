@@ -1,6 +1,7 @@
 """The inspector's pipeline: inputs -> loader -> checks (with startup) -> faults -> findings."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from buildcfg.inspector.checks import AnyContext, Context, Stage
@@ -31,16 +32,25 @@ def find_faults(
     surroundings = surroundings_for(request)
     inspection = Inspection(request, surroundings)
     if paths := inspection.paths_for_the_loader():
-        with gather(paths, surroundings.machine.files, request.listed) as roots:
+        with _roots(inspection, paths) as roots:
             inspection.begin(roots)
             for scan in _scans(inspection, roots):
                 for root in track(scan.in_order()):
                     if context := scan.start(root):
-                        scan.add(root, context, _check_process(context, request))
+                        scan.add(root, context, _check_process(context, inspection))
                         if observe:
-                            observe(context.process, roots.wheels)
+                            observe(context.process, roots.aliases)
                 scan.finish()
     return inspection.conclude()
+
+
+def _roots(inspection: Inspection, paths: list[str]) -> AbstractContextManager[Roots]:
+    python = inspection.surroundings.python
+    if python and inspection.request.paths:
+        from buildcfg.inspector.scans.installed_wheels import installed_roots
+
+        return installed_roots(inspection, python)
+    return gather(paths, inspection.surroundings.machine.files, inspection.request.listed)
 
 
 def _scans(inspection: Inspection, roots: Roots) -> Iterator[Scan[Any, Any]]:
@@ -55,17 +65,17 @@ def _is_plugin(start: AnyLoad) -> bool:
     return isinstance(start, Load) and start.hostless and not start.from_the_host
 
 
-def _check_process(context: AnyContext, request: InspectRequest) -> list[Fault]:
-    start = context.process.loads[0]
+def _check_process(context: AnyContext, inspection: Inspection) -> list[Fault]:
+    request, start = inspection.request, context.process.loads[0]
     is_tested = all(member.file.path in request.tested_together for member in start.objects)
     stages = stages_for(context.surroundings, request.quick or is_tested)
     if is_tested and not start.failed and stages == (Stage.LOADING,) and _is_plugin(start):
         return []  # what it leaves undefined is its host's to supply
     faults = check_load(context, start, stages)
-    if request.loads:
+    if loads := inspection.loads_for(context.process):
         from buildcfg.inspector.later_loads import check_later_loads
 
-        faults = check_later_loads(context, faults, request.loads, stages)
+        faults = check_later_loads(context, faults, loads, stages)
     if context.surroundings.model and isinstance(context, Context):
         from buildcfg.inspector.checks.model import check_model
 

@@ -74,6 +74,14 @@ check_musl() {
   BUILDCFG_MUSLS=$top BUILDCFG_TEST_MUSL_GRAPHS=200 pytest -q -n "$(nproc)" tests/inspector -m musls
 }
 
+## `inspect --target` against auditwheel, on its policy and on real wheels
+check_wheels() {
+  local top=$cache/wheels
+  [ -d "$top/auditwheel" ] || python3 -m venv "$top/auditwheel"
+  "$top/auditwheel/bin/pip" install -q -U auditwheel
+  python ci/checks/wheels "$top" "$@"
+}
+
 ## The inventory of what each editable backend, uv and micromamba install; needs micromamba
 check_installers() {
   [ -d "$cache/installers" ] || python3 -m venv "$cache/installers"

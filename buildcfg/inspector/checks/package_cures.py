@@ -115,8 +115,10 @@ def package_cure(fault: Fault, surroundings: Surroundings) -> PackageCure | None
     owners = [surroundings.packages.owner(path) for path in (*fault.objects, *fault.suspects)]
     # Nobody chooses the release of a distribution's package.
     chosen = list(dict.fromkeys(p for p in owners if p and not p.is_from_distribution))
-    if not chosen or fault.objects[0].startswith(surroundings.wheels):
+    if not chosen:
         return None
+    if fault.objects[0].startswith(surroundings.wheels):  # its reader built it, and can rebuild it
+        return _broken_requirement(chosen, surroundings) if fault.code in _MISMATCHES else None
     if fault.code in _CONFLICTS:
         return KeepApart(chosen) if len({p.name for p in chosen}) == len(chosen) else None
     user, *providers = chosen
@@ -127,11 +129,20 @@ def package_cure(fault: Fault, surroundings: Surroundings) -> PackageCure | None
         return InstallAgain(user) if is_damaged else None
     if fault.code not in _MISMATCHES:
         return None
-    for provider in providers:
-        if constraint := surroundings.packages.unmet_constraint(user, provider):
-            return RequirementBroken(user, provider, constraint)
+    if broken := _broken_requirement(chosen, surroundings):
+        return broken
     if providers:
         return OtherReleases(user, providers)
     if fault.code == "missing-version":
         return NeedsNewerSystem(user)
     return InstallAgain(user) if len(set(owners)) == 1 else KeepApart([user])
+
+
+def _broken_requirement(
+    packages: list[Package], surroundings: Surroundings
+) -> RequirementBroken | None:
+    user, *providers = packages
+    for provider in providers:
+        if constraint := surroundings.packages.unmet_constraint(user, provider):
+            return RequirementBroken(user, provider, constraint)
+    return None

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from buildcfg.base.errors import BuildcfgError
 from buildcfg.base.host import ON_WINDOWS
@@ -24,12 +24,16 @@ from buildcfg.binaries.elf.constants import LIBRARY_NAME, PT_DYNAMIC
 from buildcfg.inspector.loader.files import Files
 from buildcfg.inspector.loader.libc import built_for
 
+if TYPE_CHECKING:
+    from buildcfg.inspector.installed.wheel import Wheel
+
 
 class Unmodelled(StrEnum):
     """Each value completes "the file ..."."""
 
-    MUSL = "is built for musl, and this system has glibc"
-    GLIBC = "is built for glibc, and this system has musl"
+    MUSL = "is built for musl, and the system has glibc"
+    GLIBC = "is built for glibc, and the system has musl"
+    OTHER_PROCESSOR = "is built for another processor than its wheel"
     ANDROID = "is built for Android, whose loader has other rules"
     STATIC = "is linked statically, so no loader takes part"
     ON_WINDOWS = "is a Linux binary, which buildcfg can judge only when it runs on Linux"
@@ -47,10 +51,12 @@ class Roots:
     roots: list[Root] = field(default_factory=list)
     damaged: list[ElfError] = field(default_factory=list)
     unmodelled: list[ElfError] = field(default_factory=list)  # sound, but outside our model
-    without_glibc: dict[Root, Unmodelled] = field(default_factory=dict)  # some of those
+    aside: dict[Root, Unmodelled] = field(default_factory=dict)  # some of those
     passed_over: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
     wheels: dict[str, str] = field(default_factory=dict)  # by the folder that each is unpacked in
+    unpacked: list["Wheel"] = field(default_factory=list)
+    aliases: dict[str, str] = field(default_factory=dict)  # what to call each scratch folder
     with_requirements: list[str] = field(default_factory=list)
     for_windows: dict[str, bool] = field(default_factory=dict)  # by path: whether it was named
 
@@ -81,15 +87,17 @@ class Roots:
 
     def set_aside(self, root: Root, reason: Unmodelled) -> None:
         self.unmodelled.append(ElfError(root.path, reason))
-        self.without_glibc[root] = reason
+        self.aside[root] = reason
 
     def is_a_spare(self, root: Root) -> bool:
         """Some packages ship a build for each system, and choose among them as they run."""
         if root.named or root.file.symbols.indices(prefix="PyInit_"):
             return False
         tops = tuple(f"{top}/" for top in self.folders if root.path.startswith(f"{top}/"))
+        tops += tuple(part for part, wheel in self.wheels.items() if root.path.startswith(part))
         own = built_for(root.file)
-        return any(r.path.startswith(tops) and built_for(r.file) != own for r in self.roots)
+        beside = (other.file for other in self.roots if other.path.startswith(tops))
+        return any(built_for(f) != own or f.machine != root.file.machine for f in beside)
 
     def add_folder(self, top: str) -> None:
         self.folders.append(top)
@@ -107,8 +115,29 @@ class Roots:
         self.roots += others.roots
         self.damaged += others.damaged
         self.unmodelled += others.unmodelled
-        self.without_glibc |= others.without_glibc
+        self.aside |= others.aside
         self.passed_over += others.passed_over
+
+    def add_wheel(self, path: str, prefix: str) -> None:
+        from buildcfg.inspector.inputs import wheels
+
+        wheel = wheels.unpack(path, prefix)
+        self.unpacked.append(wheel)
+        self.wheels[prefix] = path
+        others = () if wheel.site == prefix else (os.path.join(prefix, "bin"), prefix)
+        for folder in (wheel.site, *others):
+            self.aliases[folder] = wheels.name_inside(wheel, folder, prefix)
+        if wheel.requires:
+            self.with_requirements.append(prefix)
+        self.add_folder(prefix)
+
+    def refuse_if_empty(self, paths: Sequence[str]) -> None:
+        if not (self.roots or self.damaged or self.unmodelled or self.for_windows):
+            reasons = self.passed_over or [f"no ELF or PE file in {', '.join(paths)}"]
+            for path in paths:
+                if any(Path(path).glob("*.whl")):
+                    reasons = [f"{reasons[0]}; name its wheels, as in {Path(path, '*.whl')}"]
+            raise BuildcfgError(f"nothing to inspect: {reasons[0]}")
 
     def _add_elf_files(self, entries: list[os.DirEntry[str]]) -> None:
         links = []
@@ -206,22 +235,12 @@ def gather(
                 roots.add_folder(files.openable(path))
             elif path.lower().endswith(".whl") and os.path.isfile(path):
                 from buildcfg.base.mapped_files import scratch_folder
-                from buildcfg.inspector.inputs import wheels
 
                 top = scratch.enter_context(scratch_folder())
-                folder = os.path.join(os.path.realpath(top), "site-packages")
-                roots.wheels[folder] = path
-                if wheels.unpack(path, folder):
-                    roots.with_requirements.append(folder)
-                roots.add_folder(folder)
+                roots.add_wheel(path, os.path.join(os.path.realpath(top), "prefix"))
             else:
                 roots.add_file(path, named=True)
-        if not (roots.roots or roots.damaged or roots.unmodelled or roots.for_windows):
-            reasons = roots.passed_over or [f"no ELF or PE file in {', '.join(paths)}"]
-            for path in paths:
-                if any(Path(path).glob("*.whl")):
-                    reasons = [f"{reasons[0]}; name its wheels, as in {Path(path, '*.whl')}"]
-            raise BuildcfgError(f"nothing to inspect: {reasons[0]}")
+        roots.refuse_if_empty(paths)
         yield roots
 
 

@@ -12,8 +12,12 @@ from buildcfg.inspector.loader import Machine
 def surroundings_for(request: InspectRequest) -> Surroundings:
     if not request.python and any(isinstance(load, Import) for load in request.loads):
         raise BuildcfgError("--import needs --python, to say whose modules to find")
-    if bool(request.paths) == bool(request.python):
-        raise BuildcfgError("name either the files to inspect, or an interpreter with --python")
+    are_wheels = request.paths and all(path.lower().endswith(".whl") for path in request.paths)
+    if bool(request.paths) == bool(request.python) and not are_wheels:
+        raise BuildcfgError(
+            "name either the files to inspect, or an interpreter with --python; "
+            "only wheels go with both"
+        )
     if strays := [load for load in request.loads if not isinstance(load, Dlopen | Import)]:
         raise BuildcfgError(f"loads takes Dlopen(...) and Import(...), not {strays[0]!r}")
     for folder in filter(None, (*request.search, request.sysroot)):
@@ -31,9 +35,10 @@ def surroundings_for(request: InspectRequest) -> Surroundings:
     if request.target and request.target.strip().lower() == "uwp":
         surroundings.targets_uwp = True
     elif request.target:
-        from buildcfg.inspector.installed.manylinux import parse_target
+        from buildcfg.inspector.installed.targets import parse_target
 
         surroundings.target = parse_target(request.target)
+        surroundings.machine.only_stands_in = True
     if request.model:
         from buildcfg.binaries.schemas.model_file import read_model
 

@@ -13,9 +13,10 @@ if TYPE_CHECKING:
     from buildcfg.binaries.schemas.model_file import ModelFile
     from buildcfg.inspector.installed.dlls import DllIndex
     from buildcfg.inspector.installed.libraries import LibraryIndex
-    from buildcfg.inspector.installed.manylinux import Target
     from buildcfg.inspector.installed.packages import Packages
     from buildcfg.inspector.installed.python import Interpreter
+    from buildcfg.inspector.installed.targets import Target
+    from buildcfg.inspector.installed.wheel import Wheel
 
 
 class Surroundings:
@@ -36,7 +37,9 @@ class Surroundings:
         self.found_cuda = self.found_schema = False  # whether those two applied to any file
         self.scanned: tuple[str, ...] = ()  # the folders being inspected as a whole
         self.wheels: tuple[str, ...] = ()  # those that hold an unpacked wheel
+        self.unpacked: tuple[Wheel, ...] = ()
         self.wheels_with_requirements: tuple[str, ...] = ()  # of those, what needs other packages
+        self.absent_requirements: set[str] = set()  # of the wheels, in the environment of --python
         self.numpy_by_path: dict[tuple[str, ...], tuple[str, str] | None] = {}  # folder and release
 
     def set_python(self, python: Interpreter | None) -> None:
@@ -44,7 +47,13 @@ class Surroundings:
         vars(self).pop("libraries", None)  # that index covers the interpreter's packages
 
     def in_scan(self, path: str) -> bool:
-        return path.startswith(tuple(os.path.join(folder, "") for folder in self.scanned))
+        folders = (os.path.join(folder, "") for folder in self.scanned)
+        return path.startswith((*folders, *self.wheels))
+
+    def wheel_of(self, path: str) -> Wheel | None:
+        return next(
+            (wheel for wheel in self.unpacked if os.path.normpath(path) in wheel.files), None
+        )
 
     @cached_property
     def libraries(self) -> LibraryIndex:

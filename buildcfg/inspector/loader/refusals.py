@@ -12,7 +12,7 @@ from buildcfg.inspector.loader.system import GlibcSystem
 
 _ISA_LEVEL_FROM = (2, 33)
 _RELR_FROM = (2, 36)
-_NO_EXECUTABLE_STACK_FROM = (2, 41)
+NO_EXECUTABLE_STACK_FROM = (2, 41)
 _RELR_MARK = "GLIBC_ABI_DT_RELR"
 _GNU_ABI, _GNU_ABI_VERSIONS = 3, 4
 
@@ -34,15 +34,15 @@ def before_mapping(
         return None
     if file.flags_1 & c.DF_1_NOOPEN:
         return ElfError(path, "was linked with -z nodlopen", Defect.NO_DLOPEN)
-    if system.release >= _NO_EXECUTABLE_STACK_FROM and _wants_executable_stack(file):
+    if system.release >= NO_EXECUTABLE_STACK_FROM and wants_executable_stack(file):
         allowed = "glibc.rtld.execstack=2" in environment.get("GLIBC_TUNABLES", "")
-        if not (allowed or any(_wants_executable_stack(m.file) for m in startup.objects)):
+        if not (allowed or any(wants_executable_stack(m.file) for m in startup.objects)):
             reason = "asks for an executable stack, which dlopen refuses since glibc 2.41"
             return ElfError(path, reason, Defect.EXECUTABLE_STACK)
     return None
 
 
-def _wants_executable_stack(file: ElfFile) -> bool:
+def wants_executable_stack(file: ElfFile) -> bool:
     stack = file.segment(c.PT_GNU_STACK)
     return bool(stack.flags & c.PF_X) if stack else file.machine == c.EM_X86_64
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Protocol, TypeVar
 
 from buildcfg.binaries.binary import Binary
-from buildcfg.inspector.inputs.request import InspectRequest
+from buildcfg.inspector.inputs.request import Dlopen, Import, InspectRequest
 from buildcfg.inspector.inputs.roots import Roots
 from buildcfg.inspector.installed.surroundings import Surroundings
 from buildcfg.inspector.loader.rules import AnyProcess
@@ -22,6 +22,7 @@ class Inspection:
         self.collector = Collector(request.ignore)
         self.request = request
         self.surroundings = surroundings
+        self.loads = request.loads
         self.loaded: set[Binary] = set()
         self.has_checked = self.has_windows_files = False
         self.why_unchecked: list[str] = []
@@ -46,11 +47,17 @@ class Inspection:
                 self.has_checked = True
         return rest
 
+    def loads_for(self, process: AnyProcess) -> Sequence[Dlopen | Import]:
+        """With --python, a wheel's own programs start too, and they import nothing."""
+        in_wheel = self.request.python and self.surroundings.wheel_of(process.program.path)
+        return () if in_wheel else self.loads
+
     def begin(self, roots: Roots) -> None:
         self.surroundings.scanned = tuple(roots.folders)
         self.surroundings.wheels = tuple(roots.wheels)
         self.surroundings.wheels_with_requirements = tuple(roots.with_requirements)
-        self.collector.aliases = roots.wheels
+        self.surroundings.unpacked = tuple(roots.unpacked)
+        self.collector.aliases = roots.aliases
 
     def add_objects(self, process: AnyProcess) -> None:
         for member in (member for load in process.loads for member in load.objects):

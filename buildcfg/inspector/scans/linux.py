@@ -53,18 +53,33 @@ class LinuxScan:
             return None  # as in a compiler's sysroot: this machine's loader never sees them
         if not root.named and root.file in self._inspection.loaded:
             return None
-        machine, own = self._surroundings.machine, built_for(root.file)
-        libc = loaded_by(root.file, machine, self._usual_libc)
-        if self._surroundings.target:
-            libc = Libc.GLIBC
-        is_stranger = own not in (None, libc)
-        if is_stranger and (
-            self._surroundings.target or (not root.file.is_program and self._roots.is_a_spare(root))
-        ):
-            self._roots.set_aside(root, Unmodelled.MUSL if own is Libc.MUSL else Unmodelled.GLIBC)
+        machine, target = self._surroundings.machine, self._surroundings.target
+        is_python = root.named and self._surroundings.python
+        libc = target.libc if target and not is_python else self._libc_for(root)
+        if reason := self._why_set_aside(root, libc):
+            self._roots.set_aside(root, reason)
             return None
         process = Process(root.path, self._request.environment, machine, libc=libc)
         return Context(process, self._surroundings)
+
+    def _libc_for(self, root: Root) -> Libc:
+        return loaded_by(root.file, self._surroundings.machine, self._usual_libc)
+
+    def _why_set_aside(self, root: Root, libc: Libc) -> Unmodelled | None:
+        """A file for another system than its process is often a spare, which nothing opens."""
+        own = built_for(root.file)
+        if own not in (None, libc):
+            is_spare = not root.file.is_program and self._roots.is_a_spare(root)
+            if is_spare or self._surroundings.target:
+                return Unmodelled.MUSL if own is Libc.MUSL else Unmodelled.GLIBC
+        if wheel := self._surroundings.wheel_of(root.path):
+            from buildcfg.inspector.installed.targets import PROCESSORS
+
+            processor, tags = PROCESSORS[root.file.machine], wheel.tags.platforms
+            is_off_tag = tags and not any(tag.endswith((processor, "any")) for tag in tags)
+            if is_off_tag and self._roots.is_a_spare(root):
+                return Unmodelled.OTHER_PROCESSOR
+        return None
 
     def add(self, root: Root, context: Context, faults: list[Fault]) -> None:
         self._shared += ((root, fault) for fault in faults if fault.code in _MERGED)
@@ -101,11 +116,22 @@ class LinuxScan:
             from buildcfg.inspector.checks.causes.unusable_file import damaged_file
 
             collector.add_faults([with_owners(damaged_file(problem), self._surroundings)])
-        if (target := self._surroundings.target) and roots.without_glibc:
-            from buildcfg.inspector.checks.without_glibc import judge_for_target
+        if (target := self._surroundings.target) and roots.aside:
+            from buildcfg.inspector.checks.set_aside import judge_for_target
 
             faults = list(judge_for_target(roots, target))
             collector.add_faults(with_owners(fault, self._surroundings) for fault in faults)
+            self._inspection.has_checked |= bool(faults)
+        for wheel in roots.unpacked:
+            from buildcfg.inspector.checks.wheel_tags import check_extensions
+
+            # With --python, the import may have shown the same.
+            faults = list(check_extensions(wheel, roots.files))
+            named = {
+                p for f in collector.faults() if f.code == "missing-library" for p in f.objects
+            }
+            is_new = (f for f in faults if not (self._request.python and {*f.objects} <= named))
+            collector.add_faults(is_new)
             self._inspection.has_checked |= bool(faults)
         collector.unchecked += [*map(str, roots.unmodelled), *roots.passed_over]
         collector.unchecked += _blind_spots(self._request, roots)
@@ -116,8 +142,8 @@ def _blind_spots(request: InspectRequest, roots: Roots) -> list[str]:
     lines = ["duplicates and layouts, because of --quick"] if request.quick else []
     if any(root.named and not root.file.is_program for root in roots.roots):
         lines.append("what a library takes from its host (name the program, and use --dlopen)")
-    for wheel in () if request.target else roots.wheels.values():
-        if tag := re.search(r"manylinux(_\d+_\d+|\d+)", wheel.rpartition("-")[2]):
+    for wheel in () if request.target else dict.fromkeys(roots.wheels.values()):
+        if tag := re.search(r"(many|musl)linux(_\d+_\d+|\d+)", wheel.rpartition("-")[2]):
             lines.append(f"whether a wheel fits its tag (add --target {tag[0]})")
     if roots.roots:
         lines.append("libraries opened by dlopen calls that were not named (see buildcfg run)")

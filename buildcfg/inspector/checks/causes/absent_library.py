@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 # libboost_regex.so.1.74.0 and libboost_thread.so.1.74.0 come together.
 _COMPONENT = re.compile(r"(lib[A-Za-z0-9]+)[-_][\w-]+\.so\.([\d.]+)")
+_OPENS_LIBRARIES = re.compile(rb"(?i)cdll|load_?library|dlopen|LD_LIBRARY_PATH")
 
 
 class Absence(NamedTuple):
@@ -298,6 +299,8 @@ def _not_installed(context: Context, group: list[Absence], known: KnownLibrary |
     first = group[0]
     in_wheel = first.user.path.startswith(context.surroundings.wheels)
     has_requirements = first.user.path.startswith(context.surroundings.wheels_with_requirements)
+    if context.surroundings.python and known and known.package:
+        has_requirements &= known.package in context.surroundings.absent_requirements
     severity = Severity.WARNING if has_requirements else Severity.ERROR
     fault = _fault(severity, NotInstalled(group, known, in_wheel, has_requirements))
     return fault._replace(subject=known or _product(first.missing.name))
@@ -326,11 +329,29 @@ def _off_the_path(context: Context, load: Load, group: list[Absence]) -> Fault:
             packaged = package_folder(user.path) and package_folder(copies[0])
             is_usual = bool(packaged) or context.surroundings.in_scan(user.path)
         severity = Severity.NOTE if is_usual else Severity.WARNING
+        if not is_usual and context.surroundings.target and _nothing_preloads(context, group[0]):
+            severity, may_be_loaded = Severity.ERROR, False
     library_path = context.process.environment.get("LD_LIBRARY_PATH", "")
     cause = OffThePath(
         group, copies, why, path_owner, may_be_loaded, in_wheel, library_path, on_musl
     )
     return _fault(severity, cause)
+
+
+def _nothing_preloads(context: Context, absence: Absence) -> bool:
+    """Whether the user lies in a wheel that has no other way to bring the library in."""
+    user, files = absence.user, context.process.files
+    wheel = context.surroundings.wheel_of(user.path)
+    if wheel is None:
+        return False
+    for path in wheel.files:
+        if path.endswith(".py"):
+            if _OPENS_LIBRARIES.search(files.read_bytes(path)):
+                return False
+        elif (other := files.try_open(path)) and absence.missing.name in other.needed:
+            if (os.path.dirname(path), other.search_path) != (user.origin, user.file.search_path):
+                return False
+    return True
 
 
 def _why_unsearched(

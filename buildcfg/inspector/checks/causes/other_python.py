@@ -64,7 +64,7 @@ def check_python(context: Context, extension: LoadedObject) -> Iterator[Fault]:
         package = context.surroundings.packages.owner(extension.path)
         tagged = context.surroundings.packages.pythons_of(package) if package else []
         signs = {Sign.OWN_CHECK: _checked_releases(extension), **signs, Sign.WHEEL_TAG: tagged}
-    elif context.process.hostless:
+    elif context.process.hostless and not context.surroundings.wheel_of(extension.path):
         signs[Sign.FILE_TAG] = _releases_beside(extension)
     for sign, releases in signs.items():
         if releases and running not in releases:

@@ -1,4 +1,4 @@
-"""--target for files that glibc's loader never sees: static programs, and musl's or Android's."""
+"""--target for files that its loader never sees: static programs, and another C library's."""
 
 import os
 from collections.abc import Iterator
@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from buildcfg.binaries.elf import machine_name
 from buildcfg.inspector.inputs.roots import Root, Roots, Unmodelled
-from buildcfg.inspector.installed.manylinux import Target
+from buildcfg.inspector.installed.targets import Target
 from buildcfg.report import Fault, Severity, Wording
 from buildcfg.report.wording import listing
+
+_SYSTEMS = {Unmodelled.MUSL: "musl", Unmodelled.GLIBC: "glibc", Unmodelled.ANDROID: "Android"}
 
 
 class ForOtherLibc(NamedTuple):
@@ -18,16 +20,17 @@ class ForOtherLibc(NamedTuple):
 
     def wording(self) -> Wording:
         paths, libc, target = self
-        system = "musl" if libc is Unmodelled.MUSL else "Android"
+        system = _SYSTEMS[libc]
         names = listing(map(os.path.basename, paths))
         fix = [f"or build it in the {target.name} image"]
-        if libc is Unmodelled.MUSL:
-            fix.append("or tag it musllinux, so that pip installs it only where it works")
+        if libc is not Unmodelled.ANDROID:
+            family = "musllinux" if libc is Unmodelled.MUSL else "manylinux"
+            fix.append(f"or tag it {family}, so that pip installs it only where it works")
         return Wording(
-            f"{names} is built for {system}, and {target.name} has glibc",
-            ["effect: its C library is not found"],
+            f"{names} is built for {system}, and {target.name} has {target.libc}",
+            ["effect: its C library is not there"],
             fix,
-            ["install the package's manylinux wheel"],
+            [f"install the package's {target.family} wheel"],
         )
 
 
@@ -37,7 +40,7 @@ class StaticProgram(NamedTuple):
 
     @property
     def fits(self) -> bool:
-        return self.target.machine in (None, self.root.file.machine)
+        return self.target.suits(self.root.file.machine)
 
     def wording(self) -> Wording:
         name = os.path.basename(self.root.path)
@@ -49,9 +52,9 @@ class StaticProgram(NamedTuple):
 
 def judge_for_target(roots: Roots, target: Target) -> Iterator[Fault]:
     strangers: dict[tuple[Unmodelled, Severity], list[str]] = {}
-    for root, reason in roots.without_glibc.items():
+    for root, reason in roots.aside.items():
         severity = Severity.NOTE if roots.is_a_spare(root) else Severity.ERROR
-        if reason is Unmodelled.ON_WINDOWS:
+        if reason in (Unmodelled.ON_WINDOWS, Unmodelled.OTHER_PROCESSOR):
             continue
         if reason is not Unmodelled.STATIC:
             strangers.setdefault((reason, severity), []).append(root.path)

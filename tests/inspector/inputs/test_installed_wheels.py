@@ -1,0 +1,190 @@
+"""A wheel with --python. Really installing it, and importing it, shows what is true."""
+
+import os
+import platform
+import sys
+import sysconfig
+import zipfile
+
+import pytest
+from wheel_making import PYTHON_TAG, make_wheel
+
+import buildcfg
+
+SITE = sysconfig.get_path("purelib", "venv", {"base": "env"})
+PYTHON = "env/bin/python"
+CALLS_FRAME = "int frame_v1(void); int probe(void) { return frame_v1(); }"
+TO_FRAME = "-Wl,-rpath,'$ORIGIN/../frame/lib'"
+
+
+@pytest.fixture
+def env(shop):
+    shop.sh(f"{sys.executable} -m venv --without-pip env")
+    return shop
+
+
+def install(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(SITE)
+
+
+def frame(shop, release):
+    """A framework whose one function is named for its release."""
+    folder = f"frame-{release}"
+    source = f"int frame_v{release}(void) {{ return 0; }}"
+    shop.library(f"{folder}/frame/lib/libframe.so", source, "-Wl,-soname,libframe.so")
+    opens = "import ctypes, os\nctypes.CDLL(os.path.dirname(__file__) + '/lib/libframe.so')"
+    shop.write(f"{folder}/frame/__init__.py", opens)
+    return make_wheel(folder, f"{release}.0")
+
+
+def addon(shop, flags=TO_FRAME, start="from . import _ops", **options):
+    """Built against the framework's first release."""
+    frame(shop, 1)
+    shop.extension("addon.addon._ops", CALLS_FRAME, f"frame-1/frame/lib/libframe.so {flags}")
+    shop.write("addon/addon/__init__.py", start)
+    return make_wheel("addon", **options)
+
+
+def listing_of(top):
+    return sorted((f, os.lstat(f"{d}/{f}").st_mtime_ns) for d, _, fs in os.walk(top) for f in fs)
+
+
+def imports_once_installed(shop, wheel, module="addon"):
+    install(wheel)
+    return shop.run(f"{PYTHON} -I -c 'import {module}'").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "start"),
+    [(TO_FRAME, "from . import _ops"), ("", "import frame\nfrom . import _ops")],
+)
+def test_a_dependency_is_found_by_its_path_or_by_its_import(env, flags, start):
+    wheel = addon(env, flags, start, requires=["frame"])
+    install(frame(env, 1))
+    before = listing_of("env")
+    report = buildcfg.inspect(wheel, python=PYTHON)
+    assert report.findings == ()
+    paths = {each.path for each in report.objects}
+    assert str(env.folder / SITE / "frame/lib/libframe.so") in paths
+    assert any(path.startswith(f"{env.folder / wheel}/addon/_ops.") for path in paths)
+    assert listing_of("env") == before
+    assert imports_once_installed(env, wheel)
+
+
+@pytest.mark.parametrize("start", ["from . import _ops", "", "try: from . import _ops\nexcept: 0"])
+def test_a_wheel_for_another_release_of_its_dependency(env, start):
+    wheel = addon(env, start=start, requires=["frame==1.0"])
+    install(frame(env, 2))
+    report = buildcfg.inspect(wheel, python=PYTHON)
+    env.expect(report, "undefined-symbol", "error", "frame_v1", "frame 2.0", "frame==1.0")
+    assert not imports_once_installed(env, wheel, "addon._ops")
+
+
+def test_requirements_that_the_environment_does_not_meet(env):
+    requires = ["frame>=3", "absent", "other; python_version < '3'", "more; extra == 'gpu'"]
+    wheel = addon(env, requires=requires)
+    install(frame(env, 1))
+    report = buildcfg.inspect(wheel, python=PYTHON)
+    env.expect(report, "unmet-requirement", "warning", "frame>=3", "frame 1.0")
+    assert ["absent" in line for line in report.unchecked if "requires" in line] == [True]
+
+
+def test_the_installed_release_is_hidden(env):
+    """It has a library that the new wheel forgot. So has the source tree, in the working folder."""
+    env.library("old/addon/libframe.so", "int frame_v1(void) { return 0; }")
+    env.write("old/addon/__init__.py")
+    os.rename("old", "addon-old")
+    install(make_wheel("addon-old", "0.9"))
+    wheel = addon(env, "-Wl,-rpath,'$ORIGIN'")
+    env.write("addon/__init__.py")
+    env.expect(buildcfg.inspect(wheel, python=PYTHON), "missing-library", "error", "libframe.so")
+
+
+def test_an_installed_package_meets_the_new_wheel(env):
+    install(addon(env))
+    install(frame(env, 1))
+    assert buildcfg.inspect(frame(env, 2), python=PYTHON).findings == ()
+    report = buildcfg.inspect(frame(env, 2), python=PYTHON, loads=buildcfg.Import("addon"))
+    env.expect(report, "undefined-symbol", "error", "frame_v1", ".whl/frame/lib/libframe.so")
+
+
+def test_wheels_named_together_are_installed_together(env):
+    wheel = addon(env)
+    assert buildcfg.inspect([wheel, frame(env, 1)], python=PYTHON).findings == ()
+    done = env.command("inspect", wheel, frame(env, 2), "--python", PYTHON)
+    assert (done.returncode, "frame_v1" in done.stdout) == (1, True)
+    assert "prefix/" not in done.stdout
+
+
+def test_a_namespace_that_other_packages_share(env):
+    env.library("base/space/base/libbase.so", "int frame_v1(void) { return 0; }")
+    install(make_wheel("base"))
+    flags = "-Lbase/space/base -lbase -Wl,-rpath,'$ORIGIN/base'"
+    env.extension("part.space._part", CALLS_FRAME, flags)
+    wheel = make_wheel("part")
+    assert buildcfg.inspect(wheel, python=PYTHON, target="manylinux_2_28").errors == ()
+    assert imports_once_installed(env, wheel, "space._part")
+
+
+def test_a_program_finds_a_library_in_the_environments_prefix(env):
+    env.library("env/lib/libframe.so", "int frame_v1(void) { return 0; }")
+    source, flags = CALLS_FRAME + "int main() {}", "-Lenv/lib -lframe -Wl,-rpath,'$ORIGIN/../lib'"
+    env.program("tool/tool-1.0.data/scripts/tool", source, flags)
+    wheel = make_wheel("tool")
+    assert buildcfg.inspect(wheel, python=PYTHON).findings == ()
+    os.remove("env/lib/libframe.so")
+    report = buildcfg.inspect(wheel, python=PYTHON)
+    env.expect(report, "missing-library", "error", ".whl/tool-1.0.data/scripts/tool")
+
+
+@pytest.mark.parametrize(
+    ("tags", "code"),
+    [
+        ("cp38-cp38-linux_@", "header-library-mismatch"),
+        ("cp399-abi3-linux_@", "header-library-mismatch"),
+        (f"{PYTHON_TAG}-{PYTHON_TAG}t-linux_@", "header-library-mismatch"),
+        ("py3-none-musllinux_1_2_@", "wrong-platform"),
+        ("py3-none-manylinux_2_99_@", "wrong-platform"),
+        ("py3-none-linux_s390x", "wrong-platform"),
+        ("cp38-abi3-manylinux_2_99_@.manylinux2014_@", None),
+    ],
+)
+def test_tags_that_pip_would_refuse(env, tags, code):
+    from packaging.tags import parse_tag, sys_tags
+
+    tags = tags.replace("@", platform.machine())
+    assert parse_tag(tags).isdisjoint(sys_tags()) == bool(code)
+    env.extension("one.one", suffix=".abi3.so")
+    report = buildcfg.inspect(make_wheel("one", tags=tags), python=PYTHON)
+    assert [finding.code for finding in report.findings] == [code] * bool(code)
+
+
+def test_an_extension_for_another_python_is_one_finding(env):
+    env.extension("one.one._core", suffix=f".cpython-38-{platform.machine()}-linux-gnu.so")
+    env.write("one/one/__init__.py", "from . import _core")
+    wheel = make_wheel("one")
+    assert [f.severity for f in buildcfg.inspect(wheel, python=PYTHON).findings] == ["error"]
+    assert not imports_once_installed(env, wheel, "one")
+
+
+def test_what_cannot_be_done_is_refused(env):
+    env.write("pure/pure.py")
+    env.write("bad.whl", "text")
+    cases = {make_wheel("pure"): "nothing to inspect", "bad.whl": "not a readable wheel"}
+    for path, message in (cases | {"absent.whl": "cannot be read", "pure": "only wheels"}).items():
+        with pytest.raises(buildcfg.BuildcfgError, match=message):
+            buildcfg.inspect(path, python=PYTHON)
+
+
+def test_an_absent_library_is_an_error_only_if_nothing_in_the_wheel_loads(env):
+    env.library("libc10_cuda.so", "")
+    env.library("one/codecs2/libgpu.so", "", "-lc10_cuda")
+    env.write("one/codecs2/__init__.py")
+    env.write("torch/torch.py")
+    install(make_wheel("torch"))
+    wheel = make_wheel("one", requires=["torch", "absent"])
+    env.expect(buildcfg.inspect(wheel, python=PYTHON), "missing-library", "error", "no CUDA")
+    env.extension("one.one._core")
+    env.write("one/one/__init__.py", "from . import _core")
+    env.expect(buildcfg.inspect(make_wheel("one"), python=PYTHON), "missing-library", "note")
