@@ -183,7 +183,8 @@ class Reinstaller:
         if python.is_for_windows:
             machine = python.suffixes[0].removesuffix(".pyd").rpartition("-")[2]  # as win_amd64
         platforms = (machine, "any")
-        fits = any(tag.endswith(platforms) and "musllinux" not in tag for tag in each.tags)
+        other = "manylinux" if python.suffixes[0].endswith("-musl.so") else "musllinux"
+        fits = any(tag.endswith(platforms) and other not in tag for tag in each.tags)
         return not fits or python_of(each) not in (None, python.version[:2])
 
     def _conda_package(self, package: CondaPackage) -> Treatment:

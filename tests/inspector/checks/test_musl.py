@@ -32,7 +32,7 @@ def musl(shop):
     """The shop, whose compiler is now musl-gcc unless another is named."""
     build = shop.program
     shop.program = lambda path, source, flags="", compiler="gcc": build(
-        path, source, flags, {"gcc": "musl-gcc", "glibc": "gcc"}[compiler]
+        path, source, flags, {"gcc": "musl-gcc", "glibc": "gcc"}.get(compiler, compiler)
     )
     return shop
 
@@ -45,9 +45,9 @@ def alpine(shop):
     os.symlink(LOADER, f"root/lib/libc.musl-{PROCESSOR}.so.1")
 
 
-def other_release(release):
+def other_release(release, processor=PROCESSOR):
     folders = Path(os.environ.get("BUILDCFG_MUSLS", "absent")).glob("*/**/libc.so")
-    suited = (p for p in folders if p.parent.name.startswith(PROCESSOR) and not p.is_symlink())
+    suited = (p for p in folders if p.parent.name.startswith(processor) and not p.is_symlink())
     found = next((p for p in suited if f"\0{release}\0".encode() in p.read_bytes()), None)
     return found or pytest.skip(f"`ci/check musl` fetches musl {release}")
 
@@ -316,3 +316,72 @@ def test_a_library_for_a_musl_that_is_not_here(musl):
     musl.sh(f"patchelf --add-needed libc.musl-{OTHER}.so.1 plugin.so")
     with pytest.raises(buildcfg.BuildcfgError, match="--sysroot"):
         musl.inspect("plugin.so")
+
+
+REGISTRY = """
+#include <ctype.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+static char* names[8];
+static pthread_mutex_t lock;
+static pthread_key_t key;
+__attribute__((constructor)) static void start(void) {
+  pthread_mutexattr_t kind;
+  pthread_mutexattr_init(&kind);
+  pthread_mutexattr_settype(&kind, PTHREAD_MUTEX_RECURSIVE);
+  pthread_mutex_init(&lock, &kind);
+  if (pthread_key_create(&key, free) || pthread_atfork(0, 0, 0) || getpagesize() < 4096) abort();
+  if (MB_CUR_MAX != 1 || !getenv("PATH")) abort();
+}
+void add(const char* name) {
+  pthread_mutex_lock(&lock);
+  pthread_setspecific(key, strdup(name));
+  char** slot = names;
+  for (; *slot; ++slot) {
+    if (!strcmp(*slot, name)) fprintf(stderr, "codec %s registered twice\\n", name), abort();
+  }
+  *slot = strdup(name);
+  pthread_mutex_unlock(&lock);
+}"""
+
+
+@pytest.mark.parametrize("second", ["deflate64", "brotli"])
+@pytest.mark.parametrize("processor", [PROCESSOR, pytest.param(OTHER, marks=pytest.mark.musls)])
+def test_a_name_registered_twice(musl, processor, second):
+    compiler, start = "musl-gcc", ""
+    if processor == OTHER:
+        loader = other_release("1.2.5", OTHER)
+        headers = loader.parents[2] / "include" / loader.parent.name
+        compiler = f"{OTHER}-linux-gnu-gcc -nostdinc -I{headers} -nostdlib"
+        compiler += f" -L{loader.parent} -Wl,--no-as-needed -lc"
+        start = f"{loader.parent}/Scrt1.o -Wl,--dynamic-linker={loader}"
+    musl.library("libregistry.so", REGISTRY, "-O2", compiler)
+    for plugin, name in (("one.so", "deflate64"), ("two.so", second)):
+        source = f'void add(); __attribute__((constructor)) static void f() {{ add("{name}"); }}'
+        musl.library(plugin, source, f"-lregistry {HERE}", compiler)
+    musl.program("host", HOST, start, compiler)
+    done = musl.run(f"{f'qemu-{OTHER}' * (processor == OTHER)} ./host ./one.so ./two.so")
+    report = musl.inspect("host", "./one.so", "./two.so")
+    if second == "brotli":
+        assert (done.returncode, report.findings) == (0, ())
+    else:
+        assert "registered twice" in done.stdout
+        musl.expect(report, "duplicate-registration", "error", "deflate64", "one.so", "two.so")
+
+
+def test_an_initialiser_that_gives_up(musl):
+    source = """#include <stdio.h>
+        #include <stdlib.h>
+        int core(void);
+        __attribute__((constructor)) static void check(void) {
+          if (core() != 2) fprintf(stderr, "built for core 2, found %d\\n", core()), exit(1);
+        }"""
+    musl.host()
+    musl.library("libcore.so", CORE)
+    musl.library("plugin.so", source, f"-lcore {HERE}")
+    musl.fails("./host ./plugin.so", "built for core 2")
+    (error,) = musl.inspect("host", "./plugin.so").errors
+    assert "built for core 2, found 0" in str(error)

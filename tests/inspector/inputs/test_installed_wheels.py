@@ -180,6 +180,7 @@ def test_what_cannot_be_done_is_refused(env):
 def test_an_absent_library_is_an_error_only_if_nothing_in_the_wheel_loads(env):
     env.library("libc10_cuda.so", "")
     env.library("one/codecs2/libgpu.so", "", "-lc10_cuda")
+    os.remove("libc10_cuda.so")
     env.write("one/codecs2/__init__.py")
     env.write("torch/torch.py")
     install(make_wheel("torch"))

@@ -340,7 +340,7 @@ def _off_the_path(context: Context, load: Load, group: list[Absence]) -> Fault:
 
 def _nothing_preloads(context: Context, absence: Absence) -> bool:
     """Whether the user lies in a wheel that has no other way to bring the library in."""
-    user, files = absence.user, context.process.files
+    user, name, files = absence.user, absence.missing.name, context.process.files
     wheel = context.surroundings.wheel_of(user.path)
     if wheel is None:
         return False
@@ -348,9 +348,11 @@ def _nothing_preloads(context: Context, absence: Absence) -> bool:
         if path.endswith(".py"):
             if _OPENS_LIBRARIES.search(files.read_bytes(path)):
                 return False
-        elif (other := files.try_open(path)) and absence.missing.name in other.needed:
-            if (os.path.dirname(path), other.search_path) != (user.origin, user.file.search_path):
-                return False
+            continue
+        other = files.try_open(path)
+        searches = other and (os.path.dirname(path), other.search_path)
+        if other and name in other.needed and searches != (user.origin, user.file.search_path):
+            return False
     return True
 
 

@@ -23,7 +23,7 @@ class Displaced(NamedTuple):
 
 def is_runtime(member: LoadedObject) -> bool:
     """The C and C++ runtimes, which overlap each other and are replaced on purpose."""
-    return _RUNTIME.match(member.file.soname or member.name) is not None
+    return member.is_loader or _RUNTIME.match(member.file.soname or member.name) is not None
 
 
 def are_connected(one: LoadedObject, other: LoadedObject) -> bool:

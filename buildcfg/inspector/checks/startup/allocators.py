@@ -100,7 +100,7 @@ def _deep_binding(context: Context, load: Load) -> Iterator[Fault]:
         return
     process = context.process
     allocator = next((member for member in process.global_scope if member.file.find("free")), None)
-    if allocator is None or allocator.file.soname == "libc.so.6":
+    if allocator is None or allocator.file.soname == "libc.so.6" or allocator.is_loader:
         return
     loads = [process.fork().dlopen(name, caller=caller, deep_bind=True) for caller, name in deep]
     for each in (each for each in (load, *loads) if each.deep_bind and not each.failed):

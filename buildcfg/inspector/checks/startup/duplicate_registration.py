@@ -70,7 +70,7 @@ def _why_shared(clash: LinuxClash) -> str:
         return f"both reach {what} in {owner}, through symbols such as {through}"
     if not route.passes_over_own_copy:
         return f"{what} lives in {owner}, and {user} reaches it through {through}"
-    unique = route.symbol.binding == c.STB_GNU_UNIQUE
+    unique = route.symbol.binding == c.STB_GNU_UNIQUE and not holder.loaded.scope.is_musls
     how = "as a unique symbol" if unique else "and export it"
     return f"both define {through} {how}, so the loader gives {user} the one in {owner}"
 

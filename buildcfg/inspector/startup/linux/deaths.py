@@ -33,6 +33,7 @@ _SPEAKS_OF_RELEASES = re.compile(
     r"|\b(mismatch|incompatib|wrong|unsupported|require|expect)\w* .*\b(version|ABI|release)\b",
     re.IGNORECASE | re.DOTALL,
 )
+_OF_MUSL = ("stdin", "stdout", "stderr")  # its symbols have no version to tell them by
 
 
 class RanTooEarly(NamedTuple):
@@ -157,6 +158,9 @@ class Inquest:
         # The loader's data is never filled in. Throwing an exception reads it, and does without.
         if self._outcome.output.startswith("terminate called"):
             return False
+        libc = self._guest.state.libc
+        if libc and libc.is_musl and self._outcome.reason in (Reason.ABORT, Reason.EXIT):
+            return False  # that loader is the C library too, whose data every message goes through
         loader = self._layout.process.system.interpreter
         return any(i.loaded.file is loader and not _is_guard(i, at) for i, at in self._used)
 
@@ -259,5 +263,7 @@ def _is_copy_of_a_runtimes(image: Image, address: int) -> bool:
     copies = file.symbols.select(types=VARIABLES) if file.is_program else ()
     offset = address - image.base
     return any(
-        (s.version or "").startswith("GLIBC") and 0 <= offset - s.value < s.size for s in copies
+        ((s.version or "").startswith("GLIBC") or s.name in _OF_MUSL)
+        and 0 <= offset - s.value < s.size
+        for s in copies
     )

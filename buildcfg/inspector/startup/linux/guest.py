@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from buildcfg.binaries.elf import constants as c
+from buildcfg.inspector.loader.libc import Libc
 from buildcfg.inspector.startup import processor
 from buildcfg.inspector.startup._interpreter import (
     THREAD_POINTER,
@@ -71,7 +72,9 @@ class LinuxGuest(Guest[Image]):
 
     def _name_aarch64_thread(self, image: Image) -> None:
         """The record lies below the thread pointer, and only libc knows how far."""
-        function = image.address_of("pthread_self") if image.is_runtime else None
+        function = (
+            image.address_of("pthread_self") if image.is_runtime and not image.is_musl else None
+        )
         if function and (record := self.machine.call(function, ())):
             self.state.put(record + 0xD0, "<i", libc.PROCESS_ID)
 
@@ -95,7 +98,7 @@ class LinuxGuest(Guest[Image]):
         for image in new:
             with suppress(Stop):  # a damaged file: its initialisers will fail, and be reported
                 self._copy_thread_local_data(image)
-                libc.prepare(self.state, image)
+                libc.prepare(self.state, image, self._arguments[2])
                 if self.layout.is_aarch64:
                     self._name_aarch64_thread(image)
         if self._variables is not self.layout.process.variables:
@@ -138,6 +141,8 @@ class LinuxGuest(Guest[Image]):
     def initialisers(self, image: Image) -> list[Initialiser[Image]]:
         dynamic = image.loaded.file.dynamic
         addresses = self._array(image, c.DT_PREINIT_ARRAY, c.DT_PREINIT_ARRAYSZ)
+        if self.layout.process.libc is Libc.MUSL:
+            addresses.clear()  # it never runs those
         if dynamic.get(c.DT_INIT):
             addresses.append(image.base + dynamic[c.DT_INIT])
         addresses += self._array(image, c.DT_INIT_ARRAY, c.DT_INIT_ARRAYSZ)

@@ -10,6 +10,7 @@ from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import FUNCTIONS, VARIABLES, Symbol
 from buildcfg.binaries.elf import constants as c
 from buildcfg.inspector.loader import LoadedObject, Process
+from buildcfg.inspector.loader.libc import is_musl
 from buildcfg.inspector.startup._interpreter import (
     FIRST_IMAGE,
     HEAP_START,
@@ -32,7 +33,11 @@ class Image(MappedFile):
 
     @cached_property
     def is_runtime(self) -> bool:
-        return bool(_RUNTIME.match(self.loaded.file.soname or ""))
+        return self.is_musl or bool(_RUNTIME.match(self.loaded.file.soname or ""))
+
+    @cached_property
+    def is_musl(self) -> bool:
+        return is_musl(self.loaded.file)
 
     @cached_property
     def code_size(self) -> int:

@@ -1,4 +1,4 @@
-"""The guest's libc: its own libc.so.6, interpreted, with some functions replaced.
+"""The guest's libc: its own glibc or musl, interpreted, with some functions replaced.
 
 Replaced are the allocator (so that a double free shows), the busiest string functions (for speed,
 and to see which keys compare equal), the ways to die, and whatever needs the real loader's private
@@ -16,6 +16,7 @@ from buildcfg.inspector.startup.linux.libc.kernel import (
     end_process,
     system_call,
 )
+from buildcfg.inspector.startup.linux.libc.musl import prepare_musl
 from buildcfg.inspector.startup.linux.libc.state import PAGE_SIZE, Destructor, GuestState
 from buildcfg.inspector.startup.outcome import Reason
 
@@ -144,7 +145,7 @@ def replace_functions(state: GuestState, image: Image) -> None:
     # A library with its own malloc, such as jemalloc, also has its own operator new and delete.
     if file.find("malloc"):
         native |= _ALLOCATOR | _NEW_AND_DELETE
-    if file.soname in _GLIBC:
+    if file.soname in _GLIBC or image.is_musl:
         native |= _STRINGS
         for number, name in enumerate(_MODELS):
             for symbol in file.symbols.named(name):
@@ -156,9 +157,12 @@ def replace_functions(state: GuestState, image: Image) -> None:
                 state.deallocators.add(image.base + symbol.value)
 
 
-def prepare(state: GuestState, image: Image) -> None:
+def prepare(state: GuestState, image: Image, variables: int) -> None:
     """Do the part of the loader's early call into libc that ordinary code depends on."""
-    if image.loaded.file.soname == "libc.so.6":
+    if image.is_musl:
+        state.libc = image
+        prepare_musl(state, image, variables)
+    elif image.loaded.file.soname == "libc.so.6":
         state.libc = image
         if set_up_character_tables := image.address_of("__ctype_init"):
             state.machine.call(set_up_character_tables, ())
