@@ -68,6 +68,12 @@ class SplitVariables(NamedTuple):
         shown = dict(zip(pair, short_names(*pair), strict=True))
         define_once = "or define it in one shared library that both link"
         match self.kept_apart_by:
+            case KeptApartBy.SEPARATE_SCOPES if self.first.scope.is_musls:
+                return [
+                    "neither is in the other's scope, and musl has no unique symbols",
+                    f"open {self.first.chain()[0].name} with RTLD_GLOBAL",
+                    define_once,
+                ]
             case KeptApartBy.SEPARATE_SCOPES:
                 return [
                     "both export it as a weak symbol, but neither is in the other's scope",
