@@ -9,7 +9,7 @@ from buildcfg.binaries.elf import machine_name
 from buildcfg.binaries.python_extensions import is_extension
 from buildcfg.inspector.installed.python import Interpreter
 from buildcfg.inspector.installed.targets import PROCESSORS, target_of
-from buildcfg.inspector.installed.wheel import Tags, Wheel
+from buildcfg.inspector.installed.wheel import Tags, UnpackedWheel
 from buildcfg.inspector.loader import Process
 from buildcfg.inspector.loader.files import Files
 from buildcfg.report import Fault, Severity, Wording
@@ -23,7 +23,7 @@ _MUSL_IN_SUFFIX_FROM = (3, 11)
 
 
 class ExtensionsOffTag(NamedTuple):
-    wheel: Wheel
+    wheel: UnpackedWheel
     paths: tuple[str, ...]
     difference: str
 
@@ -41,7 +41,7 @@ class ExtensionsOffTag(NamedTuple):
         )
 
 
-def check_extensions(wheel: Wheel, files: Files) -> Iterator[Fault]:
+def check_extensions(wheel: UnpackedWheel, files: Files) -> Iterator[Fault]:
     """A module may have a file for each Python, and one that suits is enough."""
     modules: dict[str, dict[str, str | None]] = {}
     for path in (path for path in wheel.files if wheel.tags.abis and path.endswith(".so")):
@@ -86,7 +86,7 @@ def _difference(tags: Tags, path: str, machine: int) -> str | None:
 
 
 class NotForThisPython(NamedTuple):
-    wheel: Wheel
+    wheel: UnpackedWheel
     python: Interpreter
     has: str
 
@@ -100,7 +100,7 @@ class NotForThisPython(NamedTuple):
         )
 
 
-def check_installable(wheel: Wheel, python: Interpreter, start: Process) -> Fault | None:
+def check_installable(wheel: UnpackedWheel, python: Interpreter, start: Process) -> Fault | None:
     """`start` is the interpreter's process."""
     tags = wheel.tags
     if not tags.abis:

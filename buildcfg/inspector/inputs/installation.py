@@ -22,7 +22,7 @@ from buildcfg.inspector.inputs.request import Import
 from buildcfg.inspector.inputs.roots import Roots
 from buildcfg.inspector.installed.python import Interpreter
 from buildcfg.inspector.installed.redirects import Redirect
-from buildcfg.inspector.installed.wheel import Wheel, canonical
+from buildcfg.inspector.installed.wheel import UnpackedWheel, canonical
 from buildcfg.inspector.loader.files import Files
 
 
@@ -127,10 +127,10 @@ def _link_the_rest(source: str, copy: str, real: set[str], replaced: set[str]) -
             os.symlink(entry.path, path)
 
 
-def _own_parts(folder: str, own: dict[str, Wheel]) -> list[tuple[str, Wheel]]:
+def _own_parts(folder: str, own: dict[str, UnpackedWheel]) -> list[tuple[str, UnpackedWheel]]:
     """The files, and the largest folders with their slash, that hold one wheel and nothing else."""
 
-    def parts_of(folder: str) -> tuple[list[tuple[str, Wheel]], bool]:
+    def parts_of(folder: str) -> tuple[list[tuple[str, UnpackedWheel]], bool]:
         parts, is_whole = [], True
         for entry in _entries(folder):
             if entry.path in own:
@@ -151,7 +151,7 @@ def _own_parts(folder: str, own: dict[str, Wheel]) -> list[tuple[str, Wheel]]:
 
 
 def _with_site(
-    python: Interpreter, site: str, new_site: str, replaced: set[str], unpacked: list[Wheel]
+    python: Interpreter, site: str, new_site: str, replaced: set[str], unpacked: list[UnpackedWheel]
 ) -> Interpreter:
     # The wheel's packages come first, even where the working folder is their source tree.
     first = Redirect(new_site, is_first=True)
@@ -166,7 +166,7 @@ def _with_site(
     )
 
 
-def _native_packages(wheel: Wheel, python: Interpreter, files: Files) -> Iterator[str]:
+def _native_packages(wheel: UnpackedWheel, python: Interpreter, files: Files) -> Iterator[str]:
     """For each library, the outermost package that has source of its own, or else its module."""
     finder, libraries, own = Finder(python), PackageLibraries(python, files), set(wheel.files)
     names = []

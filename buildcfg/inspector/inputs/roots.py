@@ -25,7 +25,7 @@ from buildcfg.inspector.loader.files import Files
 from buildcfg.inspector.loader.libc import built_for
 
 if TYPE_CHECKING:
-    from buildcfg.inspector.installed.wheel import Wheel
+    from buildcfg.inspector.installed.wheel import UnpackedWheel
 
 
 class Unmodelled(StrEnum):
@@ -55,7 +55,7 @@ class Roots:
     passed_over: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
     wheels: dict[str, str] = field(default_factory=dict)  # by the folder that each is unpacked in
-    unpacked: list["Wheel"] = field(default_factory=list)
+    unpacked: list["UnpackedWheel"] = field(default_factory=list)
     aliases: dict[str, str] = field(default_factory=dict)  # what to call each scratch folder
     with_requirements: list[str] = field(default_factory=list)
     for_windows: dict[str, bool] = field(default_factory=dict)  # by path: whether it was named

@@ -10,7 +10,7 @@ from buildcfg.base.errors import BuildcfgError
 from buildcfg.base.host import ON_WINDOWS
 from buildcfg.binaries.binary import WINDOWS_NAME
 from buildcfg.binaries.elf.constants import LIBRARY_NAME, MAGIC
-from buildcfg.inspector.installed.wheel import Tags, Wheel, canonical
+from buildcfg.inspector.installed.wheel import Tags, UnpackedWheel, canonical
 
 _MOST_BYTES = 32 << 30
 # Native code shrinks to about a third. Only a small wheel may exceed this ratio.
@@ -22,7 +22,7 @@ _REQUIREMENT = re.compile(r"^Requires-Dist:(?!.*extra *==)(.*)", re.MULTILINE | 
 _LONGEST_METADATA = 1 << 20
 
 
-def unpack(wheel: str, prefix: str, site: str | None = None) -> Wheel:
+def unpack(wheel: str, prefix: str, site: str | None = None) -> UnpackedWheel:
     """Without `site`, its packages go where its tags suggest."""
     os.makedirs(prefix, exist_ok=True)
     try:
@@ -49,7 +49,9 @@ def unpack(wheel: str, prefix: str, site: str | None = None) -> Wheel:
             with open(path, encoding="utf-8", errors="replace") as metadata:
                 headers = metadata.read(_LONGEST_METADATA).partition("\n\n")[0]
             requires = [line.strip() for line in _REQUIREMENT.findall(headers)]
-    return Wheel(wheel, canonical(name.partition("-")[0]), tuple(requires), site, tuple(paths))
+    return UnpackedWheel(
+        wheel, canonical(name.partition("-")[0]), tuple(requires), site, tuple(paths)
+    )
 
 
 def _usual_site(tags: Tags, members: list[zipfile.ZipInfo], prefix: str) -> str:
@@ -71,7 +73,7 @@ def _destination(name: str, prefix: str, site: str) -> str:
     return os.path.normpath(os.path.join(site, name))
 
 
-def name_inside(wheel: Wheel, path: str, prefix: str) -> str:
+def name_inside(wheel: UnpackedWheel, path: str, prefix: str) -> str:
     """What a report calls that unpacked file or folder: the wheel, and the place in it."""
     if f"{path}/".startswith(os.path.join(wheel.site, "")):
         return wheel.path + path.removeprefix(wheel.site)

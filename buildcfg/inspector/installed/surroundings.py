@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from buildcfg.inspector.installed.packages import Packages
     from buildcfg.inspector.installed.python import Interpreter
     from buildcfg.inspector.installed.targets import Target
-    from buildcfg.inspector.installed.wheel import Wheel
+    from buildcfg.inspector.installed.wheel import UnpackedWheel
 
 
 class Surroundings:
@@ -37,7 +37,7 @@ class Surroundings:
         self.found_cuda = self.found_schema = False  # whether those two applied to any file
         self.scanned: tuple[str, ...] = ()  # the folders being inspected as a whole
         self.wheels: tuple[str, ...] = ()  # those that hold an unpacked wheel
-        self.unpacked: tuple[Wheel, ...] = ()
+        self.unpacked: tuple[UnpackedWheel, ...] = ()
         self.wheels_with_requirements: tuple[str, ...] = ()  # of those, what needs other packages
         self.absent_requirements: set[str] = set()  # of the wheels, in the environment of --python
         self.numpy_by_path: dict[tuple[str, ...], tuple[str, str] | None] = {}  # folder and release
@@ -50,7 +50,7 @@ class Surroundings:
         folders = (os.path.join(folder, "") for folder in self.scanned)
         return path.startswith((*folders, *self.wheels))
 
-    def wheel_of(self, path: str) -> Wheel | None:
+    def wheel_of(self, path: str) -> UnpackedWheel | None:
         return next(
             (wheel for wheel in self.unpacked if os.path.normpath(path) in wheel.files), None
         )

@@ -38,7 +38,7 @@ class Tags(NamedTuple):
         return "-".join(map(".".join, self))
 
 
-class Wheel(NamedTuple):
+class UnpackedWheel(NamedTuple):
     """One that has been unpacked."""
 
     path: str

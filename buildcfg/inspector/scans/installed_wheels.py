@@ -8,14 +8,14 @@ from buildcfg.inspector.checks.wheel_tags import check_installable
 from buildcfg.inspector.inputs.installation import install
 from buildcfg.inspector.inputs.roots import Roots
 from buildcfg.inspector.installed.python import Interpreter
-from buildcfg.inspector.installed.wheel import Wheel, canonical
+from buildcfg.inspector.installed.wheel import UnpackedWheel, canonical
 from buildcfg.inspector.loader import Process
 from buildcfg.inspector.scans.inspection import Inspection
 from buildcfg.report import Fault, Severity, Wording
 
 
-class OtherRelease(NamedTuple):
-    wheel: Wheel
+class RequirementUnmetHere(NamedTuple):
+    wheel: UnpackedWheel
     requirement: str
     installed: str
 
@@ -82,7 +82,7 @@ def _check_requirements(
                         p for p, w in roots.wheels.items() if w == wheel.path
                     )
                 elif found.version and not wanted.specifier.contains(found.version, True):
-                    cause = OtherRelease(
+                    cause = RequirementUnmetHere(
                         wheel, f"{name}{wanted.specifier}", f"{name} {found.version}"
                     )
                     yield Fault(

@@ -14,7 +14,7 @@ from buildcfg.inspector.checks.context import Context
 from buildcfg.inspector.installed.known_libraries import recognise
 from buildcfg.inspector.installed.libraries import family
 from buildcfg.inspector.installed.targets import Target
-from buildcfg.inspector.installed.wheel import Wheel, canonical
+from buildcfg.inspector.installed.wheel import UnpackedWheel, canonical
 from buildcfg.inspector.loader import Load, LoadedObject, SearchRule
 from buildcfg.inspector.loader.libc import Libc
 from buildcfg.report import Cause, Fault, Severity, Wording
@@ -219,7 +219,9 @@ def _libraries(
         yield Fault("missing-library", severity, cause, (member.path,), keys=cause.sonames)
 
 
-def _likely_source(context: Context, wheel: Wheel, member: LoadedObject, name: str) -> str | None:
+def _likely_source(
+    context: Context, wheel: UnpackedWheel, member: LoadedObject, name: str
+) -> str | None:
     """What brings a library that the wheel leaves out on purpose, as by auditwheel --exclude."""
     known = recognise([name]).get(name)
     if known and known.key == "nvidia-driver":

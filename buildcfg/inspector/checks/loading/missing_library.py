@@ -10,7 +10,7 @@ from buildcfg.inspector.loader.libc import Libc, installed
 from buildcfg.report import Fault, Severity, Wording
 
 if TYPE_CHECKING:
-    from buildcfg.inspector.installed.wheel import Wheel
+    from buildcfg.inspector.installed.wheel import UnpackedWheel
 
 
 class IgnoredPreload(NamedTuple):
@@ -68,7 +68,7 @@ def _explain_missing(context: Context, load: Load) -> Iterator[Fault]:
     yield from absences_to_faults(context, load, absences)
 
 
-def _is_promised(context: Context, missing: MissingLibrary, wheel: "Wheel | None") -> bool:
+def _is_promised(context: Context, missing: MissingLibrary, wheel: "UnpackedWheel | None") -> bool:
     """Whether the machine that the file is meant for has it, though this one does not."""
     target = context.surroundings.target
     if wheel and not (target or context.surroundings.python or context.process.files.sysroot):
