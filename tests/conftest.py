@@ -34,13 +34,13 @@ def fact_cache(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def shop(tmp_path, monkeypatch):
-    from workspace import Workspace
+def shop(tmp_path, monkeypatch, request):
+    from workspace import ArmWorkspace, Workspace
 
     monkeypatch.chdir(tmp_path)
     for name in ("LD_LIBRARY_PATH", "LD_PRELOAD", "LD_BIND_NOW", "GLIBC_TUNABLES", "PYTHONPATH"):
         monkeypatch.delenv(name, raising=False)
-    return Workspace(tmp_path)
+    return (ArmWorkspace if getattr(request, "param", "") == "aarch64" else Workspace)(tmp_path)
 
 
 @pytest.fixture

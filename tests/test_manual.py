@@ -39,7 +39,7 @@ def test_the_scripts_and_checks_that_it_names_exist(page):
     paths = re.findall(r"(?<![\w./-])ci/[\w./-]*\w", text)
     assert [path for path in paths if not (ROOT / path).exists()] == []
     functions = "".join(path.read_text() for path in ROOT.glob("ci/checks/*.sh"))
-    checks = re.findall(r"ci/check ([a-z-]+)", text)
+    checks = re.findall(r"ci/check ([a-z][a-z0-9-]*)", text)
     assert [name for name in checks if f"check_{name.replace('-', '_')}()" not in functions] == []
 
 

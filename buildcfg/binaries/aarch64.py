@@ -7,6 +7,7 @@ import re
 import struct
 from collections.abc import Iterator
 
+_NOP = 0xD503201F
 _REGISTER = 31  # the mask of a register's number, and the number that stands for zero
 
 
@@ -86,16 +87,21 @@ def _is_at_offset(word: int) -> bool:
 
 
 def without_distances(code: bytes) -> list[int]:
-    """The instructions, less whatever may depend on where the linker put things."""
-    return [_without_distance(word) for word in words_of(code)]
+    """A function's instructions, less whatever may depend on where the linker put things."""
+    words = [word & 0xFC000000 if _is_call_or_jump(word) else word for word in words_of(code)]
+    if not any(map(_starts_address, words)):
+        return words
+    # Any offset may complete an address. A linker may also turn such a pair into adr and nop.
+    return [
+        0 if _starts_address(w) or _adds_offset(w) or _is_at_offset(w) or w == _NOP else w
+        for w in words
+    ]
 
 
-def _without_distance(word: int) -> int:
-    if word >> 26 & 0b11111 == 0b00101:  # b, bl
-        return word & 0xFC000000
-    # A linker may turn adrp and add, or adrp and a load, into adr and nop, or one into the other.
-    is_nop, names_address = word == 0xD503201F, word & 0x1F000000 == 0x10000000
-    is_literal = word & 0x3B000000 == 0x18000000
-    if is_nop or names_address or is_literal or _adds_offset(word) or _is_at_offset(word):
-        return 0
-    return word
+def _is_call_or_jump(word: int) -> bool:
+    return word >> 26 & 0b11111 == 0b00101
+
+
+def _starts_address(word: int) -> bool:
+    """adr, adrp, or the load of a literal."""
+    return word & 0x1F000000 == 0x10000000 or word & 0x3B000000 == 0x18000000

@@ -50,6 +50,7 @@ class Defect(Enum):
     EMPTY = auto()
     TRUNCATED = auto()
     MISALIGNED = auto()
+    BREAKS_OWN_ALIGNMENT = auto()
     LFS_POINTER = auto()
     OTHER_SYSTEM = auto()
     LINKER_SCRIPT = auto()

@@ -1,8 +1,8 @@
 # The longer checks of buildcfg, for ci/check. A line that starts with ## describes one.
 
-## Runs graphs, windows, glibcs, startup, fuzz-buildcfg, healthy, cublas and toolchains
+## Runs graphs, windows, glibcs, startup, aarch64, fuzz-buildcfg, healthy, cublas and toolchains
 check_buildcfg() {
-  run_checks graphs windows glibcs startup fuzz-buildcfg healthy cublas toolchains
+  run_checks graphs windows glibcs startup aarch64 fuzz-buildcfg healthy cublas toolchains
 }
 
 ## The loader model against glibc, on 1,000 random programs
@@ -46,15 +46,18 @@ windows_environment() {
   sed -i -E 's,"lib/python[0-9.]+/site-packages,"Lib/site-packages,' "$1"/conda-meta/*.json
 }
 
-## The loader model and `run` against glibc 2.17 to 2.41; needs micromamba
+## The loader model and `run` against glibc 2.17 to 2.41 and aarch64, with 200 graphs each; needs micromamba
 check_glibcs() {
   local top=$cache/glibcs
   for release in 2.17 2.28 2.34 2.39; do
     [ -d "$top/$release" ] || micromamba create -q -y --no-deps -r "$top/conda" \
       -p "$top/$release" -c conda-forge "sysroot_linux-64=$release"
   done
-  [ -d "$top/2.41" ] || ci/unpack-debian trixie "$top/2.41" libc6 libc6-arm64-cross
-  BUILDCFG_GLIBCS=$top pytest -q tests/inspector/loader tests/watch -m glibcs
+  for pair in bullseye:2.31 bookworm:2.36 trixie:2.41; do
+    [ -d "$top/${pair#*:}" ] || ci/unpack-debian "${pair%:*}" "$top/${pair#*:}" libc6 libc6-arm64-cross
+  done
+  BUILDCFG_GLIBCS=$top BUILDCFG_TEST_OTHER_GRAPHS=200 pytest -q -n "$(nproc)" \
+    tests/inspector/loader tests/watch -m glibcs "$@"
 }
 
 ## `--image` on real images, against chroot, with each cure applied; needs root and micromamba

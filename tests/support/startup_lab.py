@@ -4,12 +4,12 @@ With $BUILDCFG_ARM_PACKAGES, as `ci/check aarch64` sets it, every Lab builds for
 """
 
 import os
-import shutil
 import subprocess
 from pathlib import Path
 from typing import ClassVar
 
 import pytest
+from arm import ARM_COMPILERS, ARM_FOLDERS, ARM_PACKAGES, ARM_PATH, QEMU, require_qemu
 
 import buildcfg
 from buildcfg.inspector.loader import Process
@@ -18,19 +18,6 @@ from buildcfg.inspector.startup.linux.layout import AddressSpace
 
 SOURCES = Path(__file__).parent / "sources"
 EVERYTHING = bool(os.environ.get("BUILDCFG_TEST_EVERYTHING"))
-ARM_PACKAGES = os.environ.get("BUILDCFG_ARM_PACKAGES", "")  # Debian's, unpacked
-ARM_COMPILERS = {
-    "gcc": "aarch64-linux-gnu-gcc",
-    "g++": "aarch64-linux-gnu-g++",
-    "clang": "clang --target=aarch64-linux-gnu",
-    "clang++": "clang++ --target=aarch64-linux-gnu",
-}
-# The cross compiler's loader needs its own libc, whatever else this machine has for arm64.
-ARM_FOLDERS = ["/usr/aarch64-linux-gnu/lib"]
-if ARM_PACKAGES:
-    ARM_FOLDERS += [f"{ARM_PACKAGES}/{top}/aarch64-linux-gnu" for top in ("usr/lib", "lib")]
-ARM_PATH = ":".join(ARM_FOLDERS)
-QEMU = f"qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH={ARM_PATH}"
 CODES = ("duplicate-registration", "duplicate-static-object")
 
 
@@ -93,8 +80,7 @@ class ArmLab(NativeLab):
     variables = NativeLab.variables | {"LD_LIBRARY_PATH": ARM_PATH}
 
     def __init__(self, folder):
-        if not (shutil.which("qemu-aarch64") and shutil.which(ARM_COMPILERS["g++"])):
-            pytest.skip("needs qemu-user and a compiler for aarch64")
+        require_qemu()
         super().__init__(folder)
 
     def sh(self, script):

@@ -6,6 +6,9 @@ import sys
 import sysconfig
 import textwrap
 
+import pytest
+from arm import ARM_COMPILERS, QEMU, require_qemu
+
 import buildcfg
 
 HOST = r"""
@@ -30,6 +33,9 @@ int probe(void);
 static PyModuleDef module = {PyModuleDef_HEAD_INIT, "@"};
 PyMODINIT_FUNC PyInit_@(void) { return probe() ? NULL : PyModule_Create(&module); }
 """
+
+
+on_both_processors = pytest.mark.parametrize("shop", ["native", "aarch64"], indirect=True)
 
 
 class Workspace:
@@ -115,3 +121,16 @@ class Workspace:
         text = "\n".join([finding.summary, *finding.objects, *finding.evidence, *finding.fix])
         assert [phrase for phrase in phrases if phrase not in text] == [], text
         return finding
+
+
+class ArmWorkspace(Workspace):
+    """A command that starts with a compiler builds for aarch64, and a program runs under qemu."""
+
+    def __init__(self, folder):
+        require_qemu()
+        super().__init__(folder)
+
+    def run(self, command, **env):
+        first, space, rest = command.partition(" ")
+        first = f"{QEMU} {first}" if first.startswith("./") else ARM_COMPILERS.get(first, first)
+        return super().run(first + space + rest, **env)

@@ -1,17 +1,11 @@
 """The audit module reads glibc's private data, so it is tried on the real loaders of many."""
 
-import os
-from pathlib import Path
-
 import pytest
+from glibcs import DOWNLOADS, downloaded
 from startup_lab import Lab
 from watching import watch
 
-DOWNLOADS = Path(os.environ.get("BUILDCFG_GLIBCS", "/nonexistent"))
-pytestmark = [
-    pytest.mark.glibcs,
-    pytest.mark.skipif(not DOWNLOADS.is_dir(), reason="`ci/check glibcs` fetches them"),
-]
+pytestmark = downloaded
 INITIALISER = "__attribute__((constructor)) void begin(void)"
 
 

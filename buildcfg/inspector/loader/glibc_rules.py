@@ -9,6 +9,7 @@ from buildcfg.binaries.elf import ElfError, ElfFile, Use
 from buildcfg.binaries.elf import constants as c
 from buildcfg.inspector.loader import refusals
 from buildcfg.inspector.loader.elf_rules import ElfRules, Messages
+from buildcfg.inspector.loader.glibc_releases import GlibcChange, tunable
 from buildcfg.inspector.loader.host_driver import is_from_the_host
 from buildcfg.inspector.loader.objects import (
     Binding,
@@ -19,7 +20,7 @@ from buildcfg.inspector.loader.objects import (
     Place,
     Scope,
 )
-from buildcfg.inspector.loader.order import initialisation_order
+from buildcfg.inspector.loader.order import initialisation_order, moved_behind_users
 from buildcfg.inspector.loader.rules import Platform
 from buildcfg.inspector.loader.search import Found, GlibcSearch, Search
 from buildcfg.inspector.loader.static_tls import StaticTls
@@ -79,7 +80,11 @@ class GlibcRules(ElfRules):
         return Scope(objects, earlier)
 
     def initialisation_order(self, search_list: Sequence[LoadedObject]) -> list[LoadedObject]:
-        return initialisation_order(search_list)
+        chosen = tunable(self.environment.get("GLIBC_TUNABLES", ""), "glibc.rtld.dynamic_sort", 2)
+        is_new = self.system.has(GlibcChange.DEPTH_FIRST_SORT) or self.system.interpreter is None
+        if is_new and chosen != 1:
+            return initialisation_order(search_list)
+        return moved_behind_users(search_list)
 
     def check_mapped(self, load: Load, startup: Load, named: Mapping[str, LoadedObject]) -> None:
         for user in load.objects:
@@ -92,6 +97,10 @@ class GlibcRules(ElfRules):
         return is_lazy and unresolved.use == Use.CALL and not unresolved.user.file.binds_now
 
     def check_bound(self, load: Load, startup: Load, named: Mapping[str, LoadedObject]) -> None:
+        if load.bound and not self.system.has(GlibcChange.MOVED_SYMBOLS):
+            is_lazy = load.lazy and not self.environment.get("LD_BIND_NOW")
+            strict = (user for user in load.objects if refusals.moved_symbols(user, is_lazy))
+            load.refused |= dict.fromkeys(strict, Objection.MOVED_SYMBOLS)
         libc = named.get("libc.so.6")
         if libc is None:
             return

@@ -187,6 +187,7 @@ class Objection(Enum):
     ISA_LEVEL = auto()  # its note asks for a newer processor
     RELR_UNMARKED = auto()
     RELR_IGNORED = auto()
+    MOVED_SYMBOLS = auto()  # they are no longer in the library that their version names
     VERSIONS_FROM_NOWHERE = auto()  # it needs versions of a library that is not loaded
     UNKNOWN_RELOCATION = auto()
     TEXT_RELOCATIONS = auto()  # in a program, whose code musl does not make writable

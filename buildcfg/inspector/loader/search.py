@@ -21,7 +21,6 @@ from typing import ClassVar, NamedTuple
 
 from buildcfg.binaries.elf import Defect, ElfError, ElfFile, ForeignElf, machine_name
 from buildcfg.binaries.elf import constants as c
-from buildcfg.inspector.loader import processor
 from buildcfg.inspector.loader.objects import (
     LoadedObject,
     MissingLibrary,
@@ -202,4 +201,4 @@ class GlibcSearch(Search):
             return owner.origin
         if name == "LIB":
             return self._system.lib_token
-        return processor.platform_name(self._system.machine)
+        return self._system.processor.platform_name

@@ -5,12 +5,12 @@ thread pointer, so they must lie in this block. The loader sizes it at start-up 
 loaded then, plus a small reserve. A later dlopen can only use that reserve.
 """
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from buildcfg.binaries.elf import Use
 from buildcfg.binaries.elf import constants as c
+from buildcfg.inspector.loader.glibc_releases import GlibcChange, tunable
 from buildcfg.inspector.loader.objects import Binding, LoadedObject, TlsOverflow
 from buildcfg.inspector.loader.system import GlibcSystem
 
@@ -19,12 +19,10 @@ _BYTES_PER_NAMESPACE = 288
 _DEFAULT_NAMESPACES, _MOST_NAMESPACES = 4, 16
 _DEFAULT_OPTIONAL = 512
 OPTIONAL_RESERVE_TUNABLE = "glibc.rtld.optional_static_tls"
-TUNABLES_FROM = (2, 32)  # before, the reserve was fixed, and descriptors could take all of it
 # x86-64 lays the block out below the thread pointer. aarch64 does so above, after 16 bytes.
-_CONTROL_BLOCK_ALIGN = {c.EM_X86_64: 64, c.EM_AARCH64: 32}
+_CONTROL_BLOCK_ALIGN = {c.EM_X86_64: 64, c.EM_AARCH64: 16}
 _CONTROL_BLOCK_ABOVE = 16
-_RSEQ_AREA_FROM = (2, 41)  # it left the control block, and follows the start-up objects' data
-_RSEQ_AREA = 32  # its size and its alignment
+_RSEQ_AREA = 32  # its size and its alignment. It follows the start-up objects' data
 
 
 class _Block(NamedTuple):
@@ -45,15 +43,9 @@ def _round_up(value: int, align: int) -> int:
     return -(-value // align) * align
 
 
-def _tunable(tunables: str, name: str, default: int) -> int:
-    pattern = rf"(?:^|:){re.escape(name)}=(0x[0-9a-fA-F]{{1,16}}|\d{{1,19}})(?=:|$)"
-    values = re.findall(pattern, tunables)
-    return int(values[-1], 16 if "x" in values[-1] else 10) if values else default
-
-
 def optional_reserve(tunables: str) -> int:
     """In bytes, under that value of GLIBC_TUNABLES."""
-    return _tunable(tunables, OPTIONAL_RESERVE_TUNABLE, _DEFAULT_OPTIONAL)
+    return tunable(tunables, OPTIONAL_RESERVE_TUNABLE, _DEFAULT_OPTIONAL)
 
 
 class StaticTls:
@@ -65,14 +57,16 @@ class StaticTls:
         self._later: tuple[LoadedObject, ...] = ()
         self._grows_up = system.machine == c.EM_AARCH64
         least_align = _CONTROL_BLOCK_ALIGN[system.machine]
+        if system.has(GlibcChange.RSEQ_AREA):
+            least_align = max(least_align, _RSEQ_AREA)
         self._align = max([least_align, *(block.align for block in blocks.values())])
         self._used = (_lay_out_above if self._grows_up else _lay_out_below)(blocks.values())
-        if system.release >= _RSEQ_AREA_FROM:
+        if system.has(GlibcChange.RSEQ_IN_STATIC_TLS):
             self._used = _round_up(self._used, _RSEQ_AREA) + _RSEQ_AREA
-        is_tunable = system.release >= TUNABLES_FROM
+        is_tunable = system.has(GlibcChange.TLS_TUNABLES)
         tunables = environment.get("GLIBC_TUNABLES", "") if is_tunable else ""
         self._optional = optional_reserve(tunables)
-        namespaces = _tunable(tunables, "glibc.rtld.nns", _DEFAULT_NAMESPACES)
+        namespaces = tunable(tunables, "glibc.rtld.nns", _DEFAULT_NAMESPACES)
         if not 1 <= namespaces <= _MOST_NAMESPACES:
             namespaces = _DEFAULT_NAMESPACES
         reserve = namespaces * _BYTES_PER_NAMESPACE + self._optional

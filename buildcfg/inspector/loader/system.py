@@ -7,12 +7,18 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TypeVar, cast
 
-from buildcfg.base.image_view import image_machine
+from buildcfg.base.image_view import image_machine, in_image
 from buildcfg.binaries.elf import ElfFile
 from buildcfg.binaries.elf.constants import EM_AARCH64, EM_X86_64
-from buildcfg.inspector.loader import processor
 from buildcfg.inspector.loader.cache import CacheEntry, read_cache
 from buildcfg.inspector.loader.files import Files
+from buildcfg.inspector.loader.glibc_releases import GlibcChange
+from buildcfg.inspector.loader.processor import (
+    FIRST_COMPONENTS,
+    HOST_MACHINE,
+    Processor,
+    processor_for,
+)
 
 USUAL_INTERPRETERS = {
     EM_X86_64: "/lib64/ld-linux-x86-64.so.2",
@@ -54,7 +60,7 @@ class System(ABC):
         """Another machine with no sysroot: what it has installed is unknown."""
         if native := image_machine():
             return not _TRIPLETS[self.machine].startswith(native)
-        return self.machine != processor.HOST_MACHINE and not self.files.sysroot
+        return self.machine != HOST_MACHINE and not self.files.sysroot
 
     @cached_property
     def _strings(self) -> bytes:
@@ -66,6 +72,14 @@ class System(ABC):
     @cached_property
     @abstractmethod
     def release(self) -> tuple[int, ...]: ...
+
+    def has(self, change: GlibcChange) -> bool:
+        """Whether this is a glibc with that change."""
+        return False
+
+    @cached_property
+    def processor(self) -> Processor:
+        return processor_for(self.machine, bool(self.files.sysroot) or in_image())
 
     @cached_property
     @abstractmethod
@@ -87,6 +101,7 @@ class GlibcSystem(System):
             path = f"{folder}/{os.path.basename(interpreter)}"
             if cross := self._open_interpreter(path):
                 self.interpreter, self.interpreter_path, self._cross_folder = cross, path, folder
+        self._changes: dict[GlibcChange, bool] = {}
         self._variants: dict[str, tuple[str, ...]] = {}
 
     @cached_property
@@ -98,9 +113,18 @@ class GlibcSystem(System):
             )
         return tuple(map(int, stated.groups())) if stated else _RELEASE_IF_UNSTATED
 
-    def mentions(self, text: bytes) -> bool:
-        """Whether the loader has that message, as one with a backported feature does."""
-        return text in self._strings
+    def has(self, change: GlibcChange) -> bool:
+        if change not in self._changes:
+            self._changes[change] = change.is_in(self.release, self._strings)
+        return self._changes[change]
+
+    @cached_property
+    def _subfolders(self) -> list[str]:
+        """Those that the loader tries before a folder itself, best first."""
+        names = self.processor.hwcaps_folders() if self.has(GlibcChange.HWCAPS_FOLDERS) else []
+        if not self.has(GlibcChange.DROPS_LEGACY_FOLDERS):
+            names += self.processor.legacy_folders()
+        return names
 
     @cached_property
     def _built_in_folders(self) -> list[str]:
@@ -136,7 +160,7 @@ class GlibcSystem(System):
         """The one entry that the loader takes from its cache."""
         entries = self.cache.get(name, [])
         if any(entry.special for entry in entries):
-            for subfolder in processor.subfolders(self.machine, self.release):
+            for subfolder in self._subfolders:
                 for entry in entries:
                     if entry.special and os.path.dirname(entry.path).endswith(f"/{subfolder}"):
                         return self.files.inside(entry.path)
@@ -149,8 +173,8 @@ class GlibcSystem(System):
         """The folder's subfolders for this processor, then the folder itself."""
         if folder not in self._variants:
             found = []
-            if any(self.files.is_folder(f"{folder}/{n}") for n in processor.FIRST_COMPONENTS):
-                names = processor.subfolders(self.machine, self.release)
+            if any(self.files.is_folder(f"{folder}/{n}") for n in FIRST_COMPONENTS):
+                names = self._subfolders
                 found = [f"{folder}/{n}" for n in names if self.files.is_folder(f"{folder}/{n}")]
             self._variants[folder] = (*found, folder)
         return self._variants[folder]

@@ -7,6 +7,10 @@ in ci/cases use the real NumPy and pybind11.
 import sys
 
 import pytest
+from workspace import ArmWorkspace
+
+from buildcfg.binaries.elf import ElfFile
+from buildcfg.inspector.checks.causes.other_numpy import _api_version_needed
 
 THIS_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
@@ -59,6 +63,15 @@ def test_an_extension_for_a_later_numpy(shop, offered, count):
     message = "module compiled against API version 0x%x but this version of numpy is 0x%x"
     shop.extension("fast", f'int probe(void) {{ return !PyErr_Format(0, "{message}", 0x11, 1); }}')
     assert len(shop.imports("fast").findings) == count
+
+
+@pytest.mark.parametrize("compiler", ["gcc -O0", "clang -O2"])
+def test_the_numpy_that_aarch64_code_needs(shop, compiler):
+    shop = ArmWorkspace(shop.folder)
+    message = "module compiled against API version 0x%x but this version of numpy is 0x%x"
+    source = f'void fail(); void f(void* p, int n) {{ fail(p, "{message}", 0x11, n); }}'
+    shop.library("fast.so", source, compiler=compiler)
+    assert _api_version_needed(ElfFile("fast.so")) == 0x11
 
 
 def mismatched_add_on(shop, **texts):

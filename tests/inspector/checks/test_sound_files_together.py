@@ -3,6 +3,7 @@
 import sys
 
 import pytest
+from workspace import on_both_processors
 
 HERE = "-Wl,-rpath,'$ORIGIN'"
 both_twins = pytest.mark.parametrize("broken", [True, False])
@@ -34,6 +35,7 @@ def compilers(shop, second_use):
 
 
 @both_twins
+@on_both_processors
 def test_a_global_library_takes_over_a_private_copy(shop, broken):
     compilers(shop, 'extern "C" int probe() { return use(); }')
     loads = ["+./libold.so" if broken else "./libold.so", "./libnew.so"]
@@ -41,6 +43,19 @@ def test_a_global_library_takes_over_a_private_copy(shop, broken):
     verdict(shop, False, loads[::-1], None)
 
 
+@on_both_processors
+def test_one_build_in_two_libraries_differs_only_in_distances(shop):
+    source = COMPILER.replace("{ ++size; }", '{ size += __builtin_printf("%s", "") + *text; }')
+    source = f'static const char* volatile text = "\\1"; {source}'
+    shop.write("padding.cc", "char padding[9000] = {1}; void pad() { __builtin_puts(padding); }")
+    shop.library("libold.so", source, "-DEXTRA=", "g++")
+    probe = 'extern "C" int probe() { return use(); }'
+    shop.library("libnew.so", source + probe, "-DEXTRA= padding.cc", "g++")
+    shop.host()
+    verdict(shop, False, ["+./libold.so", "./libnew.so"], None)
+
+
+@on_both_processors
 def test_a_takeover_that_kills_an_initialiser_is_one_error(shop):
     compilers(shop, "static int checked = (use() ? __builtin_trap() : (void)0, 0);")
     loads = ["+./libold.so", "./libnew.so"]
@@ -66,6 +81,7 @@ ARENA = """
 
 
 @both_twins
+@on_both_processors
 def test_an_inlined_operator_new_meets_the_standard_delete(shop, broken):
     probe = 'extern "C" int probe() { delete (long*)take(8); return 0; }'
     shop.library("libtable.so", ARENA + probe, "" if broken else "-Wl,-Bsymbolic", "g++")
@@ -73,6 +89,7 @@ def test_an_inlined_operator_new_meets_the_standard_delete(shop, broken):
     verdict(shop, broken, ["./libtable.so"], "duplicate-runtime", "operator delete", "libstdc++")
 
 
+@on_both_processors
 def test_operators_that_only_wrap_malloc_mix_freely(shop):
     source = """#include <cstdlib>
         void* operator new(unsigned long size) { return malloc(size); }

@@ -1,116 +1,142 @@
 """The model against real loaders of other releases, and of aarch64 under qemu."""
 
-import os
-import shutil
+import struct
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
+from glibcs import GLIBCS, START, each_of
 from workspace import HOST
 
 import buildcfg
+from buildcfg.binaries.elf import ElfFile
+from buildcfg.binaries.elf.constants import PT_LOAD
 
-ARM_COMPILER = "aarch64-linux-gnu-gcc"
-DOWNLOADS = Path(os.environ.get("BUILDCFG_GLIBCS", "/nonexistent"))
-downloaded = [
-    pytest.mark.glibcs,
-    pytest.mark.skipif(not DOWNLOADS.is_dir(), reason="`ci/check glibcs` fetches them"),
-]
-has_qemu = pytest.mark.skipif(
-    not (shutil.which("qemu-aarch64") and shutil.which(ARM_COMPILER)),
-    reason="needs qemu-user and a compiler for aarch64",
-)
-
-
-class Glibc(NamedTuple):
-    folder: Path
-    is_arm: bool = False
-
-    @property
-    def compiler(self):
-        return ARM_COMPILER if self.is_arm else "gcc"
-
-    @property
-    def loader(self):
-        return self.folder / ("ld-linux-aarch64.so.1" if self.is_arm else "ld-linux-x86-64.so.2")
-
-    def host(self, shop, flags=""):
-        own = f"-Wl,--dynamic-linker={self.loader},-rpath,{self.folder}"
-        shop.program("host", HOST, f"{own} {flags}", self.compiler)
-
-    def refuses(self, shop, *libraries):
-        """By the real loader, once the model has agreed."""
-        real = shop.run(f"{'qemu-aarch64' * self.is_arm} ./host {' '.join(libraries)}")
-        assert bool(shop.inspect("host", *libraries, quick=True).errors) == bool(real.returncode)
-        return real.returncode != 0
+X86 = ("2.17", "2.28", "2.31", "2.34", "2.36", "2.39", "2.41")
+FUTURE_LEVEL = """
+    .section .note.gnu.property, "a", @note
+    .balign 8
+    .long 4, 16, 5
+    .asciz "GNU"
+    .long 0xc0008002, 4, 16, 0"""
+HERE = "-Wl,-rpath,'$ORIGIN'"
 
 
-def conda(release):
-    return Glibc(DOWNLOADS / release / "x86_64-conda-linux-gnu/sysroot/lib64")
+def host(shop, glibc, flags=""):
+    own = " ".join([*glibc.program_flags, f"-Wl,-rpath,{glibc.folder}"])
+    shop.program("host", HOST + START, f"-O1 -std=gnu17 {flags} {own}", glibc.tool("gcc"))
 
 
-NEWEST = Glibc(DOWNLOADS / "2.41/usr/lib/x86_64-linux-gnu")
-NEWEST_ARM = Glibc(DOWNLOADS / "2.41/usr/aarch64-linux-gnu/lib", is_arm=True)
+def library(shop, glibc, name, source="", flags=""):
+    shop.library(name, source, f"-nostdlib {flags}", glibc.tool("gcc"))
+
+
+def refuses(shop, glibc, *libraries, **env):
+    """By the real loader, once the model has agreed."""
+    real = shop.run(" ".join(glibc.command(["./host", *libraries], env)))
+    errors = shop.inspect("host", *libraries, quick=True, env=env).errors
+    assert bool(errors) == bool(real.returncode), real.stdout
+    return real.returncode != 0
 
 
 @pytest.mark.parametrize(("size", "align"), [(8, 1), (70, 128)])
-@pytest.mark.parametrize(
-    "glibc",
-    [
-        pytest.param(Glibc(Path("/usr/aarch64-linux-gnu/lib"), is_arm=True), marks=has_qemu),
-        pytest.param(conda("2.39"), marks=downloaded),
-        pytest.param(NEWEST, marks=downloaded),
-        pytest.param(NEWEST_ARM, marks=[*downloaded, has_qemu]),
-    ],
-)
+@pytest.mark.parametrize("glibc", each_of(*X86, "2.31-arm", "2.36-arm", "2.41-arm"))
 def test_spare_static_tls_is_exact_to_the_byte(shop, glibc, size, align):
-    def library(name, size, align=1, flags="-ftls-model=initial-exec"):
+    def with_data(name, size, align=1, flags="-ftls-model=initial-exec"):
         source = f"static _Alignas({align}) __thread char d[{size}]; char* {name}() {{ return d; }}"
-        shop.library(f"{name}.so", source, flags, glibc.compiler)
+        library(shop, glibc, f"{name}.so", source, flags)
 
-    library("linked", size, align)
-    library("described", 100, 8, "" if glibc.is_arm else "-mtls-dialect=gnu2")
-    library("edge", 5000)
-    glibc.host(shop, "./linked.so")
-    summary = shop.inspect("host", "./described.so", "./edge.so", quick=True).errors[0].summary
+    with_data("linked", size, align)
+    with_data("described", 100, 8, "" if glibc.is_arm else "-mtls-dialect=gnu2")
+    with_data("greedy", 600, 8, "" if glibc.is_arm else "-mtls-dialect=gnu2")
+    with_data("edge", 5000)
+    host(shop, glibc, "./linked.so")
+    opened = ("./described.so", "./greedy.so", "./edge.so")
+    summary = shop.inspect("host", *opened, quick=True).errors[0].summary
     room = int(summary.split()[-3].replace(",", ""))
     for size in (room, room + 1):
-        library("edge", size)
-        assert glibc.refuses(shop, "./described.so", "./edge.so") == (size > room)
+        with_data("edge", size)
+        assert refuses(shop, glibc, *opened) == (size > room)
+    roomy = {"GLIBC_TUNABLES": "glibc.rtld.optional_static_tls=9000"}
+    assert refuses(shop, glibc, *opened, **roomy) == (glibc is GLIBCS["2.17"])
 
 
-@pytest.mark.parametrize(
-    ("glibc", "is_newest"),
-    [
-        pytest.param(conda("2.39"), False, marks=downloaded),
-        pytest.param(NEWEST, True, marks=downloaded),
-    ],
-)
-def test_what_changed_in_2_41(shop, glibc, is_newest):
-    glibc.host(shop)
-    shop.library("stack.so", "", "-Wl,-z,execstack")
-    assert glibc.refuses(shop, "./stack.so") == is_newest
-    tunable = {"GLIBC_TUNABLES": "glibc.rtld.execstack=2"}
-    shop.sh("./host ./stack.so", **tunable)
-    assert shop.inspect("host", "./stack.so", env=tunable).errors == ()
-
-    source = "int base(void) { return 0; }"
-    shop.library("libbase.so", source, "-Wl,--default-symver")
-    shop.library("user.so", "int probe(void) { return base(); }", "-lbase -Wl,-rpath,'$ORIGIN'")
-    shop.library("libbase.so", source, "-nostdlib")
-    assert glibc.refuses(shop, "./user.so") != is_newest
+def only(glibc, *names):
+    return any(glibc is GLIBCS[name] for name in names)
 
 
-@pytest.mark.parametrize("glibc", [pytest.param(conda("2.34"), marks=downloaded)])
-def test_an_older_loader_skips_packed_relocations(shop, glibc):
-    glibc.host(shop)
-    source = "static int a, *table[] = {&a, &a}; int probe(void) { return *table[getpid() & 1]; }"
-    shop.library("packed.so", source, "-fuse-ld=lld -Wl,--pack-dyn-relocs=relr")
-    assert glibc.refuses(shop, "./packed.so")
+@pytest.mark.parametrize("glibc", each_of(*X86))
+class TestEachRelease:
+    @pytest.fixture(autouse=True)
+    def _host(self, shop, glibc):
+        host(shop, glibc)
+
+    def test_an_executable_stack(self, shop, glibc):
+        library(shop, glibc, "stack.so", flags="-Wl,-z,execstack")
+        assert refuses(shop, glibc, "./stack.so") == only(glibc, "2.41")
+        assert not refuses(shop, glibc, "./stack.so", GLIBC_TUNABLES="glibc.rtld.execstack=2")
+
+    def test_a_library_that_has_lost_its_versions(self, shop, glibc):
+        source = "int base(void) { return 0; }"
+        library(shop, glibc, "libbase.so", source, "-Wl,--default-symver")
+        library(shop, glibc, "user.so", "int probe(void) { return base(); }", f"-lbase {HERE}")
+        library(shop, glibc, "libbase.so", source)
+        assert refuses(shop, glibc, "./user.so") != only(glibc, "2.17", "2.41")
+
+    def test_a_symbol_that_has_moved(self, shop, glibc):
+        shop.write("v.map", "V1 { *; };")
+        versioned, source = f"-Wl,--version-script=v.map {HERE}", "int base(void) { return 0; }"
+        library(shop, glibc, "libbase.so", source, versioned)
+        library(shop, glibc, "user.so", "int probe(void) { return base(); }", f"-lbase {HERE}")
+        library(shop, glibc, "libcore.so", source, versioned)
+        library(shop, glibc, "libbase.so", "int other;", f"{versioned} -lcore")
+        assert refuses(shop, glibc, "./user.so") == only(glibc, "2.17")
+        if only(glibc, "2.17"):
+            report = shop.inspect("host", "./user.so")
+            shop.expect(report, "unloadable-library", "error", "base in libbase.so", "glibc 2.30")
+
+    def test_a_program_is_opened(self, shop, glibc):
+        shop.program("tool", "void _start(void) {}", "-nostdlib -pie")
+        assert refuses(shop, glibc, "./tool") != only(glibc, "2.17")
+
+    def test_packed_relocations_without_the_mark(self, shop, glibc):
+        source = "static volatile int a, *t[] = {&a, &a}; int probe() { return *t[getpid() & 1]; }"
+        flags = f"-fuse-ld=lld -Wl,--pack-dyn-relocs=relr {glibc.folder}/libc.so.6"
+        library(shop, glibc, "packed.so", source, flags)
+        assert refuses(shop, glibc, "./packed.so")
+        library(
+            shop, glibc, "alone.so", source.replace("getpid() & 1", "a"), flags.rpartition(" ")[0]
+        )
+        assert refuses(shop, glibc, "./alone.so") == only(glibc, *X86[:4])
+
+    def test_a_segment_that_breaks_its_own_alignment(self, shop, glibc):
+        library(shop, glibc, "odd.so", "int value = 1;", "-Wl,--section-start=.data=0x10000")
+        segments = ElfFile("odd.so").segments
+        number = next(
+            n for n, s in enumerate(segments) if s.type == PT_LOAD and s.address != s.offset
+        )
+        data = bytearray(Path("odd.so").read_bytes())
+        struct.pack_into("<Q", data, 64 + 56 * number + 48, 0x200000)
+        Path("patched.so").write_bytes(data)
+        assert refuses(shop, glibc, "./patched.so") == only(glibc, *X86[:4])
+
+    def test_a_note_that_asks_for_a_processor_that_does_not_exist(self, shop, glibc):
+        shop.write("note.s", FUTURE_LEVEL)
+        shop.sh("gcc -shared -nostdlib -Wl,-z,noexecstack note.s -o future.so")
+        assert refuses(shop, glibc, "./future.so") == only(glibc, *X86[3:])
+
+    @pytest.mark.parametrize(
+        ("folder", "searched_by"),
+        [("glibc-hwcaps/x86-64-v2", ("2.28", *X86[3:])), ("tls", X86[:5]), ("x86_64", X86[:5])],
+    )
+    def test_subfolders(self, shop, glibc, folder, searched_by):
+        library(shop, glibc, f"lib/{folder}/libtuned.so")
+        path = str(shop.folder / "lib")
+        assert refuses(shop, glibc, "libtuned.so", LD_LIBRARY_PATH=path) != only(
+            glibc, *searched_by
+        )
 
 
-OTHERS = [pytest.param(conda(release), marks=downloaded) for release in ("2.17", "2.28", "2.34")]
-OTHERS.append(pytest.param(NEWEST, marks=downloaded))
+OTHERS = each_of("2.17", "2.28", "2.34", "2.41")
 
 
 @pytest.mark.parametrize("glibc", OTHERS)

@@ -33,7 +33,7 @@ def test_a_sysroot_hides_this_machines_libraries(shop):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="ldconfig -r and chroot need root")
-@pytest.mark.parametrize("layout", ["new", "compat"])
+@pytest.mark.parametrize("layout", ["new", "compat", "old"])
 def test_the_cache_and_its_hwcaps_entries(shop, layout):
     sysroot(shop)
     soname = "-Wl,-soname,libbase.so.1"
@@ -105,3 +105,14 @@ def test_newer_glibc_refuses_an_executable_stack(shop):
     for minor, refused in ((b"40", False), (b"41", True)):
         loader.write_bytes(head + mark + minor + tail[2:])
         assert bool(shop.inspect("host", "./plugin.so", sysroot="root").errors) == refused
+
+
+def test_a_sysroot_is_not_judged_by_this_machines_processor(shop):
+    sysroot(shop)
+    shop.library(
+        "root/lib/glibc-hwcaps/x86-64-v3/libbase.so", BASE, "-Wl,-soname,libbase.so,-z,x86-64-v4"
+    )
+    shop.program("root/app", CALLS_BASE, "root/lib/glibc-hwcaps/x86-64-v3/libbase.so")
+    report = shop.inspect("root/app", sysroot="root")
+    assert report.findings == ()
+    assert "/x86-64-v3/" in report.objects[1].path

@@ -1,7 +1,8 @@
 """What the control runs, the limits and the rollback make of awkward initialisers."""
 
 import pytest
-from startup_lab import ARM_PACKAGES, Lab, names_of, text_of
+from arm import ARM_PACKAGES
+from startup_lab import Lab, names_of, text_of
 
 PRIVILEGED = "eret" if ARM_PACKAGES else "sgdt -16(%rsp)"
 PRELUDE = """

@@ -5,7 +5,9 @@ import signal
 import sys
 
 import pytest
-from startup_lab import ARM_COMPILERS, ARM_PACKAGES, QEMU, x86_only
+from arm import ARM_PACKAGES
+from startup_lab import x86_only
+from workspace import ArmWorkspace
 
 HERE = "-Wl,-rpath,'$ORIGIN'"
 PRELUDE = """
@@ -35,18 +37,8 @@ ASKS_PROCESSOR, UNKNOWN = (
 
 
 @pytest.fixture
-def shop(shop, monkeypatch):
-    """For `ci/check aarch64`, it builds with the cross compilers and runs `app` under qemu."""
-    run = shop.run
-
-    def run_for_arm(command, **env):
-        first, space, rest = command.partition(" ")
-        first = (ARM_COMPILERS | {"./app": f"{QEMU} ./app"}).get(first, first)
-        return run(first + space + rest, **env)
-
-    if ARM_PACKAGES:
-        monkeypatch.setattr(shop, "run", run_for_arm)
-    return shop
+def shop(shop):
+    return ArmWorkspace(shop.folder) if ARM_PACKAGES else shop
 
 
 def starts_with(shop, body, before="", flags=""):
@@ -68,6 +60,16 @@ def test_an_initialiser_that_ends_the_process(shop, body, phrase):
     starts_with(shop, body)
     shop.fails("./app")
     shop.expect(shop.inspect("app"), "unloadable-library", "error", phrase)
+
+
+def test_on_aarch64_a_death_must_not_depend_on_the_processor(shop):
+    shop = ArmWorkspace(shop.folder)
+    starts_with(shop, "if (!(getauxval(AT_HWCAP) & HWCAP_ATOMICS)) abort()")
+    shop.sh("./app")
+    assert shop.inspect("app").findings == ()
+    starts_with(shop, "if (getauxval(AT_HWCAP) & HWCAP_FP) abort()", flags="-fstack-protector-all")
+    shop.fails("./app")
+    shop.expect(shop.inspect("app"), "unloadable-library", "error", "aborts before main")
 
 
 @pytest.mark.parametrize(

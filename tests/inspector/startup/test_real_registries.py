@@ -5,7 +5,8 @@ import sys
 import sysconfig
 
 import pytest
-from startup_lab import EVERYTHING, Lab, names_of, text_of, x86_only
+from arm import ARM_PACKAGES
+from startup_lab import EVERYTHING, Lab, names_of, text_of
 
 import buildcfg
 
@@ -90,19 +91,23 @@ PYBIND11_MODULE(derived, m) { py::class_<Circle, Shape>(m, "Circle"); }
 """
 
 
-@x86_only
 @pytest.mark.parametrize("compiler", ["g++ -O2", "clang++ -O0"] if EVERYTHING else ["g++ -O2"])
 def test_pybind11_warns_of_a_class_bound_twice_but_not_of_a_base(tmp_path, compiler):
     lab = Lab(tmp_path)
     *common, base, derived = BINDINGS.splitlines()
     includes = f"$({sys.executable} -m pybind11 --includes)"
-    suffix = sysconfig.get_config_var("EXT_SUFFIX")
+    suffix = ".so" if ARM_PACKAGES else sysconfig.get_config_var("EXT_SUFFIX")
     for name, module in (("base", base), ("derived", derived)):
         lab.write(f"{name}.cc", "\n".join([*common, module]))
         lab.sh(f"{compiler} -std=c++17 -s -fPIC -shared {includes} {name}.cc -o {name}{suffix}")
     lab.sh(f"mkdir vendored; cp base{suffix} vendored; touch vendored/__init__.py")
 
     def outcome(*modules):
+        if ARM_PACKAGES:  # buildcfg cannot start that Python, so the files are named
+            python = f"{ARM_PACKAGES}/usr/bin/python3.11"
+            paths = [f"{tmp_path}/{module.replace('.', '/')}.so" for module in modules]
+            emulated = lab.run(python, "-Sc", f"import {', '.join(modules)}")
+            return emulated.stderr, lab.findings(python, dlopen=paths)
         command = [sys.executable, "-c", f"import {', '.join(modules)}"]
         native = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         env = {"PYTHONPATH": str(tmp_path)}

@@ -6,7 +6,8 @@ CI pairs each policy with some of the builds and keys. BUILDCFG_TEST_EVERYTHING=
 import itertools
 
 import pytest
-from startup_lab import ARM_PACKAGES, EVERYTHING, ArmLab, Lab, names_of, require_avx2, text_of
+from arm import ARM_PACKAGES
+from startup_lab import EVERYTHING, ArmLab, Lab, names_of, require_avx2, text_of
 
 X86_BUILDS = [
     "g++ -O0",

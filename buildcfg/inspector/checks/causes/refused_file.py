@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 from buildcfg.binaries.elf.constants import EM_AARCH64, EM_X86_64
 from buildcfg.binaries.elf.notes import isa_level_needed
+from buildcfg.binaries.names import readable
 from buildcfg.inspector.checks.causes.musl_symbols import WITHOUT_IFUNC
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to
-from buildcfg.inspector.loader import Load, LoadedObject, Objection, processor
+from buildcfg.inspector.loader import Binding, Load, LoadedObject, Objection
 from buildcfg.inspector.loader.libc import Libc
+from buildcfg.inspector.loader.refusals import moved_symbols
+from buildcfg.inspector.loader.system import System
 from buildcfg.report import Cause, Fault, Severity, Wording
 from buildcfg.report.wording import listing
 
@@ -59,6 +62,25 @@ class PackedRelocations(NamedTuple):
             [route, "effect: DT_RELR without GLIBC_ABI_DT_RELR dependency"],
             ["or link it with -Wl,-z,pack-relative-relocs instead of --pack-dyn-relocs=relr"],
             ["install a build for glibc; those for ChromeOS and Android lack the mark"],
+        )
+
+
+class MovedSymbol(NamedTuple):
+    binding: Binding
+    named: LoadedObject
+
+    def wording(self) -> Wording:
+        user, wanted, named = self.binding.user, self.binding.wanted, self.named.name
+        return Wording(
+            f"{user.name} expects {readable(wanted.name)} in {named}, and it has moved to another "
+            "library, which needs glibc 2.30 or later",
+            [
+                route_to(user),
+                f"effect: symbol {wanted.name} version {wanted.version} not defined in file "
+                f"{named} with link time reference",
+            ],
+            [f"or relink {user.name} against these libraries"],
+            [f"install the release of {named} that {user.name} was linked against"],
         )
 
 
@@ -123,14 +145,14 @@ class VersionsFromNowhere(NamedTuple):
         )
 
 
-def refused_files(load: Load, libc: Libc) -> Iterator[Fault]:
+def refused_files(load: Load, libc: Libc, system: System) -> Iterator[Fault]:
     groups: dict[Objection, list[LoadedObject]] = {}
     for member, objection in load.refused.items():
         groups.setdefault(objection, []).append(member)
     for objection, members in groups.items():
         if objection is Objection.ISA_LEVEL:
             level = max(isa_level_needed(member.file) for member in members)
-            yield _fault(NeedsNewerProcessor(members, level, processor.isa_level()), *members)
+            yield _fault(NeedsNewerProcessor(members, level, system.processor.level), *members)
         elif objection is Objection.VERSIONS_FROM_NOWHERE:
             for member in members:
                 named = dict.fromkeys(need.library or "" for need in member.file.version_needs)
@@ -138,6 +160,10 @@ def refused_files(load: Load, libc: Libc) -> Iterator[Fault]:
                     member, tuple(n for n in named if n not in member.providers)
                 )
                 yield _fault(cause, member)
+        elif objection is Objection.MOVED_SYMBOLS:
+            for member in members:
+                first, *_ = moved_symbols(member, is_lazy=False)
+                yield _fault(MovedSymbol(*first), member)
         elif objection is Objection.UNKNOWN_RELOCATION:
             from buildcfg.inspector.loader.musl.rules import unknown_relocations
 

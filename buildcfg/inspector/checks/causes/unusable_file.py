@@ -30,6 +30,9 @@ _CURES = {
         "run patchelf --clear-execstack on it, or set GLIBC_TUNABLES=glibc.rtld.execstack=2; "
         "its maintainer should link it with -Wl,-z,noexecstack"
     ),
+    Defect.BREAKS_OWN_ALIGNMENT: (
+        "relink it, and run any strip before patchelf, not after; or use glibc 2.35 or later"
+    ),
     Defect.PROGRAM: "build it with -shared",
     Defect.NO_DLOPEN: "link the program against it, or relink it without that flag",
 }

@@ -8,7 +8,8 @@ from buildcfg.binaries.python_extensions import is_extension
 from buildcfg.inspector.checks import Check, Context, Stage
 from buildcfg.inspector.checks.common.evidence import route_to
 from buildcfg.inspector.loader import Load, LoadedObject
-from buildcfg.inspector.loader.refusals import NO_EXECUTABLE_STACK_FROM, wants_executable_stack
+from buildcfg.inspector.loader.glibc_releases import GlibcChange
+from buildcfg.inspector.loader.refusals import wants_executable_stack
 from buildcfg.inspector.loader.rules import GLIBC
 from buildcfg.report import Fault, Severity, Wording
 
@@ -41,8 +42,8 @@ def find(context: Context, load: Load) -> Iterator[Fault]:
             continue
         in_wheel = member.path.startswith(surroundings.wheels)
         is_opened = not load.is_startup or is_extension(root.file)
-        is_refused_here = (
-            load.hostless and context.process.system.release >= NO_EXECUTABLE_STACK_FROM
+        is_refused_here = load.hostless and context.process.system.has(
+            GlibcChange.KEEPS_STACK_UNEXECUTABLE
         )
         # Every manylinux class takes in the newest glibc.
         is_proven = is_opened and (surroundings.target is not None or is_refused_here)

@@ -11,11 +11,11 @@ from buildcfg.inspector.checks.common.copies import Disguise, Shadowing, disguis
 from buildcfg.inspector.checks.common.evidence import build_of, route_to
 from buildcfg.inspector.checks.common.versions import for_symbols, symbols_needing, with_release
 from buildcfg.inspector.loader import Load, LoadedObject, MissingVersion
+from buildcfg.inspector.loader.glibc_releases import GlibcChange
 from buildcfg.inspector.loader.rules import GLIBC
 from buildcfg.report import Fault, Severity, Wording
 from buildcfg.report.wording import listing
 
-_LAST_GLIBC_TO_ASSERT = (2, 40)
 _VERSIONS_SHOWN = 5
 
 
@@ -146,7 +146,7 @@ def _reaction(
 ) -> Reaction:
     if provider.file.versions or not load.bound:
         return Reaction.COMPLAINS
-    asserts = context.process.system.release <= _LAST_GLIBC_TO_ASSERT
+    asserts = not context.process.system.has(GlibcChange.ACCEPTS_LOST_VERSIONS)
     return Reaction.STOPS if asserts and _binds_at_once(load, lacks) else Reaction.MAY_STOP
 
 

@@ -11,7 +11,7 @@ def find(context: Context, load: Load) -> Iterator[Fault]:
     if load.refused:
         from buildcfg.inspector.checks.causes.refused_file import refused_files
 
-        yield from refused_files(load, context.process.libc)
+        yield from refused_files(load, context.process.libc, context.process.system)
 
 
 CHECK = Check(find, ("unloadable-library",), Stage.LOADING, rank=15)

@@ -7,8 +7,9 @@ from buildcfg.binaries.elf.constants import PT_TLS
 from buildcfg.inspector.checks import Check, Context, Stage
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to
 from buildcfg.inspector.loader import Load, LoadedObject, TlsOverflow
+from buildcfg.inspector.loader.glibc_releases import GlibcChange
 from buildcfg.inspector.loader.rules import GLIBC
-from buildcfg.inspector.loader.static_tls import OPTIONAL_RESERVE_TUNABLE, TUNABLES_FROM
+from buildcfg.inspector.loader.static_tls import OPTIONAL_RESERVE_TUNABLE
 from buildcfg.report import Fault, Severity, Wording
 from buildcfg.report.wording import listing
 
@@ -47,7 +48,7 @@ class NoStaticTls(NamedTuple):
 
 def find(context: Context, load: Load) -> Iterator[Fault]:
     if overflow := load.tls_overflow:
-        cause = NoStaticTls(overflow, context.process.system.release >= TUNABLES_FROM)
+        cause = NoStaticTls(overflow, context.process.system.has(GlibcChange.TLS_TUNABLES))
         paths = paths_of(overflow.owner, overflow.user)
         room = overflow.room if cause.is_too_large else None
         yield Fault("static-tls", Severity.ERROR, cause, paths, subject=room)
