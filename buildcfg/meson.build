@@ -13,6 +13,7 @@ python = import('python').find_installation(pure: false)
 package_folder = python.get_install_dir() / 'buildcfg'
 native_folders = [
   'base/native',
+  'binaries/dwarf/native',
   'binaries/elf/native',
   'binaries/names/native',
   'inspector/inputs/source/native',

@@ -27,9 +27,15 @@ def object_files(path: str) -> Iterator[ObjectFile]:
 
 
 def read_object_file(data: Data) -> ObjectFile | None:
+    header = section_header(data)
+    if header is None or header.type != c.ET_REL:
+        return None
+    return ObjectFile(data, header.machine, read_sections(data, header))
+
+
+def section_header(data: Data) -> Header | None:
+    """Enough of the header to find the sections, of a file that need not be loadable."""
     if data[:6] != _LITTLE_ENDIAN_64_BIT or len(data) < _SECTION_FIELDS.size:
         return None
     kind, machine, *tables = _SECTION_FIELDS.unpack_from(data)
-    if kind != c.ET_REL:
-        return None
-    return ObjectFile(data, machine, read_sections(data, Header(kind, machine, 0, 0, *tables)))
+    return Header(kind, machine, 0, 0, *tables)

@@ -140,6 +140,18 @@ def _bare(part: str) -> str:
     return part[:arguments].rstrip() if arguments > 0 else part
 
 
+def qualified_path(name: str) -> tuple[str, ...]:
+    """The namespaces, classes and own name of a type."""
+    return _split(name, "::")
+
+
+def template_arguments(part: str) -> tuple[str, ...]:
+    """Those of one part of a path."""
+    start = part.find("<")
+    is_template = start > 0 and part.endswith(">")
+    return tuple(map(str.strip, _split(part[start + 1 : -1], ","))) if is_template else ()
+
+
 def spellings(mangled: str) -> tuple[str, ...]:
     """As in the file, demangled, and demangled without parameters or template arguments."""
     return mangled, demangle(mangled), "::".join(parse(mangled).bare_path)

@@ -135,9 +135,9 @@ def test_damaged_dwarf_is_listed_as_unchecked(shop):
 def test_a_later_run_need_not_read_the_dwarf(shop, fact_cache, monkeypatch):
     from virtual_environments import let_the_clock_tick
 
-    from buildcfg.binaries.elf import dwarf
+    from buildcfg.binaries.dwarf import info
 
-    many = "".join(f"struct S{n} {{ int a, b; }} s{n};" for n in range(200))
+    many = "".join(f"struct S{n} {{ int a, b; }} s{n};" for n in range(20_000))
     source = "struct Box { %s long size; }; long size_of(Box& box);"
     library = source % "long added;" + many + "long size_of(Box& box) { return box.size; }"
     shop.library("libbox.so", library, "-g", "g++")
@@ -145,5 +145,5 @@ def test_a_later_run_need_not_read_the_dwarf(shop, fact_cache, monkeypatch):
     shop.program("app", main, f"-g -lbox {HERE}", "g++")
     let_the_clock_tick()
     first = shop.expect(shop.inspect("app"), "layout-mismatch", "warning", "only libbox.so has")
-    monkeypatch.delattr(dwarf, "DebugInfo")
+    monkeypatch.delattr(info, "DebugInfo")
     assert shop.inspect("app").findings == (first,)

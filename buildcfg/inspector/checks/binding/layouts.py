@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,9 +21,11 @@ from buildcfg.report import Fault, Severity, Wording
 from buildcfg.report.wording import listing
 
 if TYPE_CHECKING:
-    from buildcfg.binaries.elf.dwarf import DebugInfo, TypeLayout
+    from buildcfg.binaries.dwarf.info import DebugInfo
+    from buildcfg.binaries.dwarf.layouts import TypeLayout
 
 _SHOWN = 4
+_LARGEST_DEBUG_FILE = 256 << 20  # its sections may have to be uncompressed in memory
 
 
 class DifferentLayouts(NamedTuple):
@@ -59,7 +62,7 @@ def find(context: Context, load: Load) -> Iterator[Fault]:
             symbols = [name for name in names if not is_python_api(name)]
             theirs = debug_file(provider.file, folders) if symbols else None
             if ours and theirs:
-                yield from _compare(context, {user: ours, provider: theirs}, symbols)
+                yield from _compare(context, {user: ours, provider: theirs}, symbols, folders)
 
 
 @per_file
@@ -68,20 +71,21 @@ def _opened(_: ElfFile) -> dict[str, DebugInfo]:
 
 
 def _compare(
-    context: Context, paths: dict[LoadedObject, str], symbols: list[str]
+    context: Context, paths: dict[LoadedObject, str], symbols: list[str], folders: list[str]
 ) -> Iterator[Fault]:
     user, provider = paths
     files = [identity_at(path) for path in paths.values()]
-    rows, is_partial, problem = file_fact(
-        files, ("layouts", symbols), lambda: _read_differences(paths, symbols)
-    )
     between = f"layouts between {user.name} and {provider.name}"
+    if max(map(os.path.getsize, paths.values())) > _LARGEST_DEBUG_FILE:
+        context.unchecked.append(f"{between}: their DWARF is over the size limit")
+        return
+    rows, problem = file_fact(
+        files, ("layouts", symbols), lambda: _read_differences(paths, symbols, folders)
+    )
     if problem is not None:
         context.unchecked.append(f"{between}: their DWARF could not be read ({problem})")
-    if is_partial:
-        context.unchecked.append(f"some {between}: their DWARF is over the size limit")
     if rows:
-        from buildcfg.binaries.elf.dwarf import TypeLayout
+        from buildcfg.binaries.dwarf.layouts import TypeLayout
 
         differing = {name: (TypeLayout(*ours), TypeLayout(*theirs)) for name, ours, theirs in rows}
         cause, both = DifferentLayouts(user, provider, differing), paths_of(user, provider)
@@ -89,34 +93,29 @@ def _compare(
 
 
 def _read_differences(
-    paths: dict[LoadedObject, str], symbols: list[str]
-) -> tuple[list[tuple[str, Any, Any]], bool, str | None]:
-    """Each differing type with its two layouts, whether some went unread, and any failure."""
-    from buildcfg.binaries.elf.dwarf import DebugInfo, UnreadableDwarf
+    paths: dict[LoadedObject, str], symbols: list[str], folders: list[str]
+) -> tuple[list[tuple[str, Any, Any]], str | None]:
+    """Each differing type with its two layouts, and any failure."""
+    from buildcfg.binaries.dwarf.info import DebugInfo
+    from buildcfg.binaries.dwarf.layouts import shared_layouts
+    from buildcfg.binaries.dwarf.parts import MissingPart
+    from buildcfg.binaries.dwarf.sections import UnreadableDwarf
 
-    ours, theirs = (_opened(m.file).setdefault(path, DebugInfo(path)) for m, path in paths.items())
+    def opened(member: LoadedObject) -> DebugInfo:
+        known, path = _opened(member.file), paths[member]
+        if path not in known:
+            known[path] = DebugInfo(path, member.path, member.file.symbols.select(), folders)
+        return known[path]
+
+    user, provider = paths
+    crossing = filter(None, map(provider.file.find, symbols))
     try:
-        differing = _differing_types(ours, theirs, symbols)
+        layouts = list(shared_layouts(opened(user), opened(provider), crossing))
     except UnreadableDwarf as problem:
-        return [], False, str(problem)
-    rows = [(name, tuple(one), tuple(other)) for name, (one, other) in differing.items()]
-    return rows, ours.exhausted_budget or theirs.exhausted_budget, None
-
-
-def _differing_types(
-    ours: DebugInfo, theirs: DebugInfo, symbols: list[str]
-) -> dict[str, tuple[TypeLayout, TypeLayout]]:
-    differing: dict[str, tuple[TypeLayout, TypeLayout]] = {}
-    seen: set[str] = set()
-    pending = theirs.types_in_signatures(symbols) | ours.types_in_signatures(symbols)
-    while pending:
-        seen |= pending
-        # A type that the user only points to has no layout there, and so no disagreement.
-        known = ours.layouts(sorted(pending))
-        pairs = {name: (known[name], other) for name, other in theirs.layouts(known).items()}
-        differing |= {name: pair for name, pair in pairs.items() if _differ(*pair)}
-        pending = {held for pair in pairs.values() for held in pair[0].contains} - seen
-    return differing
+        return [], problem.why
+    except MissingPart as absent:
+        return [], f"{absent} is missing"
+    return [(name, tuple(a), tuple(b)) for name, a, b in layouts if _differ(a, b)], None
 
 
 def _differ(ours: TypeLayout, theirs: TypeLayout) -> bool:

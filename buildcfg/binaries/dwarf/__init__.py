@@ -1,0 +1,1 @@
+"""What a file's debug information says about its functions, variables and types."""
