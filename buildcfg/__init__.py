@@ -3,7 +3,7 @@
 The names in `__all__` are the Python API. Every submodule is private and may change.
 """
 
-from buildcfg.api import doctor, inspect
+from buildcfg.api import diff, doctor, inspect
 from buildcfg.base.errors import BuildcfgError
 from buildcfg.inspector.inputs.request import Dlopen, Import
 from buildcfg.report import Finding, InspectedObject, Report, Severity
@@ -21,6 +21,7 @@ __all__ = [
     "PackageVerdict",
     "Report",
     "Severity",
+    "diff",
     "doctor",
     "inspect",
 ]

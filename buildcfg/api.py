@@ -103,6 +103,33 @@ def doctor(
     return report
 
 
+def diff(
+    old: StrPath,
+    new: StrPath,
+    *,
+    headers: StrPath | Iterable[StrPath] = (),
+    used_by: StrPath | Iterable[StrPath] = (),
+    debug_dir: StrPath | Iterable[StrPath] = (),
+    ignore: str | Iterable[str] = (),
+) -> Report:
+    """Do what `buildcfg diff` does, and return the report.
+
+    Raises BuildcfgError where the command would exit with status 2.
+    """
+    from buildcfg.releases.pipeline import find_breaks
+    from buildcfg.releases.request import DiffRequest
+
+    request = DiffRequest(
+        os.fspath(old),
+        os.fspath(new),
+        headers=_strings(headers or ()),
+        used_by=_strings(used_by or ()),
+        debug_folders=_strings(debug_dir or ()),
+        ignore=_strings(ignore),
+    )
+    return find_breaks(request).report()
+
+
 def _strings(given: StrPath | Iterable[StrPath]) -> tuple[str, ...]:
     several = [given] if isinstance(given, str | os.PathLike) else given
     return tuple(os.fspath(one) for one in several)

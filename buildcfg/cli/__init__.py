@@ -25,6 +25,7 @@ _COMMANDS: dict[str, str | None] = {
     "matrix": "build and check a project in many configurations, here or in CI",
     "make": None,
     "inspect": "predict how programs, libraries, wheels and imports will load",
+    "diff": "say whether programs built against a library still work with its next release",
     "run": "run a command, and check each library that it really loads",
     "completion": "print a script for Tab completion in bash or zsh",
     "explain": "find the cause in a failed log, or say what a finding's code means",

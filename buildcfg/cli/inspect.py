@@ -4,7 +4,7 @@ import argparse
 import gc
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 
 from buildcfg.base.errors import BuildcfgError
 from buildcfg.base.host import ON_WINDOWS
@@ -49,7 +49,7 @@ def main(arguments: list[str]) -> int:
             print(*(printable(with_aliases(wheels, line)) for line in lines), "", sep="\n")
 
     watching = options.tree or options.why
-    track = _with_progress if sys.stderr.isatty() and not watching else iter
+    track = iter if watching else reporting.progress("inspecting", _LONG_SCAN)
     observe = show if watching else None
     if image:
         from buildcfg.cli.meter import byte_meter
@@ -76,15 +76,6 @@ def _expanded(word: str) -> list[str]:
 
         return sorted(glob.glob(word)) or [word]
     return [word]
-
-
-def _with_progress(roots: Sequence[object]) -> Iterator[object]:
-    if len(roots) < _LONG_SCAN:
-        return iter(roots)
-    from rich.console import Console
-    from rich.progress import track
-
-    return iter(track(roots, "inspecting", console=Console(stderr=True), transient=True))
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -1,9 +1,10 @@
-"""The flags that shape a report, which `inspect` and `doctor` share."""
+"""The flags that shape a report, which `inspect`, `doctor` and `diff` share."""
 
 import argparse
 import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from buildcfg.cli.terminal import wants_colour
 from buildcfg.report import Report, Severity
@@ -82,12 +83,27 @@ def fails(report: Report, options: argparse.Namespace) -> bool:
     return any(finding.severity.reaches(Severity(options.fail_on)) for finding in report.findings)
 
 
-def render(report: Report, options: argparse.Namespace, notes: bool = False) -> str:
+def render(
+    report: Report, options: argparse.Namespace, notes: bool = False, command: str = "inspect"
+) -> str:
     settings: dict[str, object] = {}
     if options.format == "text":
         colour = wants_colour(sys.stdout, options.color)
         settings = {"colour": colour, "verbose": options.verbose, "notes": notes}
     elif options.format == "junit":
-        settings = {"fail_on": Severity(options.fail_on)}
+        settings = {"fail_on": Severity(options.fail_on), "command": command}
     renderer = importlib.import_module(f"buildcfg.report.{options.format}_format")
     return str(renderer.render(report, **settings))
+
+
+def progress(label: str, least: int) -> Callable[[Sequence[Any]], Iterable[Any]]:
+    """Goes through a list, with a bar on a terminal if it has at least that many items."""
+
+    def track(items: Sequence[Any]) -> Iterable[Any]:
+        if len(items) < least or not sys.stderr.isatty():
+            return items
+        from rich import console, progress
+
+        return progress.track(items, label, console=console.Console(stderr=True), transient=True)
+
+    return track

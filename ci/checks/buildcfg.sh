@@ -122,11 +122,11 @@ check_fuzz_buildcfg() (
   trap 'rm -rf "$sanitized"' EXIT
   python3 -m venv "$sanitized"
   CXXFLAGS=-fno-sanitize-recover=all pip --python="$sanitized/bin/python" install -q . \
-    pytest hypothesis -r tests/inspector/startup/requirements.txt \
+    pytest hypothesis pyelftools -r tests/inspector/startup/requirements.txt \
     -Csetup-args=-Db_sanitize=address,undefined -Csetup-args=-Db_lundef=false
   export PYTHONMALLOC=malloc BUILDCFG_TEST_EXAMPLES=${BUILDCFG_TEST_EXAMPLES:-5000}
   tests=("$sanitized/bin/pytest" -q --capture=sys tests/binaries tests/inspector/startup
-    tests/inspector/inputs/test_outlines.py)
+    tests/inspector/inputs/test_outlines.py tests/releases)
   BUILDCFG_TEST_EVERYTHING=1 under_asan g++ "${tests[@]}" -m fuzz
   under_asan g++ "${tests[@]}" -m random_instructions
 )

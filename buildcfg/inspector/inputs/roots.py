@@ -131,13 +131,13 @@ class Roots:
             self.with_requirements.append(prefix)
         self.add_folder(prefix)
 
-    def refuse_if_empty(self, paths: Sequence[str]) -> None:
+    def refuse_if_empty(self, paths: Sequence[str], verb: str = "inspect") -> None:
         if not (self.roots or self.damaged or self.unmodelled or self.for_windows):
             reasons = self.passed_over or [f"no ELF or PE file in {', '.join(paths)}"]
             for path in paths:
                 if any(Path(path).glob("*.whl")):
                     reasons = [f"{reasons[0]}; name its wheels, as in {Path(path, '*.whl')}"]
-            raise BuildcfgError(f"nothing to inspect: {reasons[0]}")
+            raise BuildcfgError(f"nothing to {verb}: {reasons[0]}")
 
     def _add_elf_files(self, entries: list[os.DirEntry[str]]) -> None:
         links = []
@@ -221,7 +221,10 @@ def why_not_modelled(file: ElfFile) -> Unmodelled | None:
 
 @contextlib.contextmanager
 def gather(
-    paths: Sequence[str], files: Files, listed: Mapping[str, Sequence[str]] = {}
+    paths: Sequence[str],
+    files: Files,
+    listed: Mapping[str, Sequence[str]] = {},
+    verb: str = "inspect",
 ) -> Iterator[Roots]:
     """Wheels stay unpacked until the block ends."""
     roots = Roots(files)
@@ -240,7 +243,7 @@ def gather(
                 roots.add_wheel(path, os.path.join(os.path.realpath(top), "prefix"))
             else:
                 roots.add_file(path, named=True)
-        roots.refuse_if_empty(paths)
+        roots.refuse_if_empty(paths, verb)
         yield roots
 
 

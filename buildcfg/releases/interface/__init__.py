@@ -1,0 +1,1 @@
+"""What a release offers, and how much of that its clients can rely on."""

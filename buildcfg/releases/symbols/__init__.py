@@ -1,0 +1,1 @@
+"""Comparing what survives `strip`: exported names, their versions and sizes, and vtables."""

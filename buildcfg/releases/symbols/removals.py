@@ -1,0 +1,157 @@
+"""Exported names that an old client asks for, and that the loader no longer finds."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from buildcfg.binaries.dwarf.spelling import source_name
+from buildcfg.binaries.elf import Symbol
+from buildcfg.binaries.names import Name, parse
+from buildcfg.binaries.names.differences import Difference, Kind, c_spellings, compare, release_stem
+from buildcfg.releases.changes import AbiChange, Changes, Doubt, Edit, How, Matter, Subject
+from buildcfg.releases.interface.audience import Audience, is_template
+from buildcfg.releases.interface.exports import Exports
+from buildcfg.releases.libraries import Shipped
+from buildcfg.releases.symbols.binding import Rebinding
+from buildcfg.report import Severity
+
+_MOST_APART = 5  # more functions than this that are simply gone share one finding
+_MOST_CANDIDATES = 200
+_VIRTUALS = {How.VIRTUAL_ADDED, How.VIRTUAL_REMOVED, How.VIRTUAL_MOVED}
+
+
+class _Loss(NamedTuple):
+    subject: Subject | None  # None: nothing links it to others
+    title: str
+    edit: Edit
+
+
+def report_removals(
+    audience: Audience, new: Exports, rebinding: Rebinding, others: list[Shipped], changes: Changes
+) -> None:
+    """`others` are the new release's other libraries."""
+    reasons = _Reasons(audience, new, others, changes)
+    losses = []
+    for symbol in rebinding.lost:
+        standing = audience.of_symbol(symbol)
+        if standing.is_public and audience.needs_the_librarys_copy(symbol):
+            doubt = standing.doubt or (Doubt.DEPENDENCY_ABSENT if rebinding.absent else None)
+            losses.append((reasons.loss_of(symbol), doubt))
+        elif how := _unimportant(symbol, standing.is_public, standing.doubt):
+            subject = Subject(Matter.SYMBOLS, how.name)
+            changes.add(
+                AbiChange(subject, "", edits=[_edit(how, symbol)._replace(harm=Severity.NOTE)])
+            )
+
+    alone = {loss.edit.part for loss, _ in losses if loss.subject is None}
+    for (shared, title, edit), doubt in losses:
+        key = edit.part if len(alone) <= _MOST_APART else How.REMOVED.name
+        subject = shared or Subject(Matter.SYMBOLS, key + (doubt.name if doubt else ""))
+        changes.add(AbiChange(subject, title, edits=[edit]), doubt)
+
+
+def _unimportant(symbol: Symbol, is_public: bool, doubt: Doubt | None) -> How | None:
+    name = parse(symbol.name)
+    if is_public:
+        return How.INSTANCE_GONE if is_template(name) and not name.special else None
+    is_plain = doubt is Doubt.NOT_DECLARED and not name.special and not is_template(name)
+    return How.UNDECLARED_GONE if is_plain else None
+
+
+def _edit(how: How, symbol: Symbol, before: str = "", after: str = "") -> Edit:
+    return Edit(how, Severity.ERROR, source_name(symbol.name), before, after, symbol=symbol.name)
+
+
+class _Reasons:
+    def __init__(
+        self, audience: Audience, new: Exports, others: list[Shipped], changes: Changes
+    ) -> None:
+        self._audience, self._new, self._others, self._changes = audience, new, others, changes
+
+    def loss_of(self, symbol: Symbol) -> _Loss:
+        new, version, name = self._new, symbol.version, parse(symbol.name)
+        if version and version not in new.file.defined_versions:
+            now = ", ".join(each.version or "" for each in new.by_name.get(symbol.name, ()))
+            return _Loss(
+                Subject(Matter.VERSION, version),
+                version,
+                _edit(How.VERSION_GONE, symbol, after=now),
+            )
+        if kept := new.by_name.get(symbol.name):
+            now = ", ".join(each.version or "" for each in kept)
+            edit = _edit(How.OTHER_VERSION, symbol, version or "no version", now)
+            return _Loss(Subject(Matter.VERSION, f"{version} {now}"), version or "", edit)
+        if other := next((each for each in self._others if each.file.offers(symbol.name)), None):
+            edit = _edit(How.MOVED_AWAY, symbol, after=other.name)
+            return _Loss(Subject(Matter.SYMBOLS, other.name), other.name, edit)
+        if symbol.name in self._still_defined:
+            return _Loss(Subject(Matter.SYMBOLS, How.HIDDEN.name), "", _edit(How.HIDDEN, symbol))
+        if nearest := min(self._near_misses(name), default=None, key=lambda each: each[0]):
+            return self._renamed(symbol, *nearest)
+        return self._removed(symbol, name)
+
+    def _renamed(self, symbol: Symbol, difference: Difference, found: Name) -> _Loss:
+        after = source_name(found.mangled)
+        if difference.kind in (Kind.PARAMETERS, Kind.CONST):
+            name = parse(symbol.name)
+            # One type that was renamed or redefined changes many names in the same way.
+            words = [Counter(re.findall(r"\w+", each.text)) for each in (name, found)]
+            gone, come = (" ".join(one - other) for one, other in (words, words[::-1]))
+            key = f"{gone} to {come}" if gone and come else name.qualified
+            edit = _edit(How.REDECLARED, symbol, after=after)
+            return _Loss(Subject(Matter.SYMBOLS, key), name.qualified, edit)
+        subject = Subject(Matter.SYMBOLS, "", difference)
+        return _Loss(subject, "", _edit(How.RESPELT, symbol, after=after))
+
+    def _removed(self, symbol: Symbol, name: Name) -> _Loss:
+        edit = _edit(How.REMOVED, symbol)
+        owner = "::".join(name.path[: len(name.owner)])
+        as_type = Subject.of_type(owner)
+        ways = self._changes.ways(as_type)
+        if ways and (name.special or (ways & _VIRTUALS and self._was_virtual(symbol))):
+            return _Loss(as_type, owner, edit)
+        is_gone = name.owner and name.owner not in self._new.strong_members
+        return _Loss(
+            Subject(Matter.SYMBOLS, owner) if is_gone else None, owner * bool(is_gone), edit
+        )
+
+    def _was_virtual(self, symbol: Symbol) -> bool:
+        return symbol.name in self._in_vtables
+
+    @cached_property
+    def _in_vtables(self) -> set[str]:
+        classes = (name[4:] for name in self._audience.old.by_name if name.startswith("_ZTV"))
+        slots = (slot for each in classes for slot in self._audience.classes.slots(each))
+        return {symbol.name for slot in slots for symbol in slot}
+
+    @cached_property
+    def _still_defined(self) -> set[str]:
+        """Only a file that has not been stripped shows them."""
+        table = self._new.file.all_symbols
+        return {symbol.name for symbol in table.select()} if table else set()
+
+    @cached_property
+    def _added(self) -> dict[tuple[str, ...], list[Name]]:
+        added: dict[tuple[str, ...], list[Name]] = {}
+        for mangled in sorted(self._new.by_name.keys() - self._audience.old.by_name.keys()):
+            name = parse(mangled)
+            for key in {name.bare_path[-2:], (name.keyword,), (release_stem(mangled) or mangled,)}:
+                added.setdefault(key, []).append(name)
+        return added
+
+    def _near_misses(self, name: Name) -> Iterator[tuple[Difference, Name]]:
+        keys: Iterable[tuple[str, ...]] = [name.bare_path[-2:], (name.keyword,)]
+        if not name.is_cxx:
+            spellings = (
+                name.mangled,
+                release_stem(name.mangled),
+                *sorted(c_spellings(name.mangled)),
+            )
+            keys = [(spelling,) for spelling in spellings if spelling]
+        for key in keys:
+            for found in self._added.get(key, [])[:_MOST_CANDIDATES]:
+                difference = compare(name, found)
+                if difference and difference.kind not in (Kind.INSTANTIATION, Kind.NESTED_LINKAGE):
+                    yield difference, found

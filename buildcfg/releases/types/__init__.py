@@ -1,0 +1,1 @@
+"""Comparing the types that the interface reaches, from DWARF."""

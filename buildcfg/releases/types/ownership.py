@@ -1,0 +1,91 @@
+"""What clients can do with a record: allocate it, derive from it, or touch its private members."""
+
+from collections import Counter
+
+from buildcfg.binaries.dwarf import types as t
+from buildcfg.binaries.names import parse
+from buildcfg.releases.changes import Harm
+from buildcfg.releases.conventions import STATED_SIZE
+from buildcfg.releases.interface.audience import Audience
+from buildcfg.releases.types.passing import why_non_trivial
+from buildcfg.releases.types.reach import Exposure
+from buildcfg.report import Severity
+
+
+def harm_of_growth(record: t.RecordType, exposure: Exposure, audience: Audience) -> Harm:
+    """A longer record overruns the room that a client sets aside, if clients set any aside."""
+    if exposure.is_copied or exposure.is_indexed:
+        return Severity.ERROR
+    if _has_only_private_constructors(record):
+        return None
+    is_taken = exposure.is_accepted or exposure.is_this
+    if not is_taken:  # clients may still walk an array of them
+        return Severity.NOTE if exposure.is_returned or exposure.is_lent else None
+    if _states_its_size(record):
+        return Severity.WARNING
+    if not exposure.is_returned:
+        return Severity.ERROR
+    is_open = any(m.access is t.Access.PUBLIC and not m.is_deleted for m in record.constructors)
+    return Severity.ERROR if is_open and _is_constructed(record, audience) else Severity.WARNING
+
+
+def harm_of_new_virtual(record: t.RecordType, exposure: Exposure, audience: Audience) -> Harm:
+    """A class that a client derives from the old one has no such slot in its vtable."""
+    if _has_only_private_constructors(record) or audience.is_final(record.path[-1]):
+        return None
+    mangled = audience.classes.mangled_name(record.name)
+    if mangled and (derives := audience.clients_derive(mangled)) is not None:
+        return Severity.ERROR if derives else None
+    if exposure.is_returned:
+        return Severity.WARNING
+    if exposure.is_accepted:
+        return Severity.ERROR
+    is_the_librarys = exposure.is_lent or (mangled and audience.classes.has_subclass(mangled))
+    return Severity.ERROR if exposure.is_this and not is_the_librarys else Severity.WARNING
+
+
+def is_sealed(record: t.RecordType, audience: Audience) -> bool:
+    """Whether no code that a client compiles can reach its private members."""
+    methods = record.body.methods
+    parts = (t.element_of(member.type) for member in record.body.members)
+    needs_destroying = any(isinstance(p, t.RecordType) and why_non_trivial(p) for p in parts)
+    has_destructor = any(method.name.startswith("~") for method in methods)
+    if not record.constructors or (needs_destroying and not has_destructor):
+        return False
+    exported = Counter(
+        name.bare_path[-1] for name in audience.old.strong_members.get(record.path, ())
+    )
+    callable_ = Counter(
+        method.name
+        for method in methods
+        if method.access is not t.Access.PRIVATE and not (method.is_deleted or method.is_virtual)
+    )
+    return callable_ <= exported
+
+
+def _has_only_private_constructors(record: t.RecordType) -> bool:
+    constructors = record.constructors
+    return bool(constructors) and all(
+        method.access is t.Access.PRIVATE or method.is_deleted for method in constructors
+    )
+
+
+def _is_constructed(record: t.RecordType, audience: Audience) -> bool:
+    """False only if the named clients call none of its constructors, and none is inline."""
+    if audience.demands is None:
+        return True
+    members = audience.old.strong_members.get(record.path, ())
+    exported = [name for name in members if name.bare_path[-1] == record.path[-1]]
+    is_inline = len(exported) < sum(not method.is_deleted for method in record.constructors)
+    used = {parse(symbol.name).text for symbol in audience.demands}
+    return is_inline or any(name.text in used for name in exported)
+
+
+def _states_its_size(record: t.RecordType) -> bool:
+    first, *rest = record.body.members or (None,)
+    if first is None or not STATED_SIZE.search(first.name):
+        return False
+    # A plain `size` before a pointer or an array is that buffer's.
+    follows = t.bare(rest[0].type) if rest else None
+    is_buffer = first.name == "size" and isinstance(follows, t.PointerType | t.ArrayType)
+    return isinstance(t.bare(first.type), t.ScalarType) and not is_buffer
