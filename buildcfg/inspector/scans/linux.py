@@ -82,6 +82,10 @@ class LinuxScan:
         return None
 
     def add(self, root: Root, context: Context, faults: list[Fault]) -> None:
+        if faults and context.process.libc is Libc.MUSL:
+            from buildcfg.inspector.glibc_builds import merge_glibc_builds
+
+            faults = merge_glibc_builds(faults)
         self._shared += ((root, fault) for fault in faults if fault.code in _MERGED)
         self.collector.add_faults(fault for fault in faults if fault.code not in _MERGED)
         if all(f.severity is Severity.NOTE for f in faults if f.code in _ABOUT_A_LIBRARY):
@@ -121,6 +125,12 @@ class LinuxScan:
 
             faults = list(judge_for_target(roots, target))
             collector.add_faults(with_owners(fault, self._surroundings) for fault in faults)
+            self._inspection.has_checked |= bool(faults)
+        if self._request.loads and roots.aside:
+            from buildcfg.inspector.checks.static_dlopen import check_static_programs
+
+            faults = list(check_static_programs(roots, self._request.loads))
+            collector.add_faults(faults)
             self._inspection.has_checked |= bool(faults)
         for wheel in roots.unpacked:
             from buildcfg.inspector.checks.wheel_tags import check_extensions

@@ -385,3 +385,53 @@ def test_an_initialiser_that_gives_up(musl):
     musl.fails("./host ./plugin.so", "built for core 2")
     (error,) = musl.inspect("host", "./plugin.so").errors
     assert "built for core 2, found 0" in str(error)
+
+
+def test_a_library_opens_another_through_its_own_search_path(musl):
+    source = """#include <dlfcn.h>
+        #include <stdlib.h>
+        __attribute__((constructor)) void f(void) { if (!dlopen("libcore.so", 2)) exit(1); }"""
+    musl.library("lib/libcore.so", CORE)
+    musl.library("plugin.so", source, "-Wl,-rpath,'$ORIGIN/lib'")
+    musl.host()
+    musl.fails("./host ./plugin.so")
+    report = musl.inspect("host", "./plugin.so")
+    musl.expect(report, "missing-library", "error", "never its caller's", "link host with")
+    musl.host("-Wl,-rpath,'$ORIGIN/lib'")
+    musl.sh("./host ./plugin.so")
+    assert musl.inspect("host", "./plugin.so").findings == ()
+
+
+def test_a_second_copy_of_one_soname(musl):
+    source = (
+        "static int calls; int count(void) { return ++calls; } int probe() { return !count(); }"
+    )
+    musl.library("a/libcore.so", source, "-Wl,-soname,libcore.so")
+    musl.sh("mkdir b && cp a/libcore.so b")
+    flags = "b/libcore.so -Wl,-rpath,'$ORIGIN/b'"
+    musl.library("plugin.so", "int count(void); int probe(void) { return count() != 2; }", flags)
+    musl.host()
+    loads = ("./a/libcore.so", "./plugin.so")
+    musl.fails(f"./host {' '.join(loads)}", "wrong result")
+    musl.expect(musl.inspect("host", *loads), "split-singleton", "warning", "loaded twice")
+    musl.sh("ln -sf ../a/libcore.so b")
+    musl.sh(f"./host {' '.join(loads)}")
+    assert musl.inspect("host", *loads).findings == ()
+
+
+def test_a_library_for_glibc_and_all_that_it_brings_are_one_finding(musl):
+    musl.host()
+    musl.library("plugin.so", "int probe(void) { return *new int(); }", "-lgcc_s", "g++")
+    phrase = "is built for glibc"
+    musl.expect(musl.inspect("host", "./plugin.so"), "missing-library", "error", phrase)
+    borrowed = {"LD_LIBRARY_PATH": f"/usr/lib/{PROCESSOR}-linux-gnu"}
+    musl.fails("./host ./plugin.so", "Error relocating", **borrowed)
+    report = musl.inspect("host", "./plugin.so", env=borrowed)
+    musl.expect(report, "undefined-symbol", "error", phrase, "also affects")
+
+
+def test_a_static_program_cannot_open_a_library(musl):
+    musl.host("-static")
+    musl.library("plugin.so", CORE)
+    musl.fails("./host ./plugin.so", "Dynamic loading not supported")
+    musl.expect(musl.inspect("host", "./plugin.so"), "unloadable-library", "error", "-static")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import ElfError, ForeignElf, machine_name
+from buildcfg.inspector.checks.causes.other_libc import installed_for_glibc
 from buildcfg.inspector.checks.common.copies import relatives
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to
 from buildcfg.inspector.checks.common.library_path import with_folder
@@ -17,7 +18,6 @@ from buildcfg.inspector.installed.known_libraries import KnownLibrary, recognise
 from buildcfg.inspector.installed.libraries import package_folder
 from buildcfg.inspector.loader import Load, LoadedObject, MissingLibrary, SearchRule
 from buildcfg.inspector.loader.libc import Libc
-from buildcfg.inspector.loader.system import USUAL_INTERPRETERS, GlibcSystem
 from buildcfg.report import Fault, Severity, Wording
 from buildcfg.report.wording import listing
 
@@ -235,7 +235,8 @@ def look_around(context: Context, missing: MissingLibrary) -> Absence:
             others.setdefault(file.soname or os.path.basename(path), os.path.dirname(path))
     effect = context.process.rules.messages.missing_library.format(name=missing.name)
     if not copies:
-        foreign, for_glibc = _for_other_machines(context, name, user), _for_glibc(context, name)
+        for_glibc = installed_for_glibc(context.process, name)
+        foreign = () if for_glibc else _for_other_machines(context, name, user)
         return Absence(missing, user, None, others, links, effect, foreign, for_glibc)
     wanted = user.file.symbols.select(defined=False) if len(copies) > 1 else []
 
@@ -258,14 +259,6 @@ def _for_other_machines(context: Context, name: str, user: LoadedObject) -> tupl
         except (ElfError, OSError):
             continue
     return tuple(found)
-
-
-def _for_glibc(context: Context, name: str) -> str | None:
-    process = context.process
-    if process.libc is Libc.GLIBC:
-        return None
-    usual = USUAL_INTERPRETERS[process.system.machine]
-    return process.machine.system(GlibcSystem, process.system.machine, usual).cached_path(name)
 
 
 def _product(name: str) -> str:

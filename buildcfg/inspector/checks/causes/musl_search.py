@@ -60,6 +60,14 @@ class UnderPreload(NamedTuple):
         return [f"{reason}, which is preloaded"], [relink]
 
 
+class OpenedAsProgram(NamedTuple):
+    copy: str
+
+    def advice(self, relink: str) -> Advice:
+        reason = "musl's dlopen searches the program's RPATH or RUNPATH, and never its caller's"
+        return [reason], [f"name it by its path, {self.copy}", f"or {relink}"]
+
+
 class NotInPathFile(NamedTuple):
     path_file: str
     folder: str
@@ -77,7 +85,13 @@ class NotInPathFile(NamedTuple):
 
 
 MuslReason = (
-    DroppedPath | TokenInName | UnreadLibraryPath | KnownByPathOnly | UnderPreload | NotInPathFile
+    DroppedPath
+    | TokenInName
+    | UnreadLibraryPath
+    | KnownByPathOnly
+    | UnderPreload
+    | OpenedAsProgram
+    | NotInPathFile
 )
 
 
@@ -102,7 +116,7 @@ def why_unsearched(
     is_listed = inner in _listed_for_glibc(process)
     if is_listed or inner in (*BUILT_IN_FOLDERS, "/lib64", "/usr/lib64", "/usr/local/lib64"):
         return NotInPathFile(system.path_file, inner, system.has_path_file, is_listed)
-    return None
+    return None if missing.needed_by else OpenedAsProgram(copy)
 
 
 def _listed_for_glibc(process: Process) -> list[str]:

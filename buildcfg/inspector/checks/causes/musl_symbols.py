@@ -9,6 +9,7 @@ from buildcfg.binaries.elf.constants import STT_GNU_IFUNC
 from buildcfg.inspector.checks.causes.other_libc import cures_for_glibc_build, is_versioned_by_glibc
 from buildcfg.inspector.checks.causes.unbound import Explained, SymbolDiagnosis, UnboundSymbols
 from buildcfg.inspector.loader import LoadedObject
+from buildcfg.inspector.loader.libc import Libc, built_for
 from buildcfg.report import Wording
 
 WITHOUT_IFUNC = (
@@ -83,7 +84,8 @@ class OnlyAsIfunc(NamedTuple):
         name = self.library.name
         return Wording(
             f"{name} defines symbols as IFUNC, which musl's loader does not support",
-            fix=[f"build {name} for musl {WITHOUT_IFUNC}"],
+            [f"{name} is built for glibc"] * (built_for(self.library.file) is Libc.GLIBC),
+            [f"build {name} for musl {WITHOUT_IFUNC}"],
         )
 
 
@@ -106,9 +108,11 @@ def passed_over(unbound: UnboundSymbols) -> Iterator[Explained]:
     for symbol in list(unbound.unexplained):
         for member in unbound.in_scope:
             if found := member.file.find(symbol.name):
-                cause: OnlyAsIfunc | OnlyOldVersion
+                cause: OnlyAsIfunc | OnlyOldVersion | BuiltForGlibc
                 if found.type == STT_GNU_IFUNC:
                     cause = OnlyAsIfunc(member)
+                elif member is unbound.user and built_for(member.file) is Libc.GLIBC:
+                    cause = BuiltForGlibc(member, is_whole=True)
                 elif not found.default_version:
                     cause = OnlyOldVersion(unbound.user, member)
                 else:

@@ -9,9 +9,9 @@ from buildcfg.binaries.elf import Symbol
 from buildcfg.binaries.python_extensions import is_extension
 from buildcfg.inspector.checks.common.evidence import route_to
 from buildcfg.inspector.checks.context import Context
-from buildcfg.inspector.loader import LoadedObject, MissingLibrary
+from buildcfg.inspector.loader import LoadedObject, MissingLibrary, Process
 from buildcfg.inspector.loader.libc import Libc, built_for, installed
-from buildcfg.inspector.loader.system import MUSL_INTERPRETERS, USUAL_INTERPRETERS
+from buildcfg.inspector.loader.system import MUSL_INTERPRETERS, USUAL_INTERPRETERS, GlibcSystem
 from buildcfg.report import Fault, Severity, Wording
 from buildcfg.report.wording import listing
 
@@ -26,8 +26,21 @@ def cures_for_glibc_build(user: LoadedObject) -> tuple[list[str], list[str]]:
     )
 
 
-def is_part_of_glibc(name: str) -> bool:
-    return re.fullmatch(knowledge("musl")["glibc_libraries"]["pattern"], name) is not None
+def installed_for_glibc(process: Process, name: str) -> str | None:
+    """The library's path, if a system that has musl too has it for glibc."""
+    if process.libc is Libc.GLIBC:
+        return None
+    usual = USUAL_INTERPRETERS[process.system.machine]
+    return process.machine.system(GlibcSystem, process.system.machine, usual).cached_path(name)
+
+
+def is_only_for_glibc(process: Process, missing: MissingLibrary) -> bool:
+    """A part of glibc, or a library that a file built for glibc expects beside it."""
+    if re.fullmatch(knowledge("musl")["glibc_libraries"]["pattern"], missing.name):
+        return True
+    user = missing.needed_by
+    is_for_glibc = user is not None and built_for(user.file) is Libc.GLIBC
+    return is_for_glibc and installed_for_glibc(process, missing.name) is not None
 
 
 def is_versioned_by_glibc(symbol: Symbol) -> bool:
@@ -41,7 +54,10 @@ class NeedsGlibc(NamedTuple):
 
     def wording(self) -> Wording:
         names = listing(missing.name for missing in self.lacks)
-        evidence = [route_to(self.user), f"missing: {names}, which only glibc has"]
+        evidence = [
+            route_to(self.user),
+            f"missing: {names}, which this system does not have for musl",
+        ]
         fix, workarounds = cures_for_glibc_build(self.user)
         workarounds.append("or try Alpine's gcompat, which imitates a part of glibc")
         summary = f"{self.user.name} is built for glibc, and this process uses musl"

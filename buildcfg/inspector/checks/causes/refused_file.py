@@ -9,7 +9,7 @@ from buildcfg.binaries.names import readable
 from buildcfg.inspector.checks.causes.musl_symbols import WITHOUT_IFUNC
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to
 from buildcfg.inspector.loader import Binding, Load, LoadedObject, Objection
-from buildcfg.inspector.loader.libc import Libc
+from buildcfg.inspector.loader.libc import Libc, built_for
 from buildcfg.inspector.loader.refusals import moved_symbols
 from buildcfg.inspector.loader.system import System
 from buildcfg.report import Cause, Fault, Severity, Wording
@@ -101,6 +101,10 @@ class UnknownRelocation(NamedTuple):
     member: LoadedObject
     kind: int
 
+    @property
+    def is_for_glibc(self) -> bool:
+        return built_for(self.member.file) is Libc.GLIBC
+
     def wording(self) -> Wording:
         member, kind = self
         effect = f"effect: Error relocating {member.name}: unsupported relocation type {kind}"
@@ -113,7 +117,8 @@ class UnknownRelocation(NamedTuple):
                 f"build all of {member.name} for musl, with -fPIC",
             )
         summary = f"{member.name} uses {what}, which musl's loader does not support"
-        return Wording(summary, [route_to(member), effect], [fix])
+        origin = [f"{member.name} is built for glibc"] * self.is_for_glibc
+        return Wording(summary, [route_to(member), *origin, effect], [fix])
 
 
 class TextRelocationsInProgram(NamedTuple):

@@ -58,7 +58,9 @@ def _explain_missing(context: Context, load: Load) -> Iterator[Fault]:
                 yield other_libc.no_interpreter(context, missing.name)
             if context.process.libc not in installed(context.process.machine, system.machine):
                 break  # whatever else it lacks from the system is missing for the same reason
-        elif context.process.libc is Libc.MUSL and other_libc.is_part_of_glibc(missing.name):
+        elif context.process.libc is Libc.MUSL and other_libc.is_only_for_glibc(
+            context.process, missing
+        ):
             of_glibc.append(missing)
         else:
             absences.append(look_around(context, missing))
