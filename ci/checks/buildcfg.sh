@@ -85,6 +85,12 @@ check_wheels() {
   python ci/checks/wheels "$top" "$@"
 }
 
+## The GitHub Action, with its own installation and actionlint; needs micromamba
+check_action() {
+  ci/install actionlint
+  PATH=$PATH:$cache/actionlint/bin BUILDCFG_TEST_ACTION=1 pytest -q tests/test_action.py
+}
+
 ## The inventory of what each editable backend, uv and micromamba install; needs micromamba
 check_installers() {
   [ -d "$cache/installers" ] || python3 -m venv "$cache/installers"

@@ -14,6 +14,7 @@ from buildcfg.images.advice import dockerfile
 from buildcfg.images.advice.history import LayerHistory
 from buildcfg.images.advice.suppliers import Suppliers
 from buildcfg.images.container import Container
+from buildcfg.images.contents import native_files
 from buildcfg.images.entry_point import CannotStart, EntryPoint, Obstacle
 from buildcfg.images.reading.tree import Removal
 from buildcfg.inspector.checks.causes.absent_library import Absence, NotInstalled, OffThePath
@@ -283,11 +284,11 @@ class Adviser:
     def _libraries(self) -> dict[str, list[str]]:
         """By name. Those that the loader could be told of most easily come first."""
         found: dict[str, list[str]] = {}
-        paths = (path for path, _ in self._container.image.tree.root.walk("") if ".so" in path)
-        for path in sorted(
-            paths, key=lambda p: (os.path.dirname(p) not in self._configured_folders, p)
-        ):
-            found.setdefault(os.path.basename(path), []).append(path)
+        tree, configured = self._container.image.tree, self._configured_folders
+        folders = {os.path.dirname(path) for path in native_files(tree).paths}  # so, no caches
+        for folder in sorted(folders, key=lambda folder: (folder not in configured, folder)):
+            for name in tree.find(folder)[1].children:
+                found.setdefault(name, []).append(os.path.join(folder, name))
         return found
 
     @cached_property

@@ -77,7 +77,11 @@ class Bundle:
                 (self.root / path[1:]).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(path, self.root / path[1:])
             proxies = {k: v for k, v in os.environ.items() if k.lower().endswith("_proxy")}
+            own_path = self.root / "proc/self/exe"  # micromamba asks, and no /proc is mounted
+            own_path.parent.mkdir(parents=True)
+            own_path.symlink_to(rest.split()[0])
             done = self.run("/bin/sh", "-c", rest, **proxies)
+            shutil.rmtree(own_path.parent)
             if done.returncode:
                 expect(False, line, done.stdout + done.stderr)
         elif verb == "COPY":  # this machine stands for the stage
