@@ -4,7 +4,6 @@ import contextlib
 import json
 import re
 import stat
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from buildcfg.base.knowledge import knowledge
@@ -15,12 +14,13 @@ from buildcfg.inspector.loader.files import Files
 from buildcfg.inspector.loader.host_driver import is_from_the_host
 
 _NEVER_ELF = (".py", ".pyc", ".pyi", ".h", ".hpp", ".gz", ".o", ".ko")
+_LARGEST_RECORD = 64 << 20
 
 
 class NativeFiles(NamedTuple):
     paths: list[str]
     unchecked: list[str]
-    conda_records: list[str]
+    records: list[str]  # conda's and pip's lists of files
 
 
 def native_files(tree: FileTree) -> NativeFiles:
@@ -36,8 +36,8 @@ def native_files(tree: FileTree) -> NativeFiles:
             if child.kind == stat.S_IFREG:
                 if _is_native(name, child):
                     found.paths.append(path)
-                elif folder.endswith("/conda-meta") and name.endswith(".json"):
-                    found.conda_records.append(path)
+                elif _is_record(folder, name, inode):
+                    found.records.append(path)
             elif _is_cached_conda_package(child):
                 found.unchecked.append(f"conda's cache of packages in {folder}")
             elif not (child.children and never_loaded.fullmatch(path)):
@@ -45,13 +45,16 @@ def native_files(tree: FileTree) -> NativeFiles:
             elif any(_is_native(p, each) for p, each in child.walk(path)):
                 reason = next(why for each, why in reasons.items() if re.fullmatch(each, path))
                 found.unchecked.append(f"{path}, which is {reason}")
-    return NativeFiles(sorted(found.paths), sorted(set(found.unchecked)), found.conda_records)
+    return NativeFiles(sorted(found.paths), sorted(set(found.unchecked)), found.records)
 
 
 def as_packaged(tree: FileTree, files: NativeFiles) -> set[str]:
-    """Those that a distribution's packages list, and that nothing wrote after the list."""
+    """Those that published packages list, and that nothing wrote after the list."""
     names, found = {path.rpartition("/")[2] for path in files.paths}, set()
-    listings = (*Packages(Files()).system_listings(), *_conda_listings(tree, files.conda_records))
+    listings = (
+        *Packages(Files()).system_listings(),
+        *(_listing(tree, each) for each in files.records),
+    )
     for record, listed in listings:
         for path in (path for path in listed if path.rpartition("/")[2] in names):
             with contextlib.suppress(OSError):
@@ -61,14 +64,22 @@ def as_packaged(tree: FileTree, files: NativeFiles) -> set[str]:
     return found
 
 
-def _conda_listings(tree: FileTree, records: list[str]) -> Iterator[tuple[str, list[str]]]:
-    """Of the channels that build all their packages for each other."""
+def _is_record(folder: str, name: str, inode: Inode) -> bool:
+    if name == "RECORD":  # a wheel that came from no index may be the user's own
+        return folder.endswith(".dist-info") and "direct_url.json" not in inode.children
+    return folder.endswith("/conda-meta") and name.endswith(".json")
+
+
+def _listing(tree: FileTree, record: str) -> tuple[str, list[str]]:
+    text, top = tree.text_of(record, _LARGEST_RECORD), record.rsplit("/", 2)[0]
+    if record.endswith("/RECORD"):
+        return record, [f"{top}/{line.partition(',')[0]}" for line in text.splitlines()]
     channels = knowledge("images")["conda-distributions"]["channels"]
-    for record in records:
-        with contextlib.suppress(ValueError, KeyError, TypeError, RecursionError):
-            about, prefix = json.loads(tree.text_of(record, 64 << 20)), record.rsplit("/", 2)[0]
-            if any(f"/{channel}/" in about["url"] for channel in channels):
-                yield record, [f"{prefix}/{path}" for path in about["files"]]
+    with contextlib.suppress(ValueError, KeyError, TypeError, RecursionError):
+        about = json.loads(text)
+        if any(f"/{channel}/" in about["url"] for channel in channels):
+            return record, [f"{top}/{path}" for path in about["files"]]
+    return record, []
 
 
 def _is_native(name: str, inode: Inode) -> bool:

@@ -9,12 +9,14 @@ from buildcfg.environments.consultation import consult
 from buildcfg.environments.request import DoctorRequest
 from buildcfg.images.advice import dockerfile
 from buildcfg.images.advice.history import LayerHistory
+from buildcfg.images.advice.suppliers import Suppliers
 from buildcfg.images.container import Container, container_of
 from buildcfg.images.pythons import python_of
 from buildcfg.images.reading.image import Meter, no_meter, open_image
 from buildcfg.images.request import ImageRequest
 from buildcfg.images.view import inside
 from buildcfg.inspector.installed.python import ask_interpreter
+from buildcfg.report import Severity
 from buildcfg.report.packages import EnvironmentReport, PackageFinding
 
 
@@ -48,14 +50,16 @@ def examine_image(
 def _advised(
     finding: PackageFinding, container: Container, history: LayerHistory
 ) -> PackageFinding:
-    removals = [history.removal_on_the_way(path) for path in finding.objects]
-    if finding.code == "missing-library":
-        removals += (history.removal_of(os.path.basename(name)) for name in finding.keys)
-    layers = history.origins(finding.objects, filter(None, removals)).lines()
-    lines = dockerfile.as_root(dockerfile.from_shell(finding.commands), container.plain_user)
-    return dataclasses.replace(
-        finding,
-        evidence=(*finding.evidence, *layers),
-        commands=tuple(lines),
-        layers=tuple(layers),
-    )
+    names = finding.keys if finding.code == "missing-library" else ()
+    libraries = [history.removal_of(os.path.basename(name)) for name in names]
+    removals = filter(None, (*map(history.removal_on_the_way, finding.objects), *libraries))
+    layers = tuple(history.origins(finding.objects, removals).lines())
+    lines = dockerfile.from_shell(finding.commands)
+    if finding.severity is not Severity.NOTE and libraries and all(libraries):
+        # The layers tell which package had the library, where the doctor can only guess.
+        suppliers = Suppliers(container)
+        known = [suppliers.restore(each, history) for each in filter(None, libraries)]
+        lines = list(dict.fromkeys(filter(None, known))) if all(known) else lines
+    commands = tuple(dockerfile.as_root(lines, container.plain_user))
+    evidence = (*finding.evidence, *layers)
+    return dataclasses.replace(finding, evidence=evidence, commands=commands, layers=layers)

@@ -17,7 +17,9 @@ from buildcfg.inspector.loader.files import Files
 from buildcfg.inspector.pipeline import Observe, Track, find_faults
 from buildcfg.report.collector import Collected, Collector
 
-_ONLY_LOADED = "duplicates and layouts among a distribution's own files (name a PATH to check them)"
+_ONLY_LOADED = (
+    "duplicates and layouts within published packages (name a PATH, or use --import or doctor)"
+)
 
 
 def inspect_image(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
+from buildcfg.binaries.python_extensions import is_extension
 from buildcfg.inspector.checks import AnyContext, Context, Stage
 from buildcfg.inspector.checks.selection import check_load, stages_for
 from buildcfg.inspector.inputs.request import InspectRequest
@@ -62,7 +63,10 @@ def _scans(inspection: Inspection, roots: Roots) -> Iterator[Scan[Any, Any]]:
 
 
 def _is_plugin(start: AnyLoad) -> bool:
-    return isinstance(start, Load) and start.hostless and not start.from_the_host
+    """Of an unknown host. What Python supplies to its extensions is known."""
+    if not (isinstance(start, Load) and start.hostless and start.root):
+        return False
+    return not (start.from_the_host or is_extension(start.root.file))
 
 
 def _check_process(context: AnyContext, inspection: Inspection) -> list[Fault]:

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -268,3 +269,58 @@ def test_names_stay_text_in_a_dockerfile_line(built):
     files = {"serve": built.app, 'opt/$(a) "b"/libgreet.so.1': built.library}
     cure = r'ENV LD_LIBRARY_PATH="/opt/\$(a) \"b\""'
     verdict_on(Image(glibc_layer(), files)).only("missing-library", "error", cure)
+
+
+def test_packaged_files_get_the_deeper_checks_only_if_replaced_or_named(shop):
+    shop.library("libtable.so", "int table[4];", "-Wl,-soname,libtable.so")
+    shop.program("serve", "extern int table[4]; int main() { return table[3]; }", "libtable.so")
+    shop.library("libtable.so", "int table[64];", "-Wl,-soname,libtable.so")
+    files = {"usr/bin/serve": Path("serve"), f"{LIB}/libtable.so": Path("libtable.so")}
+    names = (*files, f"{LIB}/libc.so.6", f"{LIB}/ld-linux-x86-64.so.2")
+    record = {"var/lib/dpkg/info/all.list": "".join(f"/{name}\n" for name in names)}
+    packaged = glibc_layer(), files, record
+    verdict = verdict_on(Image(*packaged))
+    assert verdict.report["findings"] == []
+    assert any("within published packages" in line for line in verdict.report["unchecked"])
+    assert verdict_on(Image(*packaged), "/usr/bin/serve").report["findings"]
+    assert verdict_on(Image(*packaged, Entrypoint=["serve"])).report["findings"]
+    assert verdict_on(Image(*packaged, files)).report["findings"]
+
+
+@pytest.mark.skipif(not shutil.which("rpmbuild"), reason="rpm is not installed")
+def test_a_package_in_the_images_rpm_database(shop, sound, built):
+    spec = "Name: greet\nVersion: 1\nRelease: 2\nSummary: s\nLicense: MIT\nAutoReqProv: no\n"
+    spec += (
+        f"%description\n%install\ninstall -D {built.library} %buildroot/{GREET}\n%files\n/{GREET}"
+    )
+    shop.write("greet.spec", spec)
+    shop.sh(f"rpmbuild -bb --define '_topdir {shop.folder}/top' greet.spec")
+    shop.sh(f"rpm --dbpath {shop.folder}/db -i --justdb --nodeps top/RPMS/*/greet-1*.rpm")
+    records = {"var/lib/rpm/rpmdb.sqlite": Path("db/rpmdb.sqlite"), "usr/bin/dnf": ""}
+    image = Image(*sound, records, {f"{LIB}/.wh.libgreet.so.1": WHITEOUT})
+    verdict_on(image).only("missing-library", "error", "RUN dnf reinstall -y greet")
+
+
+@pytest.mark.skipif(not shutil.which("musl-gcc"), reason="musl-tools is not installed")
+def test_an_image_like_alpines(shop, built):
+    shop.library("libk.so", "int k(void) { return 0; }", "-Wl,-soname,libk.so", "musl-gcc")
+    shop.program("serve", "int k(void); int main() { return k(); }", "libk.so", "musl-gcc")
+    base = {"lib/ld-musl-x86_64.so.1": Path("/lib/ld-musl-x86_64.so.1"), "sbin/apk": ""}
+    layers = base, {"usr/lib/libk.so": Path("libk.so")}, {"serve": Path("serve")}
+    assert verdict_on(Image(*layers)).is_sound()
+    verdict_on(Image(base, layers[2])).only(
+        "missing-library", "error", "apk add --no-cache so:libk"
+    )
+    for_glibc = Image(*layers, {"app": built.app})
+    verdict_on(for_glibc).only("missing-library", "error", "built for glibc", "FROM debian:12")
+
+
+@pytest.mark.skipif(not shutil.which("aarch64-linux-gnu-gcc"), reason="no compiler for aarch64")
+def test_an_arm64_image_is_judged_by_its_own_libraries(shop):
+    shop.program("serve", "int main() {}", "-lm", "aarch64-linux-gnu-gcc")
+    names = ("ld-linux-aarch64.so.1", "libc.so.6", "libm.so.6")
+    files = {f"lib/{name}": Path("/usr/aarch64-linux-gnu/lib", name) for name in names}
+    layers = files, {"serve": Path("serve")}
+    assert verdict_on(Image(*layers, architecture="arm64", Cmd=["/serve"])).is_sound()
+    lacking = Image(*layers, {"lib/.wh.libm.so.6": WHITEOUT}, architecture="arm64")
+    verdict_on(lacking).only("missing-library", "error", "removed /lib/libm.so.6")

@@ -78,6 +78,14 @@ def test_a_library_that_an_extension_lost(shop, layers):
     verdict_on(image).only("missing-library", "error", "RUN step 5")
 
 
+def test_the_package_that_had_the_library_is_known_from_a_lower_layer(layers):
+    record = {"var/lib/dpkg/info/greetings:amd64.list": f"/.\n/{LIB}/libgreet.so.1\n"}
+    purge = NO_GREET | {"var/lib/dpkg/info/.wh.greetings:amd64.list": WHITEOUT}
+    verdict = verdict_on(Image(*layers, record, purge), "--python", "/opt/venv", command="doctor")
+    (line,) = verdict.only("missing-library", "error")["commands"]
+    assert line.endswith("apt-get install -y --no-install-recommends greetings")
+
+
 def test_a_file_that_a_layer_took_from_a_package(layers):
     image = Image(*layers, {f"{VENV_SITE}/fast/.wh.__init__.py": WHITEOUT}).save()
     (finding,) = buildcfg.doctor(image=image, python="/opt/venv/bin/python").findings

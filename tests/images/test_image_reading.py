@@ -231,6 +231,8 @@ def test_limits(monkeypatch):
     assert "more than the limit of" in refusal(tarball(zeros.saved(), zstandard.compress))
     assert "limit of 1,000 layers" in refusal(Image(*[b""] * 1001))
     assert "limit of 4,096 bytes" in refusal(Image({"a" * 5000: ""}))
+    deep = "/".join(["d" * 200] * 15)
+    assert "limit of 4,096 bytes" in refusal(Image({"l": Link(deep), f"l/{deep}/a": ""}))
     monkeypatch.setattr(tree, "MOST_ENTRIES", 50)
     assert "limit of 50 entries" in refusal(Image({"d/" * 60 + "a": ""}))
 

@@ -16,6 +16,15 @@ from buildcfg.environments.cures.steps import CureStep, Treatment, Turn, only_ad
 _SHELL = Shell()
 
 
+def _installed_as(package: str) -> str | None:
+    """With no lists of apt's, the name may lack the suffix that this release gives it."""
+    for suffix in ("", *knowledge("library-packages")["debian"]["suffixes"]):
+        lists = (f"/var/lib/dpkg/info/{package}{suffix}{each}.list" for each in ("", ":*"))
+        if any(map(glob.glob, lists)):
+            return package + suffix
+    return None
+
+
 class SystemManager:
     def __init__(self, variables: Mapping[str, str], *, for_windows: bool = False) -> None:
         self._variables = variables
@@ -43,7 +52,8 @@ class SystemManager:
             how = f"; `{search} {_SHELL.quoted(soname)}` finds it" if search and soname else ""
             return only_advice(f"no package of this system is known to have {name}{how}")
         is_apt = self._program == "apt-get"
-        if is_apt and any(glob.glob(f"/var/lib/dpkg/info/{package}{a}.list") for a in ("", ":*")):
+        if is_apt and (installed := _installed_as(package)):
+            package = installed
             # Its file has gone, or it is installed for another processor only.
             return Treatment(self._steps("reinstall", package), (f"{package} has {name}",))
         is_guess = is_apt and self._offered is None

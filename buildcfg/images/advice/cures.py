@@ -24,6 +24,7 @@ from buildcfg.inspector.checks.causes.unusable_file import DamagedFile, Unusable
 from buildcfg.inspector.checks.common.copies import Shadowing, WonBy
 from buildcfg.inspector.checks.loading.missing_version import TooOld
 from buildcfg.inspector.checks.package_cures import InstallAgain, RequirementBroken
+from buildcfg.inspector.checks.rival_copies import CopyLacksSymbols
 from buildcfg.inspector.installed.libraries import package_folder
 from buildcfg.inspector.loader import SearchRule
 from buildcfg.inspector.loader.files import Files
@@ -90,6 +91,10 @@ class Adviser:
             fault = fault.with_remark(Elsewhere([path for path in copies.values() if path]))
         if absences:
             fault = self._regraded(fault, absences, bool(removals), all(copies.values()))
+        if isinstance(cause, CopyLacksSymbols) and self._is_whole:
+            sites = set(map(package_folder, fault.objects))
+            if None in sites or len(sites) > 1:  # two JDKs, or two environments, share no process
+                fault = fault.with_severity(Severity.NOTE)
         fault = fault.with_remark(self._history.origins(fault.objects, removals.values()))
         if fault.severity is Severity.NOTE:
             return fault
@@ -145,9 +150,7 @@ class Adviser:
 
     def _restoring(self, name: str, removal: Removal) -> Iterator[DockerfileCure]:
         path, base = removal.path, os.path.basename(name)
-        line = self._suppliers.reinstall(path)
-        if not line and (package := self._history.dpkg_package_of(removal)):
-            line = self._suppliers.install(package)
+        line = self._suppliers.restore(removal, self._history)
         yield DockerfileCure(f"leave {base} in place in layer {removal.layer}, or {_ADD}", line)
         if line:
             return
@@ -162,6 +165,10 @@ class Adviser:
     def _supplying(self, absence: Absence, copy: str | None) -> Iterator[DockerfileCure]:
         name = absence.missing.name
         if "/" in name:
+            return
+        listed = (f"{place.folder}/{name}" for place in absence.missing.searched if place.folder)
+        if line := next(filter(None, map(self._suppliers.reinstall, listed)), None):
+            yield DockerfileCure(f"a package has lost {name}; {_ADD}", line)
             return
         if not copy or package_folder(copy):
             line = self._suppliers.install_library(name, absence.user.path)

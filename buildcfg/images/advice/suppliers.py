@@ -13,7 +13,9 @@ from buildcfg.environments.cures.shell import Shell, is_package_name
 from buildcfg.environments.cures.steps import Treatment
 from buildcfg.environments.cures.system_packages import SystemManager
 from buildcfg.images.advice import dockerfile
+from buildcfg.images.advice.history import LayerHistory
 from buildcfg.images.container import Container
+from buildcfg.images.reading.tree import Removal
 from buildcfg.inspector.installed.libraries import package_folder
 from buildcfg.inspector.installed.packages import Package, Packages
 from buildcfg.inspector.loader import Machine, Process
@@ -43,6 +45,13 @@ class Suppliers:
         return self.pip(
             package, "--force-reinstall", "--no-deps", f"{package.name}=={package.version}"
         )
+
+    def restore(self, removal: Removal, history: LayerHistory) -> str | None:
+        """The package that had the file, which may have been removed with it."""
+        if line := self.reinstall(removal.path):
+            return line
+        package = history.dpkg_package_of(removal)
+        return self.install(package) if package and is_package_name(package) else None
 
     def install(self, package: str) -> str | None:
         return self._line(self._system.install(package))

@@ -53,6 +53,8 @@ def open_image(request: ImageRequest, meter: Meter = no_meter) -> Iterator[Conta
             yield ContainerImage(manifest, tree, tuple(unchecked))
     except BadImage as problem:
         raise BuildcfgError(f"{path} is refused: {problem}") from None
+    except BrokenPipeError:
+        raise
     except OSError as problem:
         if problem.errno in (errno.ENOSPC, errno.EDQUOT):
             raise BuildcfgError(f"no room to unpack {path}; set TMPDIR to a larger disk") from None

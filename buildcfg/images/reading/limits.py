@@ -1,7 +1,7 @@
 """How large an image may be. docs/images.md states these."""
 
 MOST_LAYERS = 1000  # Docker's own limit is about 125
-MOST_ENTRIES = 3_000_000
+MOST_ENTRIES = 2_000_000
 MOST_MANIFESTS = 1000
 LARGEST_JSON = 16 << 20
 LONGEST_NAME = 4096  # Linux's PATH_MAX

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from buildcfg.images.reading.extents import Extent
-from buildcfg.images.reading.limits import MOST_ENTRIES, BadImage
+from buildcfg.images.reading.limits import LONGEST_NAME, MOST_ENTRIES, BadImage
 from buildcfg.images.reading.tar import HARD_LINK, TarEntry
 
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
@@ -93,6 +93,7 @@ class FileTree:
                 continue
             child = folder.children.get(name)
             if child is None and make_in:
+                _refuse_if_too_long(folder_path)
                 child = folder.children[name] = self._inode(_PLAIN_FOLDER, make_in)
             if child is None:
                 raise failure(errno.ENOENT, path)
@@ -149,6 +150,7 @@ class FileTree:
         if folder not in self._folders:
             self._folders[folder] = self.find(f"{folder}/", make_in=layer)
         folder_path, parent = self._folders[folder]
+        _refuse_if_too_long(folder_path)
         old = parent.children.get(name)
         if old and old.kind == entry.kind == stat.S_IFDIR:
             old.entry = entry
@@ -181,6 +183,12 @@ class FileTree:
         for hidden in list(parent.children) if name == _OPAQUE else [name.removeprefix(_WHITEOUT)]:
             if old := parent.children.pop(hidden, None):
                 self.removals.append(Removal(f"{folder_path}/{hidden}", old, layer))
+
+
+def _refuse_if_too_long(folder: str) -> None:
+    """Through links, short names can make a tree of any depth."""
+    if len(folder) > LONGEST_NAME:
+        raise BadImage(f"a path in it is longer than the limit of {LONGEST_NAME:,} bytes")
 
 
 def _tidy(name: str) -> str:

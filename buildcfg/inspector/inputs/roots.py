@@ -212,7 +212,8 @@ def _weight(windows: list[str]) -> int:
 def why_not_modelled(file: ElfFile) -> Unmodelled | None:
     if ON_WINDOWS:
         return Unmodelled.ON_WINDOWS
-    if "/system/bin/linker" in (file.interpreter or "") or ".note.android.ident" in file.sections:
+    is_marked = "libc.so.6" not in file.needed and ".note.android.ident" in file.sections
+    if is_marked or "/system/bin/linker" in (file.interpreter or ""):
         return Unmodelled.ANDROID
     if file.segment(PT_DYNAMIC) is None or (file.is_program and not file.interpreter):
         return Unmodelled.STATIC

@@ -15,8 +15,10 @@ from pathlib import Path
 SOUND = ("debian-11", "debian-13", "conda", "wheels", "distroless", "static", "alpine", "arm64")
 IMPORTS = {"conda": "numpy, scipy.linalg", "wheels": "cv2, lxml.etree, pandas, PIL.Image"}
 LIB = "/usr/lib/x86_64-linux-gnu"
-CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
-NETWORK = ("/etc/resolv.conf", "/etc/hosts", CERTIFICATES)
+# A mirror may have a certificate that only this machine's authorities vouch for.
+TRUSTED = os.environ.get("SSL_CERT_FILE") or "/etc/ssl/certs/ca-certificates.crt"
+AUTHORITIES = dict.fromkeys(("PIP_CERT", "MAMBA_SSL_VERIFY"), TRUSTED)
+NETWORK = ("/etc/resolv.conf", "/etc/hosts", TRUSTED)
 
 
 def sh(command):
@@ -80,7 +82,7 @@ class Bundle:
             own_path = self.root / "proc/self/exe"  # micromamba asks, and no /proc is mounted
             own_path.parent.mkdir(parents=True)
             own_path.symlink_to(rest.split()[0])
-            done = self.run("/bin/sh", "-c", rest, **proxies)
+            done = self.run("/bin/sh", "-c", rest, **proxies, **AUTHORITIES)
             shutil.rmtree(own_path.parent)
             if done.returncode:
                 expect(False, line, done.stdout + done.stderr)
@@ -208,7 +210,7 @@ FAULTS = [
     ),
     (
         "wheels",
-        "rm $R/opt/venv/lib/*/site-packages/numpy.libs/libgfortran*",
+        "rm $R/opt/venv/lib/*/site-packages/numpy.libs/*openblas*",
         f"{VENV} -c 'import numpy'",
         "damaged-package",
         "RUN",
