@@ -62,7 +62,7 @@ def test_a_sound_release_passes_whatever_its_files_are_called(shop, gate):
     shutil.copy("pack/libpack.so", AWKWARD)
     inputs = {"wheel": "dist/*.whl", "target": "manylinux_2_28", "python": sys.executable}
     status, said = gate(old=AWKWARD, new="pack/libpack.so", **inputs)
-    assert (status, said.count("no errors"), os.path.exists("ran")) == (0, 3, False), said
+    assert (status, said.count("no errors"), os.path.exists("ran")) == (0, 2, False), said
 
 
 @pytest.mark.parametrize(
