@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from buildcfg.inspector.checks.causes.absent_library import NotInstalled, OffThePath
+from buildcfg.inspector.checks.causes.off_target import NotPromised
 from buildcfg.inspector.checks.causes.refused_file import NeedsNewerProcessor, TooNewForMusl
 from buildcfg.inspector.checks.causes.unusable_file import UnusableLibrary
 from buildcfg.inspector.inputs.roots import Root
@@ -65,6 +66,8 @@ def _shared_cause(fault: Fault) -> Hashable:
             return NotInstalled, fault.subject
         case OffThePath(copies=copies, why=why):
             return OffThePath, os.path.dirname(copies[0]), why, fault.severity
+        case NotPromised():
+            return NotPromised, fault.keys, fault.severity
         case TooNewForMusl():
             return TooNewForMusl
         case UnusableLibrary():

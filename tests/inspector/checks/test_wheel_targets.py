@@ -67,7 +67,8 @@ def test_versions(shop, soname, version, last_without, first_with):
     ],
 )
 def test_a_library_that_is_not_promised(shop, soname, requires, flags, severity):
-    shop.extension("one.one._core", flags=f"-nostdlib {stand_in(shop, soname)} {flags}")
+    for module in ("_core", "_more"):
+        shop.extension(f"one.one.{module}", flags=f"-nostdlib {stand_in(shop, soname)} {flags}")
     wheel = make_wheel("one", requires=requires)
     assert complaints(wheel, "manylinux2014") == [("missing-library", severity)]
 

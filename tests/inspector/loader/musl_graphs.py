@@ -105,7 +105,8 @@ class Builder:
             return f'void* old_{symbol}{body}__asm__(".symver old_{symbol}, {symbol}@V1");\n'
         return f"__attribute__(({attribute})) void* {symbol}{body}"
 
-    def references(self, reachable, own):
+    def references(self, reachable, kinds):
+        own = {symbol for symbol, kind in kinds.items() if kind != "old"}
         declarations, reports = [], []
         for symbol in FUNCTIONS + VARIABLES:
             if self.rng.random() < 0.5:
@@ -116,6 +117,8 @@ class Builder:
             declared = f"void* {symbol}(void)" if symbol in FUNCTIONS else f"extern long {symbol}"
             declarations.append(declared + " __attribute__((weak))" * is_weak + ";")
             is_called = symbol in FUNCTIONS and not is_weak and self.rng.random() < 0.5
+            # For the address of its own IFUNC, ld adds a PLT slot too, which nothing would show.
+            is_called |= symbol in FUNCTIONS and kinds.get(symbol) == "ifunc"
             reports.append(
                 f'report(&me, "{symbol}", {symbol + "()" if is_called else "&" + symbol});'
             )
@@ -152,7 +155,7 @@ class Builder:
         choices = ["plain"] * 20 + ["weak", "protected", "unique"] * 3 + ["ifunc", "old"]
         kinds = {symbol: rng.choice(choices) for symbol in sorted(interface)}
         source = "".join(self.definition(*each) for each in kinds.items())
-        source += self.references(reachable, {s for s in interface if kinds[s] != "old"})
+        source += self.references(reachable, kinds)
         if rng.random() < 0.15:
             model = rng.choice(["initial-exec", "global-dynamic"])
             source += f"""__attribute__((tls_model("{model}"))) __thread int mine;

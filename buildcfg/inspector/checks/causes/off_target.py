@@ -9,6 +9,7 @@ from buildcfg.binaries.elf import Version, machine_name
 from buildcfg.binaries.elf import constants as c
 from buildcfg.binaries.elf.notes import isa_level_needed
 from buildcfg.binaries.names.releases import numbers_in, split_version
+from buildcfg.binaries.python_extensions import is_extension
 from buildcfg.inspector.checks.common.versions import for_symbols, symbols_needing, with_release
 from buildcfg.inspector.checks.context import Context
 from buildcfg.inspector.installed.known_libraries import recognise
@@ -226,6 +227,8 @@ def _likely_source(
     known = recognise([name]).get(name)
     if known and known.key == "nvidia-driver":
         return "the GPU's driver, which no wheel can bundle"
+    if wheel.holds(name) and not (member.file.is_program or is_extension(member.file)):
+        return "the wheel itself, if its copy is loaded first"
     if context.surroundings.python:
         return None  # the environment has shown that no package brings it
     stem = canonical(family(name).removeprefix("lib"))

@@ -96,7 +96,11 @@ class Unversioned(NamedTuple):
 def find(context: Context, load: Load) -> Iterator[Fault]:
     target = context.surroundings.target
     for provider, lacks in _by_provider(load.missing_versions).items():
-        if not (target and provider.from_system and target.has_library(provider.name)):
+        # This machine's copy is not the target's. The check of the target judges a wheel's needs.
+        in_wheel = all(context.surroundings.wheel_of(lack.user.path) for lack in lacks)
+        if not (
+            target and provider.from_system and (in_wheel or target.has_library(provider.name))
+        ):
             yield _too_old(context, provider, lacks)
     for provider, lacks in _by_provider(load.unversioned).items():
         reaction = _reaction(context, load, provider, lacks)
