@@ -125,9 +125,12 @@ class Installers:
         return self.conda("install", *(("-c", channel) if channel else ()), *flags)
 
     def can_force_a_reinstall(self, package: CondaPackage) -> bool:
-        """mamba 2 says that the package does not exist, if its channel is known by an address."""
+        """mamba 2 says that the package does not exist, if its channel is known by an address.
+
+        It also needs the package in its cache, which images seldom keep.
+        """
         is_mamba = _program_name(self._conda_program) != "conda"
-        return not (is_mamba and "://" in (_channel_of(package) or ""))
+        return not (is_mamba and (in_image() or "://" in (_channel_of(package) or "")))
 
     def _prefers_uv(self, beside: Distribution) -> bool:
         if beside.installer is Installer.UV:

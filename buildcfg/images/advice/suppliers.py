@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import shlex
 import shutil
 from functools import cached_property
 
@@ -41,7 +42,7 @@ class Suppliers:
         if package.is_from_distribution:
             return self._line(self._system.reinstall(package.name))
         if package.manager == "conda":
-            return self.conda(path, "--force-reinstall", f"{package.name}={package.version}")
+            return self.conda(path, f"{package.name}={package.version}", package)
         return self.pip(
             package, "--force-reinstall", "--no-deps", f"{package.name}=={package.version}"
         )
@@ -62,8 +63,8 @@ class Suppliers:
             return line
         return self._line(self._system.install_library(soname))
 
-    def conda(self, inside: str, *arguments: str) -> str | None:
-        """For the environment that holds the file `inside`."""
+    def conda(self, inside: str, wanted: str, again: Package | None = None) -> str | None:
+        """For the environment that holds the file `inside`. `again` is installed, and damaged."""
         prefixes = [inside]
         while os.path.basename(folder := os.path.dirname(prefixes[-1])):
             prefixes.append(folder)
@@ -72,9 +73,12 @@ class Suppliers:
         program = next(filter(None, (shutil.which(n, path=folders) for n in _CONDA_PROGRAMS)), None)
         if not (prefix and program):
             return None
-        return dockerfile.run(
-            program, "install", "-y", "-p", prefix, "-c", "conda-forge", *arguments
-        )
+        install = (program, "install", "-y", "-p", prefix, "-c", "conda-forge")
+        if again and os.path.basename(program) != "conda":
+            # mamba 2 can force a reinstall only from its cache, which images seldom keep.
+            removal = dockerfile.run(program, "remove", "-y", "-p", prefix, "--force", again.name)
+            return f"{removal} && {shlex.join((*install, wanted))}"
+        return dockerfile.run(*install, *["--force-reinstall"] * bool(again), wanted)
 
     def pip(self, beside: Package, *arguments: str) -> str | None:
         """For the folder that holds that package."""
