@@ -32,8 +32,10 @@ class Break(NamedTuple):
     def cause(self) -> Hashable:
         """One edit to a header shows in every library that includes it, and in every instance."""
         change = self.change
+        if change.subject.topic is Matter.LIBRARY:
+            return change.subject, self.old.path, *change.edits
         if change.subject.topic not in (Matter.TYPE, Matter.TYPEDEF):
-            return change.subject, self.old.path
+            return change.subject, frozenset(change.edits), bool(self.new_soname)
         edits = frozenset((edit.how, edit.part.partition("<")[0]) for edit in change.own_edits)
         return change.subject.key.partition("<")[0], change.place, edits, bool(self.new_soname)
 
@@ -122,11 +124,15 @@ class AbiBreak(NamedTuple):
         effects = sorted(self.change.effects, key=lambda each: each[1].harm is not Severity.ERROR)
         for holder, edit in effects:
             by_holder.setdefault(holder.title, []).append(edit)
-        titles = list(by_holder)
-        for title in titles[:_MOST_LINES]:
-            harmful = [edit for edit in by_holder[title] if edit.harm]
-            yield from _lines(harmful or by_holder[title][:1], f"so in {title}, ")
-        if rest := titles[_MOST_LINES:]:
+        lines: list[str] = []
+        rest = []
+        for title, edits in by_holder.items():
+            if len(lines) < _MOST_LINES:
+                lines += _lines([e for e in edits if e.harm] or edits[:1], f"so in {title}, ")
+            else:
+                rest.append(title)
+        yield from lines
+        if rest:
             yield f"it also changes {_named(rest)}"
 
     def _whereabouts(self) -> Iterator[str]:

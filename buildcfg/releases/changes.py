@@ -135,8 +135,10 @@ class Doubt(Enum):
 
     PRIVATE_HEADER = auto()
     PRIVATE_MEMBER = auto()
+    PRIVATE_CLASS = auto()
     NOT_DECLARED = auto()
     INLINE = auto()
+    EXTERN_TEMPLATE = auto()
     UNREACHED = auto()
     WEAK_REFERENCE = auto()
     PYTHON_MODULE = auto()

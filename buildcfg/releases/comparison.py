@@ -25,6 +25,7 @@ from buildcfg.report.wording import count, listing
 class Compared(NamedTuple):
     changes: list[AbiChange]
     unchecked: list[str]
+    without_dwarf: tuple[str, ...] = ()  # "old", "new" or both
 
 
 class DiffSetting(NamedTuple):
@@ -56,9 +57,9 @@ def compare_library(
         compare_variables(audience, new.file, rebinding, changes)
         others = [library for library in release.libraries if library.file is not new.file]
         report_removals(audience, new, rebinding, others, changes)
-    return Compared(
-        [*_of_the_file(old, new, rebinding), *changes.by_cause()], _unchecked(old, new, types)
-    )
+    found = [*_of_the_file(old, new, rebinding), *changes.by_cause()]
+    bare = tuple(side for side, each in (("old", old), ("new", new)) if not each.debug)
+    return Compared(found, _unchecked(old, new, types), bare)
 
 
 def _library_change(
@@ -105,12 +106,6 @@ def _unchecked(old: Exports, new: Exports, types: TypesCompared) -> list[str]:
             lines.append(f"the {side} {name}'s DWARF, without {exports.missing_part}")
         if exports.debug and (absent := exports.debug.absent_parts):
             lines.append(f"the {side} {name}'s DWARF in {listing(absent)}, which cannot be found")
-    if bare := [side for side, exports in sides.items() if not exports.debug]:
-        which = "neither release has" if len(bare) == 2 else f"the {bare[0]} release has no"
-        lines.append(
-            f"struct layouts, enumerators, return types and C parameters in {name}: {which} "
-            "debug information (build with -g, or see --debug-dir)"
-        )
     if names := list(dict.fromkeys(types.undescribed)):
         symbols = count(len(names), "symbol")
         lines.append(f"the types of {symbols} that {name}'s DWARF leaves out: {listing(names)}")

@@ -260,8 +260,10 @@ PHRASES = {
 DOUBTS = {
     Doubt.PRIVATE_HEADER: "its header may not be installed; --headers says which are",
     Doubt.PRIVATE_MEMBER: "only a private member leads to it, in a class with no inline function",
+    Doubt.PRIVATE_CLASS: "the class is private to another, so only inline code can use it",
     Doubt.NOT_DECLARED: "the headers do not spell the name out, so clients may never use it",
     Doubt.INLINE: "only inline code leads to it, and a client may keep to its own copy of that",
+    Doubt.EXTERN_TEMPLATE: "that hurts only if an `extern template` means this instance",
     Doubt.UNREACHED: "it is in a public header, but no exported function names it",
     Doubt.WEAK_REFERENCE: "the client's reference is weak, so it loads, and may do without",
     Doubt.PYTHON_MODULE: "this is a Python module, which other files seldom link with",

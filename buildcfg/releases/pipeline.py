@@ -42,6 +42,7 @@ def find_breaks(request: DiffRequest, track: Track = iter) -> Collector:
         )
 
         breaks: list[Break] = []
+        without_dwarf: dict[tuple[str, ...], list[str]] = {}
         passed_over = []
         for library, successor in track(list(successors(old, new).items())):
             audience = _audience_of(library, headers, clients)
@@ -50,15 +51,25 @@ def find_breaks(request: DiffRequest, track: Track = iter) -> Collector:
                 continue
             for each in filter(None, (library, successor)):
                 collector.add_object(each.path, None, "argument")
-            changes, unchecked = compare_library(audience, successor, setting)
+            changes, unchecked, bare = compare_library(audience, successor, setting)
+            without_dwarf.setdefault(bare, []).append(library.name)
             breaks += (Break(change, library, successor, audience.demands) for change in changes)
             collector.unchecked += unchecked
         collector.add_faults(faults_for(breaks))
     if not collector.objects:
         raise BuildcfgError(f"nothing to compare: {listing(passed_over, most=3)}")
+    collector.unchecked[:0] = (_types_left(*each) for each in without_dwarf.items() if each[0])
     collector.unchecked += () if clients else passed_over
     collector.unchecked.append("what functions do, and the macros and inline code in the headers")
     return collector
+
+
+def _types_left(sides: tuple[str, ...], libraries: list[str]) -> str:
+    which = "neither release has" if len(sides) == 2 else f"the {sides[0]} release has no"
+    return (
+        f"struct layouts, enumerators, return types and C parameters in {listing(libraries)}: "
+        f"{which} debug information (build with -g, or see --debug-dir)"
+    )
 
 
 def _audience_of(

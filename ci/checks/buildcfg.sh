@@ -239,3 +239,14 @@ check_cases() (
   cd "$caller"
   python "$root/ci/checks/score_cases.py" "$@"
 )
+
+## [NAME]...: `diff` and abidiff on pairs of Debian's releases, against what was settled for each
+check_releases() {
+  ci/install abidiff
+  python ci/checks/real_releases.py "$cache/releases" "$@"
+}
+
+## Each kind of ABI change under clang, mixed compilers, link-time optimisation and aarch64
+check_abi_changes() {
+  BUILDCFG_TEST_EVERYTHING=1 pytest -q -n "$(nproc)" tests/releases/test_changes.py
+}

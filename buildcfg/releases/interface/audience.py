@@ -15,6 +15,7 @@ from buildcfg.releases import conventions as known
 from buildcfg.releases.changes import Doubt
 from buildcfg.releases.interface.clients import Demand
 from buildcfg.releases.interface.exports import Exports, is_vague
+from buildcfg.releases.interface.extern_templates import ExternTemplates
 from buildcfg.releases.interface.headers import PublicHeaders
 from buildcfg.releases.interface.vtables import TYPEINFO, VTABLE, ClassData
 
@@ -37,6 +38,7 @@ class Audience:
         self.demands = demands  # None: any client
         self._is_runtime = old.library.name.startswith(known.RUNTIMES)
         self._is_module = is_extension(old.file)
+        self._extern = ExternTemplates(headers, old)
         self._standings: dict[Symbol, Standing] = {}
 
     def of_symbol(self, symbol: Symbol) -> Standing:
@@ -62,7 +64,8 @@ class Audience:
         if self.headers and symbol.default_version and not self.headers.declares(name):
             may_be = not self.headers.is_given or self.headers.may_paste(name)
             return Standing(may_be and not is_vague(symbol), Doubt.NOT_DECLARED)
-        return PUBLIC
+        is_nested = self.headers and self.headers.is_in_a_private_class(name)
+        return Standing(True, Doubt.PRIVATE_CLASS) if is_nested else PUBLIC
 
     def _is_internal(self, symbol: Symbol) -> bool:
         """A member of a class that only the library's sources define, or a copy from the system."""
@@ -86,7 +89,7 @@ class Audience:
             return self.classes.has_key_function(symbol.name[4:])
         if not is_template(name) or name.special == "typeinfo name":
             return False
-        if self.headers and self.headers.leaves_to_the_library(name):
+        if self._extern.covers(name) is not False:
             return True
         # A header declares the template, and only a source file has its body.
         declared = self.old.declaration_of(symbol)
@@ -94,6 +97,14 @@ class Audience:
         return bool(
             declared and is_out_of_line and (self.headers or "<" in "".join(name.path[:-1]))
         )
+
+    def doubt_about_loss(self, symbol: Symbol) -> Doubt | None:
+        is_guess = (
+            self.demands is None
+            and is_vague(symbol)
+            and self._extern.covers(parse(symbol.name)) is None
+        )
+        return self.of_symbol(symbol).doubt or (Doubt.EXTERN_TEMPLATE if is_guess else None)
 
     def may_meet(self, class_data: Symbol) -> bool:
         """Whether the named clients may get an object of that class, for all that symbols show."""

@@ -25,7 +25,8 @@ _DEFINITION = re.compile(
     r"(?:<[^;{}]{0,400}>\s*)?(?::(?!:)[^;{}]{0,1000})?\{"
 )
 _MENTION = re.compile(r"\b(?:struct|class|union)\s+(?:[A-Z_0-9]+\s+(?=\w+\s*;))?(\w+)")
-_EXTERN_TEMPLATE = re.compile(r"\bextern\s+template\b([^;]{1,1000})")
+_MACRO = re.compile(r"#[ \t]*define[ \t]+(\w+)((?:\\\n|.)*)")
+_MOST_MACRO_DEPTH = 3
 _PASTED = re.compile(r"\b(\w{3,})\s*##"), re.compile(r"##\s*(\w{3,})")
 _IN_A_CLASS = re.compile(r"[{};]|\b(?:public|protected|private)\s*:|\w+")
 
@@ -141,52 +142,67 @@ class PublicHeaders:
         """Whether a macro could make the name from two words, as in PREFIX(open)."""
         word = name.keyword
         halves = ((word[:cut], word[cut:]) for cut in range(1, min(len(word), 200)))
-        return bool(self._pasting) and any(
-            all(half in self._words or half.strip("_") in self._words for half in pair)
-            for pair in halves
+        return (
+            bool(self._pasting)
+            and word not in self._words
+            and any(
+                all(half in self._words or half.strip("_") in self._words for half in pair)
+                for pair in halves
+            )
         )
 
     @cached_property
-    def _extern_templates(self) -> list[set[str]]:
-        statements = (each for text in self._texts for each in _EXTERN_TEMPLATE.findall(text))
-        return [set(_WORD.findall(statement)) for statement in statements]
-
-    def leaves_to_the_library(self, name: Name) -> bool:
-        """Whether an `extern template` names that instance, so that clients make no copy of it."""
-        instance = next((part for part in name.path if "<" in part), "")
-        template, _, arguments = instance.partition("<")
-        # A typedef may stand for a type that takes several words, or for a standard one.
-        is_plain = re.fullmatch(r"\w+(, \w+)* ?>", arguments)
-        needed = {template, *(_WORD.findall(arguments) if is_plain else ())}
-        return any(needed <= words for words in self._extern_templates)
+    def extern_templates(self) -> list[set[str]]:
+        """The words of each `extern template`, or of a statement whose macro stands for that."""
+        keyword = re.compile(r"\bextern\s+template\b")
+        texts = [text for text in self._texts if keyword.search(text)]
+        macros = [macro for text in texts for macro in _MACRO.findall(text)]
+        for _ in range(_MOST_MACRO_DEPTH if macros else 0):
+            names = "".join(f"|\\b{name}\\b" for name, body in macros if keyword.search(body))
+            keyword = re.compile(rf"\bextern\s+template\b{names}")
+        statement = re.compile(rf"(?:{keyword.pattern})([^;#]{{1,1000}};)")
+        found = (
+            each for text in (self._texts if texts else ()) for each in statement.findall(text)
+        )
+        return [set(re.findall(r"\w+", each)) for each in found]
 
     def _is_out_of_reach(self, owner: str, method: str) -> bool:
         """A private function that is not virtual, and that no inline code mentions."""
         if not _WORD.fullmatch(method) or method == owner:
             return False
         mention = re.compile(rf"\b{method}\b")
-        private = {
-            definition: _private_declarations(definition, method)
-            for definition in self._definitions[owner]
-        }
-        texts = {definition.text for definition in private}
-        return 0 < sum(private.values()) == sum(len(mention.findall(text)) for text in texts)
+        definitions = self._definitions[owner]
+        private = sum(
+            end == ";" and method in words and words.isdisjoint(("virtual", "override", "final"))
+            for definition in definitions
+            for words, end in _private_statements(definition)
+        )
+        texts = {definition.text for definition in definitions}
+        return 0 < private == sum(len(mention.findall(text)) for text in texts)
+
+    def is_in_a_private_class(self, name: Name) -> bool:
+        *_, outer, inner = ("", "", *name.owner)
+        return any(
+            end == "{" and inner in words and not words.isdisjoint(("class", "struct"))
+            for definition in (self._definitions.get(outer, ()) if self.defines(inner) else ())
+            for words, end in _private_statements(definition)
+        )
 
 
-def _private_declarations(definition: _TypeBody, method: str) -> int:
-    is_private, depth, count = definition.keyword == "class", 1, 0
-    statement: list[str] = []
+def _private_statements(definition: _TypeBody) -> Iterator[tuple[set[str], str]]:
+    """The words of each, and the semicolon or the brace that ends them."""
+    is_private, depth = definition.keyword == "class", 1
+    statement: set[str] = set()
     for found in _IN_A_CLASS.finditer(definition.text, definition.body):
         token = found[0]
+        if depth == 1 and token.endswith(":"):
+            is_private = token.startswith("private")
+        elif depth == 1 and token in ";{" and is_private:
+            yield statement, token
         depth += (token == "{") - (token == "}")
         if depth == 0:
             break
-        if token.endswith(":") and depth == 1:
-            is_private = token.startswith("private")
-        elif token == ";" and is_private and not {"virtual", "override", "final"} & {*statement}:
-            count += method in statement
-        statement = [*statement, token] if depth == 1 and _WORD.fullmatch(token) else []
-    return count
+        statement = {*statement, token} if depth == 1 and _WORD.fullmatch(token) else set()
 
 
 def given_headers(paths: Iterable[str]) -> PublicHeaders:

@@ -11,7 +11,7 @@ from buildcfg.binaries.elf import Symbol
 from buildcfg.binaries.names import Name, parse
 from buildcfg.binaries.names.differences import Difference, Kind, c_spellings, compare, release_stem
 from buildcfg.releases.changes import AbiChange, Changes, Doubt, Edit, How, Matter, Subject
-from buildcfg.releases.interface.audience import Audience, is_template
+from buildcfg.releases.interface.audience import Audience, Standing, is_template
 from buildcfg.releases.interface.exports import Exports
 from buildcfg.releases.libraries import Shipped
 from buildcfg.releases.symbols.binding import Rebinding
@@ -37,9 +37,11 @@ def report_removals(
     for symbol in rebinding.lost:
         standing = audience.of_symbol(symbol)
         if standing.is_public and audience.needs_the_librarys_copy(symbol):
-            doubt = standing.doubt or (Doubt.DEPENDENCY_ABSENT if rebinding.absent else None)
+            doubt = audience.doubt_about_loss(symbol) or (
+                Doubt.DEPENDENCY_ABSENT if rebinding.absent else None
+            )
             losses.append((reasons.loss_of(symbol), doubt))
-        elif how := _unimportant(symbol, standing.is_public, standing.doubt):
+        elif how := _unimportant(symbol, standing, audience):
             subject = Subject(Matter.SYMBOLS, how.name)
             changes.add(
                 AbiChange(subject, "", edits=[_edit(how, symbol)._replace(harm=Severity.NOTE)])
@@ -52,12 +54,14 @@ def report_removals(
         changes.add(AbiChange(subject, title, edits=[edit]), doubt)
 
 
-def _unimportant(symbol: Symbol, is_public: bool, doubt: Doubt | None) -> How | None:
+def _unimportant(symbol: Symbol, standing: Standing, audience: Audience) -> How | None:
+    """What deserves a note, since our grounds for passing over it may be wrong."""
     name = parse(symbol.name)
-    if is_public:
-        return How.INSTANCE_GONE if is_template(name) and not name.special else None
-    is_plain = doubt is Doubt.NOT_DECLARED and not name.special and not is_template(name)
-    return How.UNDECLARED_GONE if is_plain else None
+    if name.special:
+        return None
+    if is_template(name):
+        return How.INSTANCE_GONE if standing.is_public and not audience.headers else None
+    return How.UNDECLARED_GONE if standing == (False, Doubt.NOT_DECLARED) else None
 
 
 def _edit(how: How, symbol: Symbol, before: str = "", after: str = "") -> Edit:

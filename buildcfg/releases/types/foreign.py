@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from buildcfg.binaries.dwarf import types as t
 from buildcfg.binaries.dwarf.spelling import comparable, spelt
 from buildcfg.binaries.names.abi_markers import abi_in, uses_debug_mode, without_abi
+from buildcfg.binaries.names.structure import template_arguments
 from buildcfg.binaries.names.cxx_abi import DEBUG_MODE_MACRO, LIBCXX, StandardLibrary, StringAbi
 from buildcfg.binaries.names.differences import Difference, Kind
 from buildcfg.releases.changes import AbiChange, Edit, How, Matter, Subject, Trail, change_of, worst
@@ -37,6 +38,10 @@ def compare_foreign(
     mismatches = list(_arguments(comparer, old, new, reach))
     if harm := worst(mismatch.harm for mismatch in mismatches):
         return next(mismatch for mismatch in mismatches if mismatch.harm is harm)
+    if _numbers(old) != _numbers(new):  # the length of a std::array, or the unit of a duration
+        is_longer = reach.hold is Hold.MEMBER and (old.size or 0) < (new.size or 0)
+        is_same_room = old.size == new.size and bool(old.body.members)
+        return Mismatch(None if is_longer else Severity.WARNING if is_same_room else Severity.ERROR)
     if old.size is None or new.size is None or old.size == new.size:
         return None
     if mismatches:  # it holds its argument, as std::optional does
@@ -46,6 +51,10 @@ def compare_foreign(
     change.edits.append(Edit(How.RESIZED, None, "", f"{old.size:,} bytes", f"{new.size:,} bytes"))
     comparer.changes.add(change)
     return Mismatch(Severity.ERROR if reach.hold is Hold.VALUE else harm, change.subject)
+
+
+def _numbers(record: t.RecordType) -> list[str]:
+    return [each.rstrip("ULul") for each in template_arguments(record.path[-1]) if each[:1].isdigit()]
 
 
 def _abi_difference(before: str, after: str) -> Difference | None:
