@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from buildcfg.binaries.dwarf import types as t
 from buildcfg.binaries.dwarf.spelling import comparable, spelt
 from buildcfg.binaries.names.abi_markers import abi_in, uses_debug_mode, without_abi
-from buildcfg.binaries.names.structure import template_arguments
 from buildcfg.binaries.names.cxx_abi import DEBUG_MODE_MACRO, LIBCXX, StandardLibrary, StringAbi
 from buildcfg.binaries.names.differences import Difference, Kind
+from buildcfg.binaries.names.structure import template_arguments
 from buildcfg.releases.changes import AbiChange, Edit, How, Matter, Subject, Trail, change_of, worst
 from buildcfg.releases.conventions import STANDARD_NAMESPACES, STANDARD_POINTERS
 from buildcfg.releases.types.reach import Comparer, Encounter, Giver, Hold, Mismatch
@@ -54,7 +54,9 @@ def compare_foreign(
 
 
 def _numbers(record: t.RecordType) -> list[str]:
-    return [each.rstrip("ULul") for each in template_arguments(record.path[-1]) if each[:1].isdigit()]
+    return [
+        each.rstrip("ULul") for each in template_arguments(record.path[-1]) if each[:1].isdigit()
+    ]
 
 
 def _abi_difference(before: str, after: str) -> Difference | None:
