@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from glibcs import GLIBCS, START, each_of
+from startup_lab import SOURCES, guest_of
 from workspace import HOST
 
 import buildcfg
@@ -134,6 +135,17 @@ class TestEachRelease:
         assert refuses(shop, glibc, "libtuned.so", LD_LIBRARY_PATH=path) != only(
             glibc, *searched_by
         )
+
+
+@pytest.mark.parametrize("glibc", each_of("2.28", "2.31", "2.41", "2.31-arm", "2.41-arm"))
+def test_another_libc_is_interpreted(shop, glibc):
+    parts = " ".join(f"{glibc.folder}/{name}" for name in ("libm.so.6", "libpthread.so.0"))
+    source = f"{(SOURCES / 'exercise.c').read_text()} int main() {{ exercise(); }} {START}"
+    flags = f"-rdynamic -Wl,-rpath,{glibc.folder} {parts} {' '.join(glibc.program_flags)} -lgcc"
+    shop.program("app", source, flags, glibc.tool("gcc"))
+    guest, program = guest_of(shop.folder / "app")
+    outcome = guest.call(program, program.address_of("exercise"), (), 10**7)
+    assert outcome.output == shop.sh(" ".join(glibc.command(["./app"], {})))
 
 
 OTHERS = each_of("2.17", "2.28", "2.34", "2.41")
