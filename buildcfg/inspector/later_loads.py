@@ -152,18 +152,34 @@ class _LaterLoads:
             for fault in () if call.folder else found:
                 ceiling = _ceiling(call, load, fault, call.is_own and nothing_loads)
                 if call.library.startswith(context.surroundings.wheels) and _spoils_a_wheel(
-                    call, load, fault, nothing_loads
+                    context, call, load, fault, nothing_loads
                 ):
                     ceiling = Severity.ERROR
                 faults.append(fault.at_most(ceiling).with_remark(Assumed(step.label, call)))
         return faults
 
 
-def _spoils_a_wheel(call: Call, load: AnyLoad, fault: Fault, nothing_loads: bool) -> bool:
+def _spoils_a_wheel(
+    context: AnyContext, call: Call, load: AnyLoad, fault: Fault, nothing_loads: bool
+) -> bool:
     """A wheel is checked whole: a module that cannot load is a fault, whatever imports it."""
     if not load.failed:
         return fault.objects[:1] == (call.library,)
-    return nothing_loads or not (fault.code == "missing-library" or _is_optional_part(fault))
+    if fault.code == "missing-library":
+        return nothing_loads or _is_counted_on(context, call, fault)
+    return nothing_loads or not _is_optional_part(fault)
+
+
+def _is_counted_on(context: AnyContext, call: Call, fault: Fault) -> bool:
+    """An extension takes for granted what its wheel's tag promises, such as zlib."""
+    from buildcfg.inspector.installed.targets import target_of
+
+    wheel = context.surroundings.wheel_of(call.library)
+    file = context.process.files.try_open(call.library)
+    if not (wheel and file and is_extension(file)):
+        return False
+    targets = filter(None, map(target_of, wheel.tags.platforms))
+    return any(target.has_library(name) for target in targets for name in fault.keys)
 
 
 def _ceiling(call: Call, load: AnyLoad, fault: Fault, nothing_loads: bool) -> Severity:

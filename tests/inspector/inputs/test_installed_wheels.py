@@ -189,3 +189,15 @@ def test_an_absent_library_is_an_error_only_if_nothing_in_the_wheel_loads(env):
     env.extension("one.one._core")
     env.write("one/one/__init__.py", "from . import _core")
     env.expect(buildcfg.inspect(make_wheel("one"), python=PYTHON), "missing-library", "note")
+
+
+def test_a_library_that_the_tag_promises_is_no_optional_back_end(env):
+    # Every machine has this library, so the extension is kept from finding it.
+    env.extension("one.one._core", flags="-nostdlib -l:libanl.so.1 -Wl,-z,nodefaultlib")
+    env.extension("one.one._math")
+    env.write("one/one/__init__.py")
+    wheel = make_wheel("one", tags=f"{PYTHON_TAG}-{PYTHON_TAG}-manylinux2014_{platform.machine()}")
+    assert [each.keys for each in buildcfg.inspect(wheel, python=PYTHON).errors] == [
+        ("libanl.so.1",)
+    ]
+    assert not imports_once_installed(env, wheel, "one._core")
