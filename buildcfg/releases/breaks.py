@@ -140,9 +140,13 @@ class AbiBreak(NamedTuple):
         if self.other_instances:
             yield f"the same in {_named(self.other_instances)}"
         if change.place:
-            yield f"defined at {change.place}"
+            yield f"defined at {change.place}" + f", and known as {change.typedef}" * bool(
+                change.typedef
+            )
         if change.route and (steps := [step for step in change.route.steps() if step]):
             yield f"reached by {' -> '.join(steps)}"
+            if others := [each for each in change.entry_points if each and each != steps[0]]:
+                yield f"also by {listing(map(_brief, others))}"
         if self.clients:
             yield f"used by {listing(self.clients)}"
 

@@ -154,6 +154,8 @@ class AbiChange:
     title: str  # the subject as the source names it
     route: Trail | None = None
     place: str = ""  # file and line
+    typedef: str = ""
+    entry_points: dict[str, None] = field(default_factory=dict)  # of other routes too
     edits: list[Edit] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list)
     effects: list[tuple[AbiChange, Edit]] = field(default_factory=list)

@@ -259,7 +259,7 @@ PHRASES = {
 
 DOUBTS = {
     Doubt.PRIVATE_HEADER: "its header may not be installed; --headers says which are",
-    Doubt.PRIVATE_MEMBER: "only a private member leads to it, in a class with no inline function",
+    Doubt.PRIVATE_MEMBER: "only a private member leads to it, and no inline code uses that",
     Doubt.PRIVATE_CLASS: "the class is private to another, so only inline code can use it",
     Doubt.NOT_DECLARED: "the headers do not spell the name out, so clients may never use it",
     Doubt.INLINE: "only inline code leads to it, and a client may keep to its own copy of that",

@@ -1,6 +1,7 @@
 """diff's pipeline: two releases -> pairs of libraries -> changes -> faults."""
 
 import contextlib
+import gc
 import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -55,6 +56,9 @@ def find_breaks(request: DiffRequest, track: Track = iter) -> Collector:
             without_dwarf.setdefault(bare, []).append(library.name)
             breaks += (Break(change, library, successor, audience.demands) for change in changes)
             collector.unchecked += unchecked
+            if audience.old.debug:  # whose types refer to each other, and hold its sections
+                del audience
+                gc.collect()
         collector.add_faults(faults_for(breaks))
     if not collector.objects:
         raise BuildcfgError(f"nothing to compare: {listing(passed_over, most=3)}")
@@ -91,7 +95,7 @@ def _audience_of(
 
 def _debug_folders(release: Shipment, request: DiffRequest) -> list[str]:
     """An unpacked package has its own /usr/lib/debug. A build ID or a checksum says what fits."""
-    folders = list(request.debug_folders)
+    folders = [*request.debug_folders, *release.folders]
     for home in map(Path, release.folders):
         for top in home.parents:
             debug = top / "usr/lib/debug"

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, wraps
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 POINTER_SIZE = 8
+
+More = ParamSpec("More")
+Fact = TypeVar("Fact")
 
 
 class Nature(Enum):
@@ -133,6 +136,7 @@ class RecordType(NamedType):
     is_passed_by_address: bool | None = None  # only clang says so
     read_body: Callable[[], RecordBody] = RecordBody
     read_arguments: Callable[[], tuple[AnyType, ...]] = tuple
+    facts: dict[Hashable, Any] = field(default_factory=dict)  # see per_record
 
     @cached_property
     def body(self) -> RecordBody:
@@ -158,6 +162,22 @@ BareType = ScalarType | PointerType | ArrayType | FunctionType | EnumType | Reco
 AnyType = BareType | AliasType
 
 VOID = ScalarType("void", 0, Nature.VOID)
+
+
+def per_record(
+    learn: Callable[Concatenate[RecordType, More], Fact],
+) -> Callable[Concatenate[RecordType, More], Fact]:
+    """Keeps each result in the record. A global cache would keep the whole file's DWARF alive."""
+
+    @wraps(learn)
+    def known(record: RecordType, /, *more: More.args, **named: More.kwargs) -> Fact:
+        key = (learn, *more, *named.items())
+        if key not in record.facts:
+            record.facts[key] = learn(record, *more, **named)
+        fact: Fact = record.facts[key]
+        return fact
+
+    return known
 
 
 def bare(type_: AnyType) -> BareType:

@@ -39,7 +39,7 @@ class Audience:
         self._is_runtime = old.library.name.startswith(known.RUNTIMES)
         self._is_module = is_extension(old.file)
         self._extern = ExternTemplates(headers, old)
-        self._standings: dict[Symbol, Standing] = {}
+        self._standings: dict[Symbol | tuple[NamedType, str], Standing] = {}
 
     def of_symbol(self, symbol: Symbol) -> Standing:
         if symbol not in self._standings:
@@ -83,7 +83,7 @@ class Audience:
     def needs_the_librarys_copy(self, symbol: Symbol) -> bool:
         """False where every client that uses the symbol has emitted it too."""
         if self.demands is not None or not is_vague(symbol):
-            return True
+            return self.demands is not None or not self._completes_an_abstract_class(symbol)
         name = parse(symbol.name)
         if name.special in ("vtable", "typeinfo", "VTT") and not is_template(name):
             return self.classes.has_key_function(symbol.name[4:])
@@ -97,6 +97,15 @@ class Audience:
         return bool(
             declared and is_out_of_line and (self.headers or "<" in "".join(name.path[:-1]))
         )
+
+    def _completes_an_abstract_class(self, symbol: Symbol) -> bool:
+        """GCC emits a constructor for a whole object even then, and clang does not."""
+        name = parse(symbol.name)
+        own = name.bare_path[-1]
+        if name.owner[-1:] != (own,) or f"{len(own)}{own}C1" not in symbol.name:
+            return False
+        mangled = self.classes.mangled_name("::".join(name.path[:-1]))
+        return mangled is not None and self.classes.is_abstract(mangled)
 
     def doubt_about_loss(self, symbol: Symbol) -> Doubt | None:
         is_guess = (
@@ -126,10 +135,16 @@ class Audience:
 
     def of_type(self, type_: NamedType, typedef_file: str = "") -> Standing:
         """For one that clients only point to. `typedef_file` has the name by which they do."""
+        key = (type_, typedef_file)
+        if key not in self._standings:
+            self._standings[key] = self._of_type(type_, typedef_file)
+        return self._standings[key]
+
+    def _of_type(self, type_: NamedType, typedef_file: str) -> Standing:
         own, headers = type_.path[-1].partition("<")[0], self.headers
         path = home_of(type_)
         is_in_source = bool(known.SOURCE_FILE.search(path)) or not all(type_.path[:-1])
-        if self.is_system_file(path):
+        if self.is_system_file(path) or (headers and headers.includes(path)):
             return PUBLIC
         if headers and headers.only_declares(own):
             return PRIVATE

@@ -5,9 +5,10 @@ from functools import cached_property
 
 from buildcfg.binaries.dwarf.info import DebugInfo, Declared
 from buildcfg.binaries.dwarf.parts import MissingPart
-from buildcfg.binaries.elf import ElfFile, Symbol
+from buildcfg.binaries.elf import ElfFile, Lookup, Symbol, Use
 from buildcfg.binaries.elf import constants as c
 from buildcfg.binaries.elf.debug_files import debug_file
+from buildcfg.binaries.elf.symbols import TableList
 from buildcfg.binaries.names import Name, parse
 from buildcfg.releases.conventions import TOOLCHAIN_SYMBOL
 from buildcfg.releases.libraries import Shipped
@@ -40,6 +41,13 @@ class Exports:
             has_others = len(self.by_name[symbol.name]) > 1 or not symbol.default_version
             self._declarations[symbol] = self.debug.declaration_of(symbol, has_others)
         return self._declarations.get(symbol)
+
+    @cached_property
+    def looked_up(self) -> set[str]:
+        """Its own names that it asks the loader for, so that a program's copy takes their place."""
+        table = self.file.symbols
+        own = (table[index] for index, _, _ in TableList([table]).bind(table, Use.ANY, Lookup.OWN))
+        return {s.name for s in own if s.visibility == c.STV_DEFAULT and not self.file.is_symbolic}
 
     @cached_property
     def strong_members(self) -> dict[tuple[str, ...], list[Name]]:

@@ -88,9 +88,14 @@ class PublicHeaders:
         `word` is the type's name or its first enumerator, if it has either.
         """
         name = os.path.basename(path)
-        if name in self.file_names:
-            return not word or word in self._words or name in self._pasting
-        return any(map(path.endswith, self._included))  # they must have it from elsewhere
+        return name in self.file_names and (
+            not word or word in self._words or name in self._pasting
+        )
+
+    def includes(self, path: str) -> bool:
+        """A file that is not among them, and that clients must have from elsewhere."""
+        is_other = os.path.basename(path) not in self.file_names
+        return is_other and any(map(path.endswith, self._included))
 
     def is_final(self, type_name: str) -> bool:
         return self.defines(type_name) and all(d.is_final for d in self._definitions[type_name])
@@ -170,15 +175,21 @@ class PublicHeaders:
         """A private function that is not virtual, and that no inline code mentions."""
         if not _WORD.fullmatch(method) or method == owner:
             return False
-        mention = re.compile(rf"\b{method}\b")
         definitions = self._definitions[owner]
         private = sum(
             end == ";" and method in words and words.isdisjoint(("virtual", "override", "final"))
             for definition in definitions
             for words, end in _private_statements(definition)
         )
-        texts = {definition.text for definition in definitions}
-        return 0 < private == sum(len(mention.findall(text)) for text in texts)
+        return 0 < private == self._mentions(owner, method)
+
+    def mentions_only_once(self, owner: str, word: str) -> bool:
+        return self.defines(owner) and self._mentions(owner, word) == 1
+
+    def _mentions(self, owner: str, word: str) -> int:
+        """In the headers that define that class."""
+        texts = {definition.text for definition in self._definitions[owner]}
+        return sum(len(re.findall(rf"\b{re.escape(word)}\b", text)) for text in texts)
 
     def is_in_a_private_class(self, name: Name) -> bool:
         *_, outer, inner = ("", "", *name.owner)

@@ -10,7 +10,7 @@ from buildcfg.binaries.names import parse
 from buildcfg.releases.interface.exports import Exports
 
 VTABLE, TYPEINFO = "_ZTV", "_ZTI"
-PURE = "__cxa_pure_virtual"
+_PURE = "__cxa_pure_virtual"
 
 
 def overridden(symbol: str) -> str:
@@ -82,6 +82,9 @@ class ClassData:
     def has_unnamed_base(self, mangled: str) -> bool:
         """A hidden one. The typeinfo of a class with no base has just two words."""
         return len(self._words(TYPEINFO + mangled)) > 2 and not self.bases(mangled)
+
+    def is_abstract(self, mangled: str) -> bool:
+        return any(each.name == _PURE for word in self._words(VTABLE + mangled) for each in word)
 
     def has_key_function(self, mangled: str) -> bool:
         """Such a class has its vtable and typeinfo in one file, and clients emit none."""

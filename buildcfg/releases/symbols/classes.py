@@ -10,7 +10,7 @@ from buildcfg.releases.changes import AbiChange, Changes, Doubt, Edit, How, Subj
 from buildcfg.releases.conventions import STANDARD_BASES
 from buildcfg.releases.interface.audience import Audience
 from buildcfg.releases.interface.exports import Exports
-from buildcfg.releases.interface.vtables import PURE, TYPEINFO, VTABLE, ClassData, overridden
+from buildcfg.releases.interface.vtables import TYPEINFO, VTABLE, ClassData, overridden
 from buildcfg.releases.symbols.binding import Rebinding
 from buildcfg.report import Severity
 
@@ -124,7 +124,7 @@ class _Classes:
             return Severity.ERROR if derives else None
         if self._old.has_subclass(mangled):
             return Severity.WARNING
-        is_abstract = any(each.name == PURE for slot in self._old.slots(mangled) for each in slot)
+        is_abstract = self._old.is_abstract(mangled)
         return Severity.ERROR if is_abstract or self._is_taken(name.qualified) else Severity.WARNING
 
     def _is_taken(self, name: str) -> bool:

@@ -63,7 +63,7 @@ def _edits(
         return
     if not file.is_mutable(new.value):
         yield edit(How.READ_ONLY, Severity.WARNING)
-    elif is_copied and _binds_locally(file, new) and not _binds_locally(audience.old.file, old):
+    elif is_copied and _binds_locally(file, new) and old.name in audience.old.looked_up:
         yield edit(How.BOUND_LOCALLY, Severity.ERROR)
 
 

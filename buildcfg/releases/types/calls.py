@@ -95,7 +95,7 @@ class CallComparison:
                 _label(old, before),
                 old.parameters[before].type,
                 new.parameters[after].type,
-                giver if self._client_calls else Giver.LOAN,
+                giver if self._client_calls else Giver.CALLBACK,
                 _array_depth(old.parameters, before),
             )
 

@@ -20,7 +20,7 @@ from buildcfg.releases.changes import (
     worst,
 )
 from buildcfg.releases.conventions import RESERVED, SOURCE_FILE
-from buildcfg.releases.interface.audience import Audience, Standing
+from buildcfg.releases.interface.audience import PUBLIC, Audience, Standing
 from buildcfg.releases.interface.exports import Exports
 from buildcfg.releases.types.calls import CallComparison
 from buildcfg.releases.types.foreign import compare_foreign, is_standard, template_of
@@ -39,21 +39,21 @@ class TypeComparison:
         self.audience, self.changes = audience, changes
         self._new, self._meet = new, meet
         self.only_declared: dict[str, None] = {}  # classes that clients see and DWARF does not
+        self.entry_points: dict[t.NamedType, dict[str, None]] = {}
         self._known: dict[Hashable, Mismatch | None] = {}
 
     def compare(self, old: t.AnyType, new: t.AnyType, reach: Encounter) -> Mismatch | None:
         before, after = t.bare(old), t.bare(new)
-        if before is not old and not isinstance(before, t.ScalarType):
-            named = [alias for alias in t.aliases(old) if alias.name]
-            reach = reach._replace(typedef_file=named[-1].file()) if named else reach
-        mismatch = self._compare(before, after, old, reach)
+        if named := [alias for alias in t.aliases(old) if alias.name]:
+            reach = reach._replace(typedef=named[-1])
+        if isinstance(before, t.NamedType):
+            self.entry_points.setdefault(before, {})[reach.route.steps()[0]] = None
+        mismatch = self._compare(before, after, reach)
         if mismatch and mismatch.because is None:
             return mismatch._replace(because=self._redefined(old, new, reach))
         return mismatch
 
-    def _compare(
-        self, old: t.BareType, new: t.BareType, written: t.AnyType, reach: Encounter
-    ) -> Mismatch | None:
+    def _compare(self, old: t.BareType, new: t.BareType, reach: Encounter) -> Mismatch | None:
         if isinstance(old, t.PointerType) and isinstance(new, t.PointerType):
             return self._pointers(old, new, reach)
         if isinstance(old, t.EnumType) and isinstance(new, t.EnumType):
@@ -64,7 +64,7 @@ class TypeComparison:
         if isinstance(old, t.ArrayType) and isinstance(new, t.ArrayType):
             return self._arrays(old, new, reach)
         # Each of the rest can take long, and a type may name one many times over.
-        key = (old, new, *reach[1:])
+        key = (old, new, *reach._replace(typedef=None)[1:], reach.typedef and reach.typedef.name)
         if key not in self._known:
             self._known[key] = None
             self._known[key] = self._compounds(old, new, reach)
@@ -181,24 +181,21 @@ class TypeComparison:
             self.only_declared[tidied(old.name)] = None
 
     def _standing(self, old: t.NamedType, reach: Encounter) -> Standing:
-        audience = self.audience
-        is_behind_private = reach.is_private and reach.holder is not None
+        audience, holder, member = self.audience, reach.holder, reach.member
         if reach.hold is Hold.MEMBER or reach.is_held:
-            standing = Standing(True)
+            standing = PUBLIC
         elif reach.hold is Hold.VALUE:  # whoever calls it has the definition
-            is_seen = audience.demands is not None or audience.of_type(old) == Standing(True)
-            standing = Standing(True, None if is_seen else Doubt.PRIVATE_HEADER)
+            is_seen = audience.demands is not None or audience.of_type(old) == PUBLIC
+            return Standing(True, None if is_seen else Doubt.PRIVATE_HEADER)
         else:
-            standing = audience.of_type(old, reach.typedef_file)
-            if (
-                is_behind_private
-                and reach.holder
-                and old.file != reach.holder.file
-                and not audience.headers
-            ):
-                standing = standing._replace(doubt=Doubt.PRIVATE_HEADER)
-        if is_behind_private and reach.holder and is_sealed(reach.holder, audience):
+            standing = audience.of_type(old, reach.typedef.file() if reach.typedef else "")
+        if not holder or not member or member.access is not t.Access.PRIVATE:
+            return standing
+        if is_sealed(holder, member, audience):
             return standing._replace(doubt=standing.doubt or Doubt.PRIVATE_MEMBER)
+        is_pointed_to = reach.hold is not Hold.MEMBER and not reach.is_held
+        if is_pointed_to and old.file != holder.file and not audience.headers:
+            return standing._replace(doubt=Doubt.PRIVATE_HEADER)
         return standing
 
     def _is_replaced(self, old: t.NamedType, new: t.NamedType) -> bool:
@@ -224,7 +221,7 @@ class TypeComparison:
         offered: dict[tuple[int, int], list[Leaf]] = {}
         for leaf in leaves_of(new) or ():
             offered.setdefault((leaf.bit_offset, leaf.bits), []).append(leaf)
-        inner = reach._replace(hold=Hold.MEMBER, array_depth=0, typedef_file="")
+        inner = reach._replace(hold=Hold.MEMBER, array_depth=0, typedef=None)
         harms = []
         for leaf in (leaves_of(old) or ()) if offered else ():
             if RESERVED.search(leaf.name):

@@ -94,7 +94,7 @@ def _arguments(
         giver=Giver.CLIENT if reach.giver is Giver.THIS else reach.giver,
         hold=Hold.POINTER if is_pointer else Hold.ARRAY,
         array_depth=0,
-        typedef_file="",
+        typedef=None,
         is_held=False,
     )
     for argument, successor in pairs:

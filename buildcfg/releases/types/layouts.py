@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from buildcfg.binaries.dwarf import types as t
 from buildcfg.binaries.dwarf.spelling import spelt, tidied
@@ -60,7 +59,7 @@ class LayoutJudge:
     def _seen(self, member: t.DataMember, harm: Harm) -> Harm:
         if self._audience.hides(self._old, member):
             return None
-        if member.access is t.Access.PRIVATE and is_sealed(self._old, self._audience):
+        if is_sealed(self._old, member, self._audience):
             return capped(harm, Severity.NOTE)
         # An underscore is how C says "private".
         is_marked = member.access is t.Access.PUBLIC and member.name.startswith("_")
@@ -130,7 +129,7 @@ class LayoutJudge:
                 self._causes.append(None)
                 yield Edit(How.MEMBER_ADDED, None, _title(member), *detail)
             elif not shares and bits_of(member):
-                is_set = member.access is t.Access.PRIVATE and is_sealed(self._old, self._audience)
+                is_set = is_sealed(self._old, member, self._audience)
                 is_unset = (
                     self._exposure.is_filled_by_clients and not is_set and not self._is_partial
                 )
@@ -197,7 +196,7 @@ def _alignment(type_: t.AnyType) -> int:
 _WIDE = (t.Nature.FLOAT, t.Nature.SIGNED, t.Nature.UNSIGNED)
 
 
-@lru_cache(maxsize=1 << 16)
+@t.per_record
 def _record_alignment(record: t.RecordType) -> int:
     inner = (max(member.alignment, _alignment(member.type)) for member in record.body.members)
     return max([record.alignment, *inner])

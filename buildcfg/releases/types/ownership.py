@@ -23,7 +23,7 @@ def harm_of_growth(record: t.RecordType, exposure: Exposure, audience: Audience)
         return Severity.NOTE if exposure.is_returned or exposure.is_lent else None
     if _states_its_size(record):
         return Severity.WARNING
-    if not exposure.is_returned:
+    if not exposure.may_be_the_librarys:
         return Severity.ERROR
     is_open = any(m.access is t.Access.PUBLIC and not m.is_deleted for m in record.constructors)
     return Severity.ERROR if is_open and _is_constructed(record, audience) else Severity.WARNING
@@ -44,23 +44,26 @@ def harm_of_new_virtual(record: t.RecordType, exposure: Exposure, audience: Audi
     return Severity.ERROR if exposure.is_this and not is_the_librarys else Severity.WARNING
 
 
-def is_sealed(record: t.RecordType, audience: Audience) -> bool:
-    """Whether no code that a client compiles can reach its private members."""
-    methods = record.body.methods
-    parts = (t.element_of(member.type) for member in record.body.members)
-    needs_destroying = any(isinstance(p, t.RecordType) and why_non_trivial(p) for p in parts)
-    has_destructor = any(method.name.startswith("~") for method in methods)
-    if not record.constructors or (needs_destroying and not has_destructor):
+@t.per_record
+def is_sealed(record: t.RecordType, member: t.DataMember, audience: Audience) -> bool:
+    """Whether no code that a client compiles can touch that member."""
+    if member.access is not t.Access.PRIVATE or not record.constructors:
         return False
-    exported = Counter(
-        name.bare_path[-1] for name in audience.old.strong_members.get(record.path, ())
-    )
-    callable_ = Counter(
+    methods, held = record.body.methods, t.element_of(member.type)
+    needs_destroying = isinstance(held, t.RecordType) and why_non_trivial(held)
+    if needs_destroying and not any(method.name.startswith("~") for method in methods):
+        return False
+    exported = audience.old.strong_members.get(record.path, ())
+    inline = Counter(
         method.name
         for method in methods
         if method.access is not t.Access.PRIVATE and not (method.is_deleted or method.is_virtual)
-    )
-    return callable_ <= exported
+    ) - Counter(name.bare_path[-1] for name in exported)
+    own, headers = record.path[-1], audience.headers
+    # A constructor or a destructor can touch a member without naming it.
+    if headers and own not in inline and f"~{own}" not in inline:
+        return not inline or headers.mentions_only_once(own, member.name)
+    return not inline
 
 
 def _has_only_private_constructors(record: t.RecordType) -> bool:

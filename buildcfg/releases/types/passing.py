@@ -6,7 +6,6 @@ it is copied or destroyed is passed by address, whatever its size.
 
 from collections.abc import Iterable
 from enum import StrEnum
-from functools import lru_cache
 from typing import NamedTuple
 
 from buildcfg.binaries.dwarf import types as t
@@ -50,7 +49,7 @@ def described(passing: Passing) -> str:
     return f"in {' and '.join(passing)}" if passing else "nowhere"
 
 
-@lru_cache(maxsize=1 << 16)
+@t.per_record
 def why_non_trivial(record: t.RecordType) -> NonTrivial | None:
     """The innermost class at fault."""
     if record.size is None:
@@ -98,7 +97,6 @@ def passing_of(type_: t.AnyType, machine: int, is_result: bool = False) -> Passi
     return (Carrier.MEMORY,) if passing == (Carrier.X87,) and not is_result else passing
 
 
-@lru_cache(maxsize=1 << 16)
 def _passing(type_: t.BareType, machine: int) -> Passing | None:
     if isinstance(type_, t.RecordType) and (why := why_non_trivial(type_)):
         return None if why.obstacle is Hindrance.UNKNOWN else (Carrier.ADDRESS,)

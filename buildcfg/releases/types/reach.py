@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
-from buildcfg.binaries.dwarf.types import AnyType, RecordType
+from buildcfg.binaries.dwarf.types import AliasType, AnyType, DataMember, RecordType
 from buildcfg.releases.changes import Changes, Doubt, Harm, Subject, Trail
 from buildcfg.releases.interface.audience import Audience
 
@@ -23,7 +23,9 @@ class Giver(Enum):
     CLIENT = auto()
     THIS = auto()  # the client, calling a member function
     LIBRARY = auto()
-    LOAN = auto()  # the library, but it may be the client's own object that comes back
+    # The library too, but it may be the client's own object that comes back.
+    LOAN = auto()
+    CALLBACK = auto()
 
 
 class Encounter(NamedTuple):
@@ -33,9 +35,9 @@ class Encounter(NamedTuple):
     doubt: Doubt | None = None
     is_writable: bool = False  # the client's memory, which the library may fill in
     array_depth: int = 0  # 1: the next pointer is to an array; 2: the one after it
-    holder: RecordType | None = None  # the record of which this is a member
-    is_private: bool = False  # and the member is private
-    typedef_file: str = ""
+    holder: RecordType | None = None  # these two are the last on the way here
+    member: DataMember | None = None
+    typedef: AliasType | None = None  # the name by which the signature or the member knows it
     is_held: bool = False  # in an array that is a member
 
     @property
@@ -56,11 +58,13 @@ class Exposure:
 
     is_copied: bool = False  # passed or stored by value
     is_indexed: bool = False
-    is_accepted: bool = False  # these four are by pointer
+    is_filled_by_clients: bool = False
+    is_accepted: bool = False  # from here on, by pointer
     is_this: bool = False
     is_returned: bool = False
     is_lent: bool = False
-    is_filled_by_clients: bool = False
+    is_called_back: bool = False
+    is_written: bool = False  # accepted, and not as const
 
     def add(self, reach: Encounter) -> None:
         self.is_copied |= reach.hold in (Hold.VALUE, Hold.VARIABLE)
@@ -70,7 +74,15 @@ class Exposure:
             self.is_accepted |= reach.giver is Giver.CLIENT
             self.is_this |= reach.giver is Giver.THIS
             self.is_returned |= reach.giver is Giver.LIBRARY
-            self.is_lent |= reach.giver is Giver.LOAN
+            self.is_lent |= reach.giver in (Giver.LOAN, Giver.CALLBACK)
+            self.is_called_back |= reach.giver is Giver.CALLBACK
+            self.is_written |= reach.giver is Giver.CLIENT and reach.is_writable
+
+    @property
+    def may_be_the_librarys(self) -> bool:
+        """Whether clients can get one without allocating it."""
+        is_only_shown = self.is_lent and not self.is_accepted
+        return self.is_returned or is_only_shown or (self.is_called_back and not self.is_written)
 
 
 class Comparer(Protocol):

@@ -1,7 +1,6 @@
 """A client calls a virtual function by its slot, and lays out its own subclasses' slots alike."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from buildcfg.binaries.dwarf import types as t
@@ -25,7 +24,7 @@ class VirtualTable(NamedTuple):
         return self.inherited | self.own
 
 
-@lru_cache(maxsize=1 << 16)
+@t.per_record
 def table_of(record: t.RecordType) -> VirtualTable:
     own = {
         _DESTRUCTOR if m.name.startswith("~") else overridden(m.symbol) if m.symbol else m.name: m

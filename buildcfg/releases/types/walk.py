@@ -135,6 +135,7 @@ class TypeWalk:
                 self._seen.add((old, new))
                 change = change_of(old, reach.route)
                 change.edits += enum_edits(old, new)
+                self._introduce(change, old, reach)
                 self._changes.add(change, reach.doubt)
 
     def _visit_record(self, old: t.RecordType, new: t.RecordType, reach: Encounter) -> None:
@@ -148,6 +149,7 @@ class TypeWalk:
                 old, new, match_members(old, new), change_of(old, reach.route), reach.doubt
             )
             self._records[old, new] = pair
+            self._introduce(pair.change, old, reach)
             if table_of(old).own:
                 self._with_virtuals.append(pair)
         has_length = any(LENGTH.search(m.name) or m.name == "size" for m in old.body.members)
@@ -171,12 +173,17 @@ class TypeWalk:
                 reach.is_writable,
                 int(has_length and PLURAL.search(member.name) is not None),
                 old,
-                member.access is t.Access.PRIVATE,
+                member,
             )
             mismatch = self.comparison.compare(member.type, successor.type, inner)
             known = pair.mismatches.get(position)
             if mismatch and (not known or worst((known.harm, mismatch.harm)) is not known.harm):
                 pair.mismatches[position] = mismatch
+
+    def _introduce(self, change: AbiChange, old: t.NamedType, reach: Encounter) -> None:
+        change.entry_points = self.comparison.entry_points.setdefault(old, {})
+        if reach.typedef and reach.typedef.name != old.name:
+            change.typedef = tidied(reach.typedef.name)
 
     def _visit_virtuals(self, pair: RecordPair) -> None:
         exposure = self._exposures[pair.old]
