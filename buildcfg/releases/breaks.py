@@ -10,7 +10,7 @@ from buildcfg.releases.interface.clients import Demand
 from buildcfg.releases.libraries import Shipped
 from buildcfg.releases.phrases import DOUBTS, PHRASES, respelling
 from buildcfg.report import Fault, Severity, Wording
-from buildcfg.report.wording import count, listing
+from buildcfg.report.wording import listing
 
 _MOST_LINES = 6  # for one kind of edit; the rest are only named, and then counted
 _LONGEST_LIST, _LONGEST_IN_A_HEADLINE = 500, 70
@@ -107,11 +107,12 @@ class AbiBreak(NamedTuple):
     def _words(self, edit: Edit, parts: list[str]) -> dict[str, str]:
         several = len(set(parts)) > 1
         short = listing(map(_brief, parts), most=3)
-        is_long = several and len(short) > 2 * _LONGEST_IN_A_HEADLINE
+        if len(short) > 2 * _LONGEST_IN_A_HEADLINE:
+            short = listing(map(_brief, parts), most=2)
         return {
             "library": self.library,
             "title": _brief(self.change.title),
-            "parts": count(len(set(parts)), "name") if is_long else short,
+            "parts": short,
             "is": "are" if several else "is",
             "it": "them" if several else "it",
             "part": edit.part,

@@ -27,6 +27,7 @@ class ClassData:
     def __init__(self, exports: Exports) -> None:
         self._exports = exports
         self._file = exports.file
+        self._read: dict[str, list[list[Symbol]]] = {}
 
     @cached_property
     def _relocated(self) -> dict[int, Relocated]:
@@ -47,9 +48,11 @@ class ClassData:
         return self._by_address.get(word.addend, []) if word.addend > 0 else []
 
     def _words(self, name: str) -> list[list[Symbol]]:
-        symbol = self._file.find(name)
-        words = words_of(self._file, self._relocated, symbol) if symbol else []
-        return list(map(self._targets, words))
+        if name not in self._read:
+            symbol = self._file.find(name)
+            words = words_of(self._file, self._relocated, symbol) if symbol else []
+            self._read[name] = list(map(self._targets, words))
+        return self._read[name]
 
     def slots(self, mangled: str) -> list[list[Symbol]]:
         """Those of the primary vtable, which come after the first pointer to the typeinfo."""

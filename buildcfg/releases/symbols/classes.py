@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from buildcfg.binaries.dwarf.spelling import source_name, tidied
 from buildcfg.binaries.elf import Symbol
-from buildcfg.binaries.names import demangle, parse
+from buildcfg.binaries.names import Name, demangle, parse
 from buildcfg.releases.changes import AbiChange, Changes, Doubt, Edit, How, Subject
 from buildcfg.releases.conventions import STANDARD_BASES
 from buildcfg.releases.interface.audience import Audience
@@ -125,17 +125,18 @@ class _Classes:
         if self._old.has_subclass(mangled):
             return Severity.WARNING
         is_abstract = self._old.is_abstract(mangled)
-        return Severity.ERROR if is_abstract or self._is_taken(name.qualified) else Severity.WARNING
+        return Severity.ERROR if is_abstract or self._is_taken(name) else Severity.WARNING
 
-    def _is_taken(self, name: str) -> bool:
+    def _is_taken(self, name: Name) -> bool:
         """Clients can construct one, and hand it to a function outside the class."""
-        own = name.rpartition("::")[2]
-        members = [each for names in self._audience.old.strong_members.values() for each in names]
-        if not any(each.qualified == f"{name}::{own}" for each in members):
+        old = self._audience.old
+        if not any(
+            each.bare_path[-1] == name.keyword for each in old.strong_members.get(name.owner, ())
+        ):
             return False
-        parameter = re.compile(rf"[(,] ?{re.escape(name)}( const)?[*&]")
-        texts = map(demangle, self._audience.old.by_name)
-        return any(parameter.search(text) and not text.startswith(f"{name}::") for text in texts)
+        parameter = re.compile(rf"[(,] ?{re.escape(name.qualified)}( const)?[*&]")
+        texts = (demangle(symbol) for symbol in old.by_name if name.keyword in symbol)
+        return any(parameter.search(t) and not t.startswith(f"{name.qualified}::") for t in texts)
 
 
 def _keys(slots: list[list[Symbol]], slot: int) -> list[str]:

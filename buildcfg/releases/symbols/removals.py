@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from buildcfg.binaries.dwarf.spelling import source_name
-from buildcfg.binaries.elf import Symbol
+from buildcfg.binaries.elf import FUNCTIONS, VARIABLES, Symbol
+from buildcfg.binaries.elf.constants import STB_LOCAL
 from buildcfg.binaries.names import Name, parse
 from buildcfg.binaries.names.differences import Difference, Kind, c_spellings, compare, release_stem
 from buildcfg.releases.changes import AbiChange, Changes, Doubt, Edit, How, Matter, Subject
@@ -17,15 +18,16 @@ from buildcfg.releases.libraries import Shipped
 from buildcfg.releases.symbols.binding import Rebinding
 from buildcfg.report import Severity
 
-_MOST_APART = 5  # more functions than this that are simply gone share one finding
+_MOST_APART = 5  # more losses of one kind than this share one finding
 _MOST_CANDIDATES = 200
 _VIRTUALS = {How.VIRTUAL_ADDED, How.VIRTUAL_REMOVED, How.VIRTUAL_MOVED}
 
 
 class _Loss(NamedTuple):
-    subject: Subject | None  # None: nothing links it to others
+    subject: Subject
     title: str
     edit: Edit
+    kind: Subject | None = None  # what it shares with losses that may have other causes
 
 
 def report_removals(
@@ -47,10 +49,12 @@ def report_removals(
                 AbiChange(subject, "", edits=[_edit(how, symbol)._replace(harm=Severity.NOTE)])
             )
 
-    alone = {loss.edit.part for loss, _ in losses if loss.subject is None}
-    for (shared, title, edit), doubt in losses:
-        key = edit.part if len(alone) <= _MOST_APART else How.REMOVED.name
-        subject = shared or Subject(Matter.SYMBOLS, key + (doubt.name if doubt else ""))
+    of_kind: dict[Subject | None, set[Subject]] = {}
+    for loss, _ in losses:
+        of_kind.setdefault(loss.kind, set()).add(loss.subject)
+    for (subject, title, edit, kind), doubt in losses:
+        if kind and len(of_kind[kind]) > _MOST_APART:
+            subject, title = kind._replace(key=f"{kind.key} {doubt}"), ""
         changes.add(AbiChange(subject, title, edits=[edit]), doubt)
 
 
@@ -103,9 +107,9 @@ class _Reasons:
             # One type that was renamed or redefined changes many names in the same way.
             words = [Counter(re.findall(r"\w+", each.text)) for each in (name, found)]
             gone, come = (" ".join(one - other) for one, other in (words, words[::-1]))
-            key = f"{gone} to {come}" if gone and come else name.qualified
-            edit = _edit(How.REDECLARED, symbol, after=after)
-            return _Loss(Subject(Matter.SYMBOLS, key), name.qualified, edit)
+            kind = Subject(Matter.SYMBOLS, f"{gone} to {come}")
+            subject = kind if gone and come else Subject(Matter.SYMBOLS, name.qualified)
+            return _Loss(subject, name.qualified, _edit(How.REDECLARED, symbol, after=after), kind)
         subject = Subject(Matter.SYMBOLS, "", difference)
         return _Loss(subject, "", _edit(How.RESPELT, symbol, after=after))
 
@@ -114,15 +118,12 @@ class _Reasons:
         owner = "::".join(name.path[: len(name.owner)])
         as_type = Subject.of_type(owner)
         ways = self._changes.ways(as_type)
-        if ways and (name.special or (ways & _VIRTUALS and self._was_virtual(symbol))):
+        if ways and (name.special or (ways & _VIRTUALS and symbol.name in self._in_vtables)):
             return _Loss(as_type, owner, edit)
-        is_gone = name.owner and name.owner not in self._new.strong_members
-        return _Loss(
-            Subject(Matter.SYMBOLS, owner) if is_gone else None, owner * bool(is_gone), edit
-        )
-
-    def _was_virtual(self, symbol: Symbol) -> bool:
-        return symbol.name in self._in_vtables
+        if name.owner and name.owner not in self._new.strong_members:  # a whole class
+            return _Loss(Subject(Matter.SYMBOLS, owner), owner, edit)
+        kind = Subject(Matter.SYMBOLS, How.REMOVED.name)
+        return _Loss(Subject(Matter.SYMBOLS, edit.part), "", edit, kind)
 
     @cached_property
     def _in_vtables(self) -> set[str]:
@@ -134,7 +135,8 @@ class _Reasons:
     def _still_defined(self) -> set[str]:
         """Only a file that has not been stripped shows them."""
         table = self._new.file.all_symbols
-        return {symbol.name for symbol in table.select()} if table else set()
+        local = table.select(bindings=[STB_LOCAL], types=(*FUNCTIONS, *VARIABLES)) if table else ()
+        return {symbol.name for symbol in local}
 
     @cached_property
     def _added(self) -> dict[tuple[str, ...], list[Name]]:
