@@ -5,7 +5,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from buildcfg.binaries.elf import Symbol
-from buildcfg.releases.changes import AbiChange, Edit, How, Matter, worst
+from buildcfg.releases.changes import AbiChange, AbiTopic, Edit, How, worst
 from buildcfg.releases.interface.clients import Demand
 from buildcfg.releases.libraries import Shipped
 from buildcfg.releases.phrases import DOUBTS, PHRASES, respelling
@@ -32,9 +32,9 @@ class Break(NamedTuple):
     def cause(self) -> Hashable:
         """One edit to a header shows in every library that includes it, and in every instance."""
         change = self.change
-        if change.subject.topic is Matter.LIBRARY:
+        if change.subject.topic is AbiTopic.LIBRARY:
             return change.subject, self.old.path, *change.edits
-        if change.subject.topic not in (Matter.TYPE, Matter.TYPEDEF):
+        if change.subject.topic not in (AbiTopic.TYPE, AbiTopic.TYPEDEF):
             return change.subject, frozenset(change.edits), bool(self.new_soname)
         edits = frozenset((edit.how, edit.part.partition("<")[0]) for edit in change.own_edits)
         return change.subject.key.partition("<")[0], change.place, edits, bool(self.new_soname)
@@ -69,7 +69,7 @@ def faults_for(breaks: Iterable[Break]) -> Iterator[Fault]:
 
 def _keys(change: AbiChange) -> tuple[str, ...]:
     """A baseline accepts a finding only as far as these go, so a further change is a new one."""
-    is_type = change.subject.topic in (Matter.TYPE, Matter.TYPEDEF)
+    is_type = change.subject.topic in (AbiTopic.TYPE, AbiTopic.TYPEDEF)
     keys = [change.title.partition(" ")[2] if is_type else change.title]
     keys += (f"{e.part} {e.after}".strip() for e in change.own_edits if not e.symbol or e.before)
     return tuple(filter(None, dict.fromkeys(keys)))
@@ -90,7 +90,7 @@ class AbiBreak(NamedTuple):
         headline, cure = phrase.headline.format(**words), phrase.cure.format(**words)
         if change.subject.spelling:
             headline, cure = respelling(change.subject.spelling)
-        if change.subject.topic is Matter.LIBRARY:
+        if change.subject.topic is AbiTopic.LIBRARY:
             return Wording(headline, [phrase.line.format(**words)], [cure] if cure else [])
 
         evidence = [*_lines(edits, ""), *self._effects(), *self._whereabouts()]

@@ -24,7 +24,7 @@ def capped(harm: Harm, ceiling: Severity) -> Harm:
     return ceiling if harm and harm.reaches(ceiling) else harm
 
 
-class Matter(Enum):
+class AbiTopic(Enum):
     LIBRARY = auto()
     VERSION = auto()
     SYMBOLS = auto()  # names that are gone for one reason
@@ -37,13 +37,13 @@ class Matter(Enum):
 class Subject(NamedTuple):
     """What one finding is about."""
 
-    topic: Matter
+    topic: AbiTopic
     key: str
     spelling: Difference | None = None  # the one way in which many names changed
 
     @staticmethod
     def of_type(name: str) -> Subject:
-        return Subject(Matter.TYPE, comparable(name))
+        return Subject(AbiTopic.TYPE, comparable(name))
 
 
 class How(Enum):
@@ -115,15 +115,15 @@ class Edit(NamedTuple):
     symbol: str = ""
 
 
-class Trail(NamedTuple):
+class TypeRoute(NamedTuple):
     """From a public function or variable to a type."""
 
     step: str
-    earlier: Trail | None = None
+    earlier: TypeRoute | None = None
 
     def steps(self) -> list[str]:
         steps = []
-        route: Trail | None = self
+        route: TypeRoute | None = self
         while route:
             steps.append(route.step)
             route = route.earlier
@@ -152,7 +152,7 @@ class Doubt(Enum):
 class AbiChange:
     subject: Subject
     title: str  # the subject as the source names it
-    route: Trail | None = None
+    route: TypeRoute | None = None
     place: str = ""  # file and line
     typedef: str = ""
     entry_points: dict[str, None] = field(default_factory=dict)  # of other routes too
@@ -170,7 +170,7 @@ class AbiChange:
         return worst(edit.harm for edit in (*self.own_edits, *(edit for _, edit in self.effects)))
 
 
-def change_of(type_: NamedType, route: Trail) -> AbiChange:
+def change_of(type_: NamedType, route: TypeRoute) -> AbiChange:
     """With no edits yet."""
     place = f"{os.path.basename(type_.file)}:{type_.line}" if type_.file else ""
     if type_.name:
@@ -179,7 +179,7 @@ def change_of(type_: NamedType, route: Trail) -> AbiChange:
         )
     first = next(iter(type_.values), "") if isinstance(type_, EnumType) else ""
     title = f"the unnamed {type_.keyword} of {first or route.step}"
-    return AbiChange(Subject(Matter.TYPE, place or title), title, route, place)
+    return AbiChange(Subject(AbiTopic.TYPE, place or title), title, route, place)
 
 
 class Changes:

@@ -9,10 +9,10 @@ from buildcfg.binaries.elf import ElfFile, Symbol, machine_name
 from buildcfg.binaries.python_extensions import is_extension
 from buildcfg.inspector.checks.common.renamed import is_renamed
 from buildcfg.inspector.loader import Machine
-from buildcfg.releases.changes import AbiChange, Changes, Edit, How, Matter, Subject
+from buildcfg.releases.changes import AbiChange, AbiTopic, Changes, Edit, How, Subject
 from buildcfg.releases.interface.audience import Audience
 from buildcfg.releases.interface.exports import Exports
-from buildcfg.releases.libraries import Shipment, Shipped
+from buildcfg.releases.libraries import ReleaseFiles, Shipped
 from buildcfg.releases.symbols.binding import Rebinding, rebind
 from buildcfg.releases.symbols.classes import compare_classes
 from buildcfg.releases.symbols.removals import report_removals
@@ -29,7 +29,7 @@ class Compared(NamedTuple):
 
 
 class DiffSetting(NamedTuple):
-    release: Shipment  # the new one
+    release: ReleaseFiles  # the new one
     old_debug_folders: Sequence[str]
     new_debug_folders: Sequence[str]
     machine: Machine
@@ -66,7 +66,7 @@ def _library_change(
     how: How, harm: Severity, part: str = "", before: str = "", after: str = ""
 ) -> AbiChange:
     return AbiChange(
-        Subject(Matter.LIBRARY, how.name), "", edits=[Edit(how, harm, part, before, after)]
+        Subject(AbiTopic.LIBRARY, how.name), "", edits=[Edit(how, harm, part, before, after)]
     )
 
 

@@ -28,7 +28,7 @@ class Shipped(NamedTuple):
         return self.file.soname or os.path.basename(self.path)
 
 
-class Shipment(NamedTuple):
+class ReleaseFiles(NamedTuple):
     top: str | None  # the folder, or where the wheel is unpacked; None for a single file
     libraries: list[Shipped]
     aliases: dict[str, str]
@@ -40,7 +40,7 @@ class Shipment(NamedTuple):
 
 
 @contextlib.contextmanager
-def open_release(path: str, files: Files, with_programs: bool = False) -> Iterator[Shipment]:
+def open_release(path: str, files: Files, with_programs: bool = False) -> Iterator[ReleaseFiles]:
     """A program counts if it is named, since its plugins are its clients."""
     if not os.path.exists(path):
         raise BuildcfgError(f"{path}: no such file or folder")
@@ -61,7 +61,7 @@ def open_release(path: str, files: Files, with_programs: bool = False) -> Iterat
         if not found:
             reason = next(iter(passed_over), f"there is no shared library in {path}")
             raise BuildcfgError(f"nothing to compare: {with_aliases(roots.aliases, reason)}")
-        yield Shipment(top, list(found.values()), roots.aliases, passed_over)
+        yield ReleaseFiles(top, list(found.values()), roots.aliases, passed_over)
 
 
 def _by_soname(path: str, file: ElfFile, files: Files) -> str:
@@ -70,7 +70,7 @@ def _by_soname(path: str, file: ElfFile, files: Files) -> str:
     return link if files.try_open(link) is file else path
 
 
-def successors(old: Shipment, new: Shipment) -> dict[Shipped, Shipped | None]:
+def successors(old: ReleaseFiles, new: ReleaseFiles) -> dict[Shipped, Shipped | None]:
     if old.top is None and new.top is None:
         return {old.libraries[0]: new.libraries[0]}
     pairs: dict[Shipped, Shipped | None] = dict.fromkeys(old.libraries)

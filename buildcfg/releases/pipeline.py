@@ -16,7 +16,7 @@ from buildcfg.releases.interface.audience import Audience
 from buildcfg.releases.interface.clients import demands_on
 from buildcfg.releases.interface.exports import Exports
 from buildcfg.releases.interface.headers import PublicHeaders, given_headers, shipped_headers
-from buildcfg.releases.libraries import Shipment, Shipped, open_release, successors
+from buildcfg.releases.libraries import ReleaseFiles, Shipped, open_release, successors
 from buildcfg.releases.request import DiffRequest
 from buildcfg.report.collector import Collector
 from buildcfg.report.wording import listing
@@ -93,7 +93,7 @@ def _audience_of(
     return Audience(exports, headers, demands)
 
 
-def _debug_folders(release: Shipment, request: DiffRequest) -> list[str]:
+def _debug_folders(release: ReleaseFiles, request: DiffRequest) -> list[str]:
     """An unpacked package has its own /usr/lib/debug. A build ID or a checksum says what fits."""
     folders = [*request.debug_folders, *release.folders]
     for home in map(Path, release.folders):

@@ -72,18 +72,20 @@ class Audience:
         declared = self.old.declaration_of(symbol)
         if declared and is_vague(symbol) and self.is_system_file(declared.file):
             return not self._is_runtime
-        owner = declared.owner if declared else self.class_of(parse(symbol.name))
+        owner = declared.owner if declared else self._class_of(parse(symbol.name))
         return owner is not None and self.of_type(owner) == PRIVATE
 
-    def class_of(self, name: Name) -> NamedType | None:
+    def _class_of(self, name: Name) -> NamedType | None:
         """For a vtable or a typeinfo."""
         is_class_data = name.is_cxx and name.owner == name.bare_path
         return self.old.debug.type_named(name.path) if is_class_data and self.old.debug else None
 
     def needs_the_librarys_copy(self, symbol: Symbol) -> bool:
         """False where every client that uses the symbol has emitted it too."""
-        if self.demands is not None or not is_vague(symbol):
-            return self.demands is not None or not self._completes_an_abstract_class(symbol)
+        if self.demands is not None:
+            return True
+        if not is_vague(symbol):
+            return not self._completes_an_abstract_class(symbol)
         name = parse(symbol.name)
         if name.special in ("vtable", "typeinfo", "VTT") and not is_template(name):
             return self.classes.has_key_function(symbol.name[4:])
@@ -94,9 +96,8 @@ class Audience:
         # A header declares the template, and only a source file has its body.
         declared = self.old.declaration_of(symbol)
         is_out_of_line = declared and known.SOURCE_FILE.search(declared.file)
-        return bool(
-            declared and is_out_of_line and (self.headers or "<" in "".join(name.path[:-1]))
-        )
+        is_declared = self.headers or "<" in "".join(name.path[:-1])
+        return bool(is_out_of_line and is_declared)
 
     def _completes_an_abstract_class(self, symbol: Symbol) -> bool:
         """GCC emits a constructor for a whole object even then, and clang does not."""
@@ -159,7 +160,8 @@ class Audience:
         if headers:
             return PRIVATE if headers.is_given else Standing(True, Doubt.PRIVATE_HEADER)
         file = os.path.basename(path)
-        is_named_elsewhere = typedef_file and os.path.basename(typedef_file) != file
+        has_public_name = known.HEADER_FILE.search(typedef_file)
+        is_named_elsewhere = has_public_name and os.path.basename(typedef_file) != file
         if is_named_elsewhere or not file or known.PRIVATE_HEADER.search(file):
             return Standing(True, Doubt.PRIVATE_HEADER)
         return PUBLIC
@@ -188,8 +190,7 @@ class Audience:
 
 def home_of(type_: NamedType) -> str:
     """The file that has its definition."""
-    is_instance = isinstance(type_, RecordType) and "<" in type_.name
-    if isinstance(type_, RecordType) and is_instance and known.SOURCE_FILE.search(type_.file):
+    if isinstance(type_, RecordType) and "<" in type_.name and known.SOURCE_FILE.search(type_.file):
         return type_.body.file or type_.file
     return type_.file
 

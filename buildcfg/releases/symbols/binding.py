@@ -7,7 +7,7 @@ from buildcfg.binaries.elf.constants import DT_VERSYM
 from buildcfg.inspector.loader import Machine, Process
 from buildcfg.releases.conventions import ALWAYS_LOADED
 from buildcfg.releases.interface.exports import Exports, answer_to
-from buildcfg.releases.libraries import Shipment, family_of
+from buildcfg.releases.libraries import ReleaseFiles, family_of
 
 
 class Rebinding(NamedTuple):
@@ -17,7 +17,7 @@ class Rebinding(NamedTuple):
     absent: list[str]  # libraries that only the new release needs, and that are not here
 
 
-def rebind(old: Exports, new: Exports, release: Shipment, machine: Machine) -> Rebinding:
+def rebind(old: Exports, new: Exports, release: ReleaseFiles, machine: Machine) -> Rebinding:
     rebinding = Rebinding({}, {}, [], [])
     # The loader checks a client's versions first, unless the library has none at all.
     takes_any = not new.file.defined_versions and DT_VERSYM in new.file.dynamic

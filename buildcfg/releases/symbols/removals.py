@@ -11,7 +11,7 @@ from buildcfg.binaries.elf import FUNCTIONS, VARIABLES, Symbol
 from buildcfg.binaries.elf.constants import STB_LOCAL
 from buildcfg.binaries.names import Name, parse
 from buildcfg.binaries.names.differences import Difference, Kind, c_spellings, compare, release_stem
-from buildcfg.releases.changes import AbiChange, Changes, Doubt, Edit, How, Matter, Subject
+from buildcfg.releases.changes import AbiChange, AbiTopic, Changes, Doubt, Edit, How, Subject
 from buildcfg.releases.interface.audience import Audience, Standing, is_template
 from buildcfg.releases.interface.exports import Exports
 from buildcfg.releases.libraries import Shipped
@@ -44,7 +44,7 @@ def report_removals(
             )
             losses.append((reasons.loss_of(symbol), doubt))
         elif how := _unimportant(symbol, standing, audience):
-            subject = Subject(Matter.SYMBOLS, how.name)
+            subject = Subject(AbiTopic.SYMBOLS, how.name)
             changes.add(
                 AbiChange(subject, "", edits=[_edit(how, symbol)._replace(harm=Severity.NOTE)])
             )
@@ -83,19 +83,19 @@ class _Reasons:
         if version and version not in new.file.defined_versions:
             now = ", ".join(each.version or "" for each in new.by_name.get(symbol.name, ()))
             return _Loss(
-                Subject(Matter.VERSION, version),
+                Subject(AbiTopic.VERSION, version),
                 version,
                 _edit(How.VERSION_GONE, symbol, after=now),
             )
         if kept := new.by_name.get(symbol.name):
             now = ", ".join(each.version or "" for each in kept)
             edit = _edit(How.OTHER_VERSION, symbol, version or "no version", now)
-            return _Loss(Subject(Matter.VERSION, f"{version} {now}"), version or "", edit)
+            return _Loss(Subject(AbiTopic.VERSION, f"{version} {now}"), version or "", edit)
         if other := next((each for each in self._others if each.file.offers(symbol.name)), None):
             edit = _edit(How.MOVED_AWAY, symbol, after=other.name)
-            return _Loss(Subject(Matter.SYMBOLS, other.name), other.name, edit)
+            return _Loss(Subject(AbiTopic.SYMBOLS, other.name), other.name, edit)
         if symbol.name in self._still_defined:
-            return _Loss(Subject(Matter.SYMBOLS, How.HIDDEN.name), "", _edit(How.HIDDEN, symbol))
+            return _Loss(Subject(AbiTopic.SYMBOLS, How.HIDDEN.name), "", _edit(How.HIDDEN, symbol))
         if nearest := min(self._near_misses(name), default=None, key=lambda each: each[0]):
             return self._renamed(symbol, *nearest)
         return self._removed(symbol, name)
@@ -107,10 +107,10 @@ class _Reasons:
             # One type that was renamed or redefined changes many names in the same way.
             words = [Counter(re.findall(r"\w+", each.text)) for each in (name, found)]
             gone, come = (" ".join(one - other) for one, other in (words, words[::-1]))
-            kind = Subject(Matter.SYMBOLS, f"{gone} to {come}")
-            subject = kind if gone and come else Subject(Matter.SYMBOLS, name.qualified)
+            kind = Subject(AbiTopic.SYMBOLS, f"{gone} to {come}")
+            subject = kind if gone and come else Subject(AbiTopic.SYMBOLS, name.qualified)
             return _Loss(subject, name.qualified, _edit(How.REDECLARED, symbol, after=after), kind)
-        subject = Subject(Matter.SYMBOLS, "", difference)
+        subject = Subject(AbiTopic.SYMBOLS, "", difference)
         return _Loss(subject, "", _edit(How.RESPELT, symbol, after=after))
 
     def _removed(self, symbol: Symbol, name: Name) -> _Loss:
@@ -121,9 +121,9 @@ class _Reasons:
         if ways and (name.special or (ways & _VIRTUALS and symbol.name in self._in_vtables)):
             return _Loss(as_type, owner, edit)
         if name.owner and name.owner not in self._new.strong_members:  # a whole class
-            return _Loss(Subject(Matter.SYMBOLS, owner), owner, edit)
-        kind = Subject(Matter.SYMBOLS, How.REMOVED.name)
-        return _Loss(Subject(Matter.SYMBOLS, edit.part), "", edit, kind)
+            return _Loss(Subject(AbiTopic.SYMBOLS, owner), owner, edit)
+        kind = Subject(AbiTopic.SYMBOLS, How.REMOVED.name)
+        return _Loss(Subject(AbiTopic.SYMBOLS, edit.part), "", edit, kind)
 
     @cached_property
     def _in_vtables(self) -> set[str]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from buildcfg.binaries.dwarf.spelling import source_name
 from buildcfg.binaries.elf import FUNCTIONS, ElfFile, Symbol
 from buildcfg.binaries.elf import constants as c
-from buildcfg.releases.changes import AbiChange, Changes, Doubt, Edit, How, Matter, Subject
+from buildcfg.releases.changes import AbiChange, AbiTopic, Changes, Doubt, Edit, How, Subject
 from buildcfg.releases.interface.audience import Audience
 from buildcfg.releases.interface.exports import is_vague
 from buildcfg.releases.symbols.binding import Rebinding
@@ -30,7 +30,7 @@ def compare_variables(
             continue
         if old.name.startswith(("_ZTV", "_ZTI", "_ZTS", "_ZTT", "_ZTC", "_ZGV")):
             continue
-        subject = Subject(Matter.VARIABLE, old.name)
+        subject = Subject(AbiTopic.VARIABLE, old.name)
         edits = list(_edits(audience, old, new, successor, changes.cause_of(subject)))
         standing = audience.of_symbol(old) if edits else None
         if standing and standing.is_public:
@@ -40,7 +40,7 @@ def compare_variables(
             for edit in edits:
                 # One linker flag binds every variable locally.
                 is_shared = edit.how is How.BOUND_LOCALLY
-                about = Subject(Matter.SYMBOLS, edit.how.name) if is_shared else subject
+                about = Subject(AbiTopic.SYMBOLS, edit.how.name) if is_shared else subject
                 changes.add(AbiChange(about, source_name(old.name), edits=[edit]), doubt)
 
 

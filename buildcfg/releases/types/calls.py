@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from buildcfg.binaries.dwarf import types as t
 from buildcfg.binaries.dwarf.spelling import comparable, spelt, tidied
-from buildcfg.releases.changes import Edit, How, Subject, Trail, change_of
+from buildcfg.releases.changes import Edit, How, Subject, TypeRoute, change_of
 from buildcfg.releases.conventions import LENGTH, PLURAL
 from buildcfg.releases.types.passing import (
     Carrier,
@@ -13,7 +13,7 @@ from buildcfg.releases.types.passing import (
     places_of,
     why_non_trivial,
 )
-from buildcfg.releases.types.reach import Comparer, Encounter, Giver, Hold
+from buildcfg.releases.types.reach import Comparer, Giver, Hold, TypeReach
 from buildcfg.report import Severity
 
 _Pairs = list[tuple[int | None, int | None]]  # positions in the old list, and in the new
@@ -27,7 +27,7 @@ class CallComparison:
         comparer: Comparer,
         old: t.FunctionType,
         new: t.FunctionType,
-        reach: Encounter,
+        reach: TypeReach,
         client_calls: bool,
     ) -> None:
         self._comparer, self._old, self._new = comparer, old, new
@@ -102,8 +102,8 @@ class CallComparison:
     def _value(
         self, how: How, label: str, old: t.AnyType, new: t.AnyType, giver: Giver, array_depth: int
     ) -> Iterator[Edit]:
-        route = Trail(label, self._reach.route)
-        reach = Encounter(route, giver, Hold.VALUE, self._reach.doubt, array_depth=array_depth)
+        route = TypeRoute(label, self._reach.route)
+        reach = TypeReach(route, giver, Hold.VALUE, self._reach.doubt, array_depth=array_depth)
         if mismatch := self._comparer.compare(old, new, reach):
             yield Edit(how, mismatch.harm, label, spelt(old), spelt(new), mismatch.because)
         record, successor = t.bare(old), t.bare(new)
@@ -123,7 +123,7 @@ class CallComparison:
                 return  # two compilers describe one standard type differently
         yield Edit(How.PASSED, Severity.ERROR, label, described(was), described(now), because)
 
-    def _blame(self, old: t.RecordType, new: t.RecordType, route: Trail) -> Subject | None:
+    def _blame(self, old: t.RecordType, new: t.RecordType, route: TypeRoute) -> Subject | None:
         """Records the change to the class that made the difference."""
         is_foreign = self._comparer.audience.is_foreign
         gained, lost = why_non_trivial(new), why_non_trivial(old)

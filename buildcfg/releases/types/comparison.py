@@ -10,11 +10,11 @@ from buildcfg.binaries.dwarf import types as t
 from buildcfg.binaries.dwarf.spelling import comparable, spelt, tidied
 from buildcfg.releases.changes import (
     AbiChange,
+    AbiTopic,
     Changes,
     Doubt,
     Edit,
     How,
-    Matter,
     Subject,
     change_of,
     worst,
@@ -26,11 +26,11 @@ from buildcfg.releases.types.calls import CallComparison
 from buildcfg.releases.types.foreign import compare_foreign, is_standard, template_of
 from buildcfg.releases.types.leaves import Leaf, leaves_of
 from buildcfg.releases.types.ownership import is_sealed
-from buildcfg.releases.types.reach import Encounter, Giver, Hold, Mismatch
+from buildcfg.releases.types.reach import Giver, Hold, Mismatch, TypeReach
 from buildcfg.releases.types.scalars import Scalar, scalar_harm
 from buildcfg.report import Severity
 
-Meet = Callable[[t.NamedType, t.NamedType, Encounter], None]
+Meet = Callable[[t.NamedType, t.NamedType, TypeReach], None]
 _INDIRECT = (Hold.POINTER, Hold.ARRAY)
 
 
@@ -42,7 +42,7 @@ class TypeComparison:
         self.entry_points: dict[t.NamedType, dict[str, None]] = {}
         self._known: dict[Hashable, Mismatch | None] = {}
 
-    def compare(self, old: t.AnyType, new: t.AnyType, reach: Encounter) -> Mismatch | None:
+    def compare(self, old: t.AnyType, new: t.AnyType, reach: TypeReach) -> Mismatch | None:
         before, after = t.bare(old), t.bare(new)
         if named := [alias for alias in t.aliases(old) if alias.name]:
             reach = reach._replace(typedef=named[-1])
@@ -53,7 +53,7 @@ class TypeComparison:
             return mismatch._replace(because=self._redefined(old, new, reach))
         return mismatch
 
-    def _compare(self, old: t.BareType, new: t.BareType, reach: Encounter) -> Mismatch | None:
+    def _compare(self, old: t.BareType, new: t.BareType, reach: TypeReach) -> Mismatch | None:
         if isinstance(old, t.PointerType) and isinstance(new, t.PointerType):
             return self._pointers(old, new, reach)
         if isinstance(old, t.EnumType) and isinstance(new, t.EnumType):
@@ -70,26 +70,25 @@ class TypeComparison:
             self._known[key] = self._compounds(old, new, reach)
         return self._known[key]
 
-    def _compounds(self, old: t.BareType, new: t.BareType, reach: Encounter) -> Mismatch | None:
+    def _compounds(self, old: t.BareType, new: t.BareType, reach: TypeReach) -> Mismatch | None:
         if isinstance(old, t.RecordType) and isinstance(new, t.RecordType):
             return self._records(old, new, reach)
         if isinstance(old, t.FunctionType) and isinstance(new, t.FunctionType):
-            edits = CallComparison(
-                self, old, new, reach, client_calls=not reach.is_from_client
-            ).edits()
+            client_calls = not reach.is_from_client
+            edits = CallComparison(self, old, new, reach, client_calls).edits()
             harm = worst(edit.harm for edit in edits)
             return next((Mismatch(harm, e.because) for e in edits if harm and e.harm is harm), None)
         if isinstance(old, t.FunctionType) or isinstance(new, t.FunctionType):
             return Mismatch(Severity.ERROR)
         return self._by_leaves(old, new, reach)
 
-    def _redefined(self, old: t.AnyType, new: t.AnyType, reach: Encounter) -> Subject | None:
+    def _redefined(self, old: t.AnyType, new: t.AnyType, reach: TypeReach) -> Subject | None:
         """The innermost typedef that both sides use is where the source changed."""
         theirs = {alias.name: alias for alias in t.aliases(new) if alias.name}
         alias = next((a for a in reversed(list(t.aliases(old))) if a.name in theirs), None)
         if alias is None:
             return None
-        subject = Subject(Matter.TYPEDEF, comparable(alias.name))
+        subject = Subject(AbiTopic.TYPEDEF, comparable(alias.name))
         edit = Edit(How.REDEFINED, None, "", spelt(alias.target), spelt(theirs[alias.name].target))
         self.changes.add(
             AbiChange(subject, f"typedef {tidied(alias.name)}", reach.route, edits=[edit])
@@ -97,7 +96,7 @@ class TypeComparison:
         return subject
 
     def _pointers(
-        self, old: t.PointerType, new: t.PointerType, reach: Encounter
+        self, old: t.PointerType, new: t.PointerType, reach: TypeReach
     ) -> Mismatch | None:
         targets = (t.bare(old.target), t.bare(new.target))
         if t.VOID in targets:
@@ -110,9 +109,8 @@ class TypeComparison:
         )
         is_data = not isinstance(targets[0], t.FunctionType)
         if reach.is_writable and is_data and targets[0] is not reach.holder:
-            self.compare(
-                old.target, new.target, inner._replace(giver=Giver.LIBRARY, is_writable=False)
-            )
+            filled_in = inner._replace(giver=Giver.LIBRARY, is_writable=False)
+            self.compare(old.target, new.target, filled_in)
         mismatch = self.compare(old.target, new.target, inner)
         if mismatch is None or mismatch.harm is None:
             return None
@@ -121,7 +119,7 @@ class TypeComparison:
         is_loose = has_bytes and any(isinstance(each, t.RecordType) for each in targets)
         return mismatch._replace(harm=Severity.WARNING) if is_loose else mismatch
 
-    def _arrays(self, old: t.ArrayType, new: t.ArrayType, reach: Encounter) -> Mismatch | None:
+    def _arrays(self, old: t.ArrayType, new: t.ArrayType, reach: TypeReach) -> Mismatch | None:
         if old.is_vector or new.is_vector:
             is_same = old.is_vector == new.is_vector and t.size_of(old) == t.size_of(new)
             return None if is_same else Mismatch(Severity.ERROR)
@@ -138,7 +136,7 @@ class TypeComparison:
         is_tolerable = new.count > old.count and reach.hold in (Hold.MEMBER, Hold.VARIABLE)
         return Mismatch(None if is_tolerable else Severity.ERROR)
 
-    def _enums(self, old: t.EnumType, new: t.EnumType, reach: Encounter) -> Mismatch | None:
+    def _enums(self, old: t.EnumType, new: t.EnumType, reach: TypeReach) -> Mismatch | None:
         harm = scalar_harm(old, new, reach)
         if self._is_replaced(old, new):
             return Mismatch(harm) if harm else None
@@ -147,11 +145,11 @@ class TypeComparison:
             self._meet(old, new, reach._replace(doubt=reach.doubt or standing.doubt))
         return Mismatch(harm, change_of(old, reach.route).subject) if harm else None
 
-    def _records(self, old: t.RecordType, new: t.RecordType, reach: Encounter) -> Mismatch | None:
+    def _records(self, old: t.RecordType, new: t.RecordType, reach: TypeReach) -> Mismatch | None:
         if SOURCE_FILE.search(old.file) and not self._standing(old, reach).is_public:
             return None
-        are_foreign = self.audience.is_foreign(old) and self.audience.is_foreign(new)
-        if are_foreign and (is_standard(old) or template_of(old) == template_of(new)):
+        are_foreign = [self.audience.is_foreign(each) for each in (old, new)]
+        if all(are_foreign) and (is_standard(old) or template_of(old) == template_of(new)):
             return compare_foreign(self, old, new, reach)
         standing = self._standing(old, reach)
         if old.size is None or new.size is None:
@@ -160,27 +158,20 @@ class TypeComparison:
         if not standing.is_public:
             return None
         reach = reach._replace(doubt=reach.doubt or standing.doubt)
-        if (
-            self._is_replaced(old, new)
-            or self.audience.is_foreign(old)
-            or self.audience.is_foreign(new)
-        ):
+        if any(are_foreign) or self._is_replaced(old, new):
             return self._by_leaves(old, new, reach)
         self._meet(old, new, reach)
         return Mismatch(None, change_of(old, reach.route).subject) if old.size != new.size else None
 
-    def _note_if_public(self, old: t.RecordType, standing: Standing, reach: Encounter) -> None:
+    def _note_if_public(self, old: t.RecordType, standing: Standing, reach: TypeReach) -> None:
         headers = self.audience.headers
         is_defined = headers and headers.defines(old.path[-1])
         is_needed = reach.hold is not Hold.POINTER or reach.giver is Giver.THIS or is_defined
-        if (
-            is_needed
-            and not self.audience.is_foreign(old)
-            and (old.size is None or standing.is_public)
-        ):
+        may_be_public = old.size is None or standing.is_public
+        if is_needed and may_be_public and not self.audience.is_foreign(old):
             self.only_declared[tidied(old.name)] = None
 
-    def _standing(self, old: t.NamedType, reach: Encounter) -> Standing:
+    def _standing(self, old: t.NamedType, reach: TypeReach) -> Standing:
         audience, holder, member = self.audience, reach.holder, reach.member
         if reach.hold is Hold.MEMBER or reach.is_held:
             standing = PUBLIC
@@ -206,7 +197,7 @@ class TypeComparison:
         is_instance = "<" in old.name and "<" in new.name
         return is_instance or any(debug and debug.type_named(each.path) for debug, each in sides)
 
-    def _by_leaves(self, old: t.BareType, new: t.BareType, reach: Encounter) -> Mismatch | None:
+    def _by_leaves(self, old: t.BareType, new: t.BareType, reach: TypeReach) -> Mismatch | None:
         if isinstance(old, t.RecordType) and reach.hold in _INDIRECT:
             standing = self._standing(old, reach)
             if not standing.is_public or standing.doubt:
@@ -226,13 +217,9 @@ class TypeComparison:
         for leaf in (leaves_of(old) or ()) if offered else ():
             if RESERVED.search(leaf.name):
                 continue
-            found = [
-                self.compare(leaf.type, each.type, inner)
-                for each in offered.get((leaf.bit_offset, leaf.bits), ())
-            ]
+            choices = offered.get((leaf.bit_offset, leaf.bits), ())  # several, in a union
+            found = [self.compare(leaf.type, each.type, inner) for each in choices]
             if all(found):
-                harms.append(
-                    worst(each.harm for each in found if each) if found else Severity.ERROR
-                )
+                harms += [each.harm for each in found if each] or [Severity.ERROR]
         harm = worst(harms)
         return Mismatch(harm) if harm else None

@@ -9,9 +9,18 @@ from buildcfg.binaries.names.abi_markers import abi_in, uses_debug_mode, without
 from buildcfg.binaries.names.cxx_abi import DEBUG_MODE_MACRO, LIBCXX, StandardLibrary, StringAbi
 from buildcfg.binaries.names.differences import Difference, Kind
 from buildcfg.binaries.names.structure import template_arguments
-from buildcfg.releases.changes import AbiChange, Edit, How, Matter, Subject, Trail, change_of, worst
+from buildcfg.releases.changes import (
+    AbiChange,
+    AbiTopic,
+    Edit,
+    How,
+    Subject,
+    TypeRoute,
+    change_of,
+    worst,
+)
 from buildcfg.releases.conventions import STANDARD_NAMESPACES, STANDARD_POINTERS
-from buildcfg.releases.types.reach import Comparer, Encounter, Giver, Hold, Mismatch
+from buildcfg.releases.types.reach import Comparer, Giver, Hold, Mismatch, TypeReach
 from buildcfg.report import Severity
 
 
@@ -24,13 +33,13 @@ def template_of(record: t.RecordType) -> str:
 
 
 def compare_foreign(
-    comparer: Comparer, old: t.RecordType, new: t.RecordType, reach: Encounter
+    comparer: Comparer, old: t.RecordType, new: t.RecordType, reach: TypeReach
 ) -> Mismatch | None:
     before, after = template_of(old), template_of(new)
     if without_abi(before) != without_abi(after):
         return Mismatch(Severity.ERROR)
     if difference := _abi_difference(before, after):
-        subject = Subject(Matter.SYMBOLS, "", difference)
+        subject = Subject(AbiTopic.SYMBOLS, "", difference)
         edit = Edit(How.RESPELT, None, spelt(old), after=spelt(new))
         comparer.changes.add(AbiChange(subject, "", reach.route, edits=[edit]))
         return Mismatch(Severity.ERROR, subject)
@@ -79,7 +88,7 @@ def is_libcxx(name: str) -> bool:
 
 
 def _arguments(
-    comparer: Comparer, old: t.RecordType, new: t.RecordType, reach: Encounter
+    comparer: Comparer, old: t.RecordType, new: t.RecordType, reach: TypeReach
 ) -> Iterator[Mismatch]:
     before, after = old.template_arguments, new.template_arguments
     pairs = list(zip(before, after, strict=False))
@@ -90,7 +99,7 @@ def _arguments(
         ]
     is_pointer = old.path[-1].partition("<")[0] in STANDARD_POINTERS
     inner = reach._replace(
-        route=Trail(spelt(old), reach.route),
+        route=TypeRoute(spelt(old), reach.route),
         giver=Giver.CLIENT if reach.giver is Giver.THIS else reach.giver,
         hold=Hold.POINTER if is_pointer else Hold.ARRAY,
         array_depth=0,

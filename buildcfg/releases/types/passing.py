@@ -28,7 +28,7 @@ class Carrier(StrEnum):
 Passing = tuple[Carrier, ...]
 
 
-class Hindrance(StrEnum):
+class CallObstacle(StrEnum):
     """What keeps a class out of registers. Each value completes "the class has ..."."""
 
     DESTRUCTOR = "a destructor"
@@ -40,7 +40,7 @@ class Hindrance(StrEnum):
 
 class NonTrivial(NamedTuple):
     record: t.RecordType
-    obstacle: Hindrance
+    obstacle: CallObstacle
 
 
 def described(passing: Passing) -> str:
@@ -53,30 +53,30 @@ def described(passing: Passing) -> str:
 def why_non_trivial(record: t.RecordType) -> NonTrivial | None:
     """The innermost class at fault."""
     if record.size is None:
-        return NonTrivial(record, Hindrance.UNKNOWN)
+        return NonTrivial(record, CallObstacle.UNKNOWN)
     if record.is_passed_by_address is False:
         return None
     parts = (t.element_of(member.type) for member in record.body.members)
     inner = [why for p in parts if isinstance(p, t.RecordType) and (why := why_non_trivial(p))]
-    if known := next((why for why in inner if why.obstacle is not Hindrance.UNKNOWN), None):
+    if known := next((why for why in inner if why.obstacle is not CallObstacle.UNKNOWN), None):
         return known
     if obstacle := _own_obstacle(record):
         return NonTrivial(record, obstacle)
     if record.is_passed_by_address:
-        return NonTrivial(record, Hindrance.COPY)
+        return NonTrivial(record, CallObstacle.COPY)
     return next(iter(inner), None)
 
 
-def _own_obstacle(record: t.RecordType) -> Hindrance | None:
+def _own_obstacle(record: t.RecordType) -> CallObstacle | None:
     members, methods, _ = record.body
     if any(m.is_vtable_pointer or m.bit_offset is None for m in members):
-        return Hindrance.VTABLE
+        return CallObstacle.VTABLE
     if any(m.name.startswith("~") and not (m.is_defaulted or m.is_deleted) for m in methods):
-        return Hindrance.DESTRUCTOR
+        return CallObstacle.DESTRUCTOR
     copies = [method for method in record.constructors if _copies(method, record)]
     if any(not (method.is_defaulted or method.is_deleted) for method in copies):
-        return Hindrance.COPY
-    return Hindrance.NO_COPY if copies and all(method.is_deleted for method in copies) else None
+        return CallObstacle.COPY
+    return CallObstacle.NO_COPY if copies and all(method.is_deleted for method in copies) else None
 
 
 def _copies(constructor: t.Method, record: t.RecordType) -> bool:
@@ -99,7 +99,7 @@ def passing_of(type_: t.AnyType, machine: int, is_result: bool = False) -> Passi
 
 def _passing(type_: t.BareType, machine: int) -> Passing | None:
     if isinstance(type_, t.RecordType) and (why := why_non_trivial(type_)):
-        return None if why.obstacle is Hindrance.UNKNOWN else (Carrier.ADDRESS,)
+        return None if why.obstacle is CallObstacle.UNKNOWN else (Carrier.ADDRESS,)
     size = t.size_of(type_)
     if not size:
         return None if size is None else ()

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 from buildcfg.binaries.dwarf.types import AliasType, AnyType, DataMember, RecordType
-from buildcfg.releases.changes import Changes, Doubt, Harm, Subject, Trail
+from buildcfg.releases.changes import Changes, Doubt, Harm, Subject, TypeRoute
 from buildcfg.releases.interface.audience import Audience
 
 
@@ -28,8 +28,8 @@ class Giver(Enum):
     CALLBACK = auto()
 
 
-class Encounter(NamedTuple):
-    route: Trail
+class TypeReach(NamedTuple):
+    route: TypeRoute
     giver: Giver
     hold: Hold
     doubt: Doubt | None = None
@@ -66,7 +66,7 @@ class Exposure:
     is_called_back: bool = False
     is_written: bool = False  # accepted, and not as const
 
-    def add(self, reach: Encounter) -> None:
+    def add(self, reach: TypeReach) -> None:
         self.is_copied |= reach.hold in (Hold.VALUE, Hold.VARIABLE)
         self.is_indexed |= reach.hold is Hold.ARRAY
         self.is_filled_by_clients |= reach.is_from_client
@@ -89,4 +89,4 @@ class Comparer(Protocol):
     audience: Audience
     changes: Changes
 
-    def compare(self, old: AnyType, new: AnyType, reach: Encounter) -> Mismatch | None: ...
+    def compare(self, old: AnyType, new: AnyType, reach: TypeReach) -> Mismatch | None: ...

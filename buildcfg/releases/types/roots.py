@@ -8,7 +8,7 @@ from buildcfg.binaries.dwarf.info import DebugInfo, Declared
 from buildcfg.binaries.dwarf.spelling import source_name
 from buildcfg.binaries.elf import FUNCTIONS, Symbol
 from buildcfg.binaries.names import parse
-from buildcfg.releases.changes import Changes, Doubt, Subject, Trail
+from buildcfg.releases.changes import Changes, Doubt, Subject, TypeRoute
 from buildcfg.releases.interface.audience import PUBLIC, Audience, is_template
 from buildcfg.releases.interface.exports import Exports, is_vague
 from buildcfg.releases.interface.vtables import TYPEINFO
@@ -40,7 +40,7 @@ def compare_types(
         if symbol.name.startswith(TYPEINFO):  # it may be thrown, or reached by a dynamic_cast
             before, after = old_debug.type_named(name.path), new_debug.type_named(name.path)
             if before and after:
-                route = Trail(source_name(symbol.name))
+                route = TypeRoute(source_name(symbol.name))
                 walk.add_type(before, after, route, standing.doubt)
         elif not name.special:
             was, now = audience.old.declaration_of(symbol), home.declaration_of(successor)
@@ -54,7 +54,7 @@ def compare_types(
     walk.run()
     if audience.demands is None:
         for before, after, doubt in _unreached(audience, walk, old_debug, new_debug, has_untyped):
-            walk.add_type(before, after, Trail(""), doubt)
+            walk.add_type(before, after, TypeRoute(""), doubt)
         walk.run()
     return TypesCompared(walk.finish(), undescribed, list(walk.comparison.only_declared))
 

@@ -3,7 +3,7 @@
 from buildcfg.binaries.dwarf import types as t
 from buildcfg.releases.changes import Harm
 from buildcfg.releases.types.passing import is_long_double
-from buildcfg.releases.types.reach import Encounter, Hold
+from buildcfg.releases.types.reach import Hold, TypeReach
 from buildcfg.report import Severity
 
 Scalar = t.ScalarType | t.PointerType | t.EnumType
@@ -11,7 +11,7 @@ _WHOLE = (t.Nature.SIGNED, t.Nature.UNSIGNED, t.Nature.BOOLEAN)
 _EXTENDED_TO = 4  # GCC and clang both extend a narrower argument to this many bytes
 
 
-def scalar_harm(old: Scalar, new: Scalar, reach: Encounter) -> Harm:
+def scalar_harm(old: Scalar, new: Scalar, reach: TypeReach) -> Harm:
     before, after = t.size_of(old) or 0, t.size_of(new) or 0
     if _is_whole(old) and _is_whole(new):
         if before != after:
@@ -32,7 +32,7 @@ def _is_whole(scalar: Scalar) -> bool:
     return not isinstance(scalar, t.ScalarType) or scalar.nature in _WHOLE
 
 
-def _harm_of_resizing(before: int, after: int, reach: Encounter) -> Harm:
+def _harm_of_resizing(before: int, after: int, reach: TypeReach) -> Harm:
     """In a register, a value that still fits is read correctly from the low bytes."""
     if reach.hold is not Hold.VALUE or max(before, after) > t.POINTER_SIZE:
         return Severity.ERROR
@@ -40,7 +40,7 @@ def _harm_of_resizing(before: int, after: int, reach: Encounter) -> Harm:
     return Severity.WARNING if is_read_whole else Severity.ERROR
 
 
-def _reads_differently(old: Scalar, new: Scalar, reach: Encounter) -> bool:
+def _reads_differently(old: Scalar, new: Scalar, reach: TypeReach) -> bool:
     if not isinstance(old, t.ScalarType) or not isinstance(new, t.ScalarType):
         return False
     are_bytes = old.size == 1 and reach.hold in (Hold.POINTER, Hold.ARRAY)

@@ -5,7 +5,7 @@ comes first, and only then what may be private.
 """
 
 import os
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable
 
 from buildcfg.binaries.dwarf import types as t
@@ -14,13 +14,13 @@ from buildcfg.binaries.dwarf.spelling import source_name, spelt, tidied
 from buildcfg.binaries.names import parse
 from buildcfg.releases.changes import (
     AbiChange,
+    AbiTopic,
     Changes,
     Doubt,
     Edit,
     How,
-    Matter,
     Subject,
-    Trail,
+    TypeRoute,
     change_of,
     worst,
 )
@@ -33,7 +33,7 @@ from buildcfg.releases.types.enums import enum_edits
 from buildcfg.releases.types.layouts import LayoutJudge, RecordPair
 from buildcfg.releases.types.members import match_members
 from buildcfg.releases.types.ownership import harm_of_new_virtual
-from buildcfg.releases.types.reach import Encounter, Exposure, Giver, Hold
+from buildcfg.releases.types.reach import Exposure, Giver, Hold, TypeReach
 from buildcfg.releases.types.virtuals import (
     counterparts,
     lost_bases,
@@ -43,7 +43,7 @@ from buildcfg.releases.types.virtuals import (
 )
 from buildcfg.report import Severity
 
-_Meeting = tuple[t.NamedType, t.NamedType, Encounter]
+_Meeting = tuple[t.NamedType, t.NamedType, TypeReach]
 
 
 class TypeWalk:
@@ -54,7 +54,7 @@ class TypeWalk:
         self._doubtful: deque[_Meeting] = deque()
         self._seen: set[Hashable] = set()
         self._records: dict[tuple[t.RecordType, t.RecordType], RecordPair] = {}
-        self._exposures: dict[t.RecordType, Exposure] = {}
+        self._exposures: dict[t.RecordType, Exposure] = defaultdict(Exposure)
         self._with_virtuals: deque[RecordPair] = deque()
         self.met: dict[t.NamedType, Doubt | None] = {}
 
@@ -65,7 +65,7 @@ class TypeWalk:
                 name, title if parse(name).is_cxx else f"{title}()", before, after, doubt
             )
         elif not isinstance(before, t.FunctionType) and not isinstance(after, t.FunctionType):
-            reach = Encounter(Trail(title), Giver.LIBRARY, Hold.VARIABLE, doubt)
+            reach = TypeReach(TypeRoute(title), Giver.LIBRARY, Hold.VARIABLE, doubt)
             if not t.is_const(old.type):  # clients may set it, as with a hook
                 self.comparison.compare(old.type, new.type, reach._replace(giver=Giver.CLIENT))
             if mismatch := self.comparison.compare(old.type, new.type, reach):
@@ -78,12 +78,14 @@ class TypeWalk:
                     mismatch.because,
                 )
                 self._changes.add(
-                    AbiChange(Subject(Matter.VARIABLE, name), title, edits=[edit]), doubt
+                    AbiChange(Subject(AbiTopic.VARIABLE, name), title, edits=[edit]), doubt
                 )
 
-    def add_type(self, old: t.AnyType, new: t.AnyType, route: Trail, doubt: Doubt | None) -> None:
+    def add_type(
+        self, old: t.AnyType, new: t.AnyType, route: TypeRoute, doubt: Doubt | None
+    ) -> None:
         """One that no signature names. Clients may meet it, and nothing says that they make it."""
-        self.comparison.compare(old, new, Encounter(route, Giver.LOAN, Hold.POINTER, doubt))
+        self.comparison.compare(old, new, TypeReach(route, Giver.LOAN, Hold.POINTER, doubt))
 
     def _add_call(
         self,
@@ -92,10 +94,10 @@ class TypeWalk:
         old: t.FunctionType,
         new: t.FunctionType,
         doubt: Doubt | None,
-        earlier: Trail | None = None,
+        earlier: TypeRoute | None = None,
         client_calls: bool = True,
     ) -> None:
-        reach = Encounter(Trail(title, earlier), Giver.CLIENT, Hold.VALUE, doubt)
+        reach = TypeReach(TypeRoute(title, earlier), Giver.CLIENT, Hold.VALUE, doubt)
         edits = CallComparison(self.comparison, old, new, reach, client_calls).edits()
         if headers := self._audience.headers:
             edits = [
@@ -104,10 +106,10 @@ class TypeWalk:
                 if e.how is not How.RESULT_RETYPED or not headers.gives_result(symbol, e.after)
             ]
         # A constructor has two symbols.
-        subject = Subject(Matter.FUNCTION, parse(symbol).text)
+        subject = Subject(AbiTopic.FUNCTION, parse(symbol).text)
         self._changes.add(AbiChange(subject, title, earlier and reach.route, edits=edits), doubt)
 
-    def _meet(self, old: t.NamedType, new: t.NamedType, reach: Encounter) -> None:
+    def _meet(self, old: t.NamedType, new: t.NamedType, reach: TypeReach) -> None:
         (self._doubtful if reach.doubt else self._certain).append((old, new, reach))
 
     def run(self) -> None:
@@ -125,20 +127,20 @@ class TypeWalk:
                     or not reach.doubt
                     or (not reach.is_from_client and reach.hold is Hold.POINTER)
                 ):
-                    self._exposures.setdefault(old, Exposure()).add(reach)
+                    self._exposures[old].add(reach)
                     self._visit_record(old, new, reach)
-            elif (
-                isinstance(old, t.EnumType)
-                and isinstance(new, t.EnumType)
-                and (old, new) not in self._seen
-            ):
-                self._seen.add((old, new))
-                change = change_of(old, reach.route)
-                change.edits += enum_edits(old, new)
-                self._introduce(change, old, reach)
-                self._changes.add(change, reach.doubt)
+            elif isinstance(old, t.EnumType) and isinstance(new, t.EnumType):
+                self._visit_enum(old, new, reach)
 
-    def _visit_record(self, old: t.RecordType, new: t.RecordType, reach: Encounter) -> None:
+    def _visit_enum(self, old: t.EnumType, new: t.EnumType, reach: TypeReach) -> None:
+        if (old, new) not in self._seen:
+            self._seen.add((old, new))
+            change = change_of(old, reach.route)
+            change.edits += enum_edits(old, new)
+            self._introduce(change, old, reach)
+            self._changes.add(change, reach.doubt)
+
+    def _visit_record(self, old: t.RecordType, new: t.RecordType, reach: TypeReach) -> None:
         key = (old, new, reach.giver, reach.is_writable, reach.hold is Hold.POINTER)
         if key in self._seen:
             return
@@ -156,31 +158,25 @@ class TypeWalk:
         for position, (member, successor) in enumerate(pair.matching.pairs):
             if self._audience.hides(old, member):
                 continue
-            name = tidied(member.name)
-            step = (
-                f"its base {name}" if member.is_base else f"{tidied(old.name)}::{name}".lstrip(":")
-            )
             if member.is_base and isinstance(base := t.bare(member.type), t.RecordType):
                 # A factory for a subclass is one for its base too.
-                self._exposures.setdefault(base, Exposure()).is_returned |= self._exposures[
-                    old
-                ].is_returned
-            inner = Encounter(
-                Trail(step, reach.route),
+                self._exposures[base].is_returned |= self._exposures[old].is_returned
+            inner = TypeReach(
+                TypeRoute(_step(old, member), reach.route),
                 Giver.CLIENT if reach.giver is Giver.THIS else reach.giver,
                 Hold.MEMBER,
                 reach.doubt,
                 reach.is_writable,
-                int(has_length and PLURAL.search(member.name) is not None),
-                old,
-                member,
+                array_depth=int(has_length and PLURAL.search(member.name) is not None),
+                holder=old,
+                member=member,
             )
             mismatch = self.comparison.compare(member.type, successor.type, inner)
             known = pair.mismatches.get(position)
             if mismatch and (not known or worst((known.harm, mismatch.harm)) is not known.harm):
                 pair.mismatches[position] = mismatch
 
-    def _introduce(self, change: AbiChange, old: t.NamedType, reach: Encounter) -> None:
+    def _introduce(self, change: AbiChange, old: t.NamedType, reach: TypeReach) -> None:
         change.entry_points = self.comparison.entry_points.setdefault(old, {})
         if reach.typedef and reach.typedef.name != old.name:
             change.typedef = tidied(reach.typedef.name)
@@ -226,14 +222,16 @@ class TypeWalk:
             yield from virtual_edits(old, new, harm)
         for base, is_certain in lost_bases(old, new):
             # One that is nowhere any more was renamed, and its symbols tell whether that hurts.
-            if self._audience.is_foreign(base) or (
-                self._new.debug and self._new.debug.type_named(base.path)
-            ):
-                yield Edit(
-                    How.BASE_REMOVED,
-                    Severity.ERROR if is_certain else Severity.WARNING,
-                    tidied(base.name),
-                )
+            is_kept = self._new.debug and self._new.debug.type_named(base.path)
+            if is_kept or self._audience.is_foreign(base):
+                harm = Severity.ERROR if is_certain else Severity.WARNING
+                yield Edit(How.BASE_REMOVED, harm, tidied(base.name))
 
     def public_files(self) -> set[str]:
         return {os.path.basename(each.file) for each, doubt in self.met.items() if not doubt}
+
+
+def _step(record: t.RecordType, member: t.DataMember) -> str:
+    if member.is_base:
+        return f"its base {tidied(member.name)}"
+    return f"{tidied(record.name)}::{member.name}" if record.name else member.name
