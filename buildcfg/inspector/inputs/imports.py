@@ -1,6 +1,7 @@
 """The libraries that a --dlopen, or importing a module, would open."""
 
 import contextlib
+import glob
 import re
 from pathlib import Path
 
@@ -78,7 +79,8 @@ def _import_step(importer: Importer, source: Import) -> Step:
 
 def _sets_plugin_path(package: Module) -> bool:
     """Then every copy of the toolkit in the process will open this package's plugins."""
-    sources = (path for folder in package.folders for path in Path(folder).glob("*.py"))
+    patterns = (f"{glob.escape(folder)}/*.py" for folder in package.folders)
+    sources = (Path(path) for pattern in patterns for path in glob.glob(pattern))
     with contextlib.suppress(OSError):
         return any(
             _SETS_PLUGIN_PATH.search(path.read_bytes()) for path in sources if path.is_file()

@@ -1,6 +1,7 @@
 """The files that each start a process, from paths, folders and wheels."""
 
 import contextlib
+import glob
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -135,7 +136,7 @@ class Roots:
         if not (self.roots or self.damaged or self.unmodelled or self.for_windows):
             reasons = self.passed_over or [f"no ELF or PE file in {', '.join(paths)}"]
             for path in paths:
-                if any(Path(path).glob("*.whl")):
+                if glob.glob(f"{glob.escape(path)}/*.whl"):
                     reasons = [f"{reasons[0]}; name its wheels, as in {Path(path, '*.whl')}"]
             raise BuildcfgError(f"nothing to {verb}: {reasons[0]}")
 
