@@ -81,7 +81,7 @@ class Bundle:
             proxies = {k: v for k, v in os.environ.items() if k.lower().endswith("_proxy")}
             own_path = self.root / "proc/self/exe"  # micromamba asks, and no /proc is mounted
             own_path.parent.mkdir(parents=True)
-            own_path.symlink_to(rest.split()[0])
+            own_path.symlink_to(os.path.join("/", rest.split()[0]))
             done = self.run("/bin/sh", "-c", rest, **proxies, **AUTHORITIES)
             shutil.rmtree(own_path.parent)
             if done.returncode:
