@@ -11,6 +11,7 @@ from buildcfg.inspector.checks.causes.unusable_file import UnusableLibrary
 from buildcfg.inspector.inputs.roots import Root
 from buildcfg.inspector.installed.surroundings import Surroundings
 from buildcfg.report import Fault, Severity, Wording
+from buildcfg.report.findings import gravest_first
 from buildcfg.report.wording import listing
 
 
@@ -33,7 +34,7 @@ def merge_by_cause(
     for fault in _with_optional_ones_as_notes(faults, working, surroundings):
         groups.setdefault(_shared_cause(fault), []).append(fault)
     for group in groups.values():
-        yield _merged(sorted(group, key=lambda fault: list(Severity).index(fault.severity)))
+        yield _merged(sorted(group, key=lambda fault: gravest_first(fault.severity)))
 
 
 def _with_optional_ones_as_notes(

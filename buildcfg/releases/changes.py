@@ -12,12 +12,13 @@ from buildcfg.binaries.dwarf.spelling import comparable, tidied
 from buildcfg.binaries.dwarf.types import EnumType, NamedType
 from buildcfg.binaries.names.differences import Difference
 from buildcfg.report import Severity
+from buildcfg.report.findings import gravest_first
 
 Harm = Severity | None  # None: harmless by itself
 
 
 def worst(harms: Iterable[Harm]) -> Harm:
-    return min(filter(None, harms), key=list(Severity).index, default=None)
+    return min(filter(None, harms), key=gravest_first, default=None)
 
 
 def capped(harm: Harm, ceiling: Severity) -> Harm:

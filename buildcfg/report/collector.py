@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from buildcfg.report.faults import Fault
-from buildcfg.report.findings import Finding, InspectedObject, Report, Severity
+from buildcfg.report.findings import Finding, InspectedObject, Report, gravest_first
 
 
 class Collected(NamedTuple):
@@ -80,7 +80,7 @@ class Collector:
 
 def _rank(fault: Fault) -> int:
     """Errors first."""
-    return list(Severity).index(fault.severity)
+    return gravest_first(fault.severity)
 
 
 def with_aliases(aliases: Mapping[str, str], text: str) -> str:

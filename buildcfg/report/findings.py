@@ -12,8 +12,12 @@ class Severity(StrEnum):
 
     def reaches(self, threshold: "Severity") -> bool:
         """Whether this is at least as grave as `threshold`."""
-        gravest_first = list(Severity)
-        return gravest_first.index(self) <= gravest_first.index(threshold)
+        return gravest_first(self) <= gravest_first(threshold)
+
+
+def gravest_first(severity: Severity) -> int:
+    """A key to sort by."""
+    return list(Severity).index(severity)
 
 
 @dataclass(frozen=True)

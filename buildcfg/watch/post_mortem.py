@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from buildcfg.base.knowledge import knowledge
 from buildcfg.report import Finding, Severity
+from buildcfg.report.findings import gravest_first
 from buildcfg.watch.backtrace import Frame, frames_of
 from buildcfg.watch.history import History, Verdict, WordedFault
 from buildcfg.watch.judge import LOADER_GAVE_UP, Judge
@@ -234,4 +235,4 @@ def _ranked(judge: Judge, process: WatchedProcess, report: PostMortem) -> list[R
 
 def _rank(related: Related) -> tuple[bool, int, int]:
     severity = related.finding.severity
-    return severity is Severity.NOTE, list(Link).index(related.link), list(Severity).index(severity)
+    return severity is Severity.NOTE, list(Link).index(related.link), gravest_first(severity)

@@ -9,6 +9,7 @@ from buildcfg.environments.examine.blame.copies import Twins
 from buildcfg.environments.examine.model.survey import EnvironmentSurvey
 from buildcfg.environments.remedies import SystemLibraries
 from buildcfg.report import Severity, Wording
+from buildcfg.report.findings import gravest_first
 
 # A warning of these kinds is a doubt about every import of the package.
 _SPREADING = ("damaged-package", "unmet-requirement", "header-library-mismatch", "package-mismatch")
@@ -27,7 +28,7 @@ class Likewise(NamedTuple):
 
 
 def rank(diagnosis: Diagnosis) -> int:
-    return list(Severity).index(diagnosis.fault.severity)
+    return gravest_first(diagnosis.fault.severity)
 
 
 def order(diagnosis: Diagnosis) -> tuple[object, ...]:

@@ -8,7 +8,8 @@ from buildcfg.inspector.checks.common.renamed import original_name
 from buildcfg.inspector.checks.context import Context
 from buildcfg.inspector.installed.libraries import family
 from buildcfg.inspector.loader import LoadedObject
-from buildcfg.report import Fault, Severity, Wording
+from buildcfg.report import Fault, Wording
+from buildcfg.report.findings import gravest_first
 from buildcfg.report.wording import listing
 
 _CLASHES = (
@@ -76,7 +77,7 @@ def _releases_in(context: Context, fault: Fault) -> tuple[LoadedObject, LoadedOb
 def _rank(fault: Fault, pair: tuple[LoadedObject, LoadedObject]) -> tuple[int, int, int]:
     """Of equally grave ones, that of the library which the user's own files link."""
     depth = len(pair[1].chain())
-    return list(Severity).index(fault.severity), _CLASHES.index(fault.code), depth
+    return gravest_first(fault.severity), _CLASHES.index(fault.code), depth
 
 
 def _users(context: Context, pair: tuple[LoadedObject, LoadedObject]) -> tuple[str, str]:

@@ -9,7 +9,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from buildcfg.base.errors import BuildcfgError
+from buildcfg.base.errors import BuildcfgError, why_unreadable
 from buildcfg.base.host import ON_WINDOWS
 from buildcfg.binaries.binary import WINDOWS_NAME
 from buildcfg.binaries.elf import (
@@ -76,7 +76,7 @@ class Roots:
         except ElfError as problem:
             self.damaged.append(problem)
         except OSError as problem:
-            message = f"{path} cannot be read: {(problem.strerror or '').lower()}"
+            message = f"{path} {why_unreadable(problem)}"
             if named:
                 raise BuildcfgError(message) from None
             self.passed_over.append(message)
@@ -163,9 +163,7 @@ class Roots:
                 with os.scandir(folder) as scan:
                     entries = sorted(scan, key=lambda entry: entry.name)
             except OSError as problem:
-                self.passed_over.append(
-                    f"{folder} cannot be read: {(problem.strerror or '').lower()}"
-                )
+                self.passed_over.append(f"{folder} {why_unreadable(problem)}")
                 continue
             folders += [e.path for e in reversed(entries) if e.is_dir(follow_symlinks=False)]
             yield from (entry for entry in entries if not entry.is_dir(follow_symlinks=False))

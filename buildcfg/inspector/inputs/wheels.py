@@ -6,7 +6,7 @@ import shutil
 import zipfile
 import zlib
 
-from buildcfg.base.errors import BuildcfgError
+from buildcfg.base.errors import BuildcfgError, why_unreadable
 from buildcfg.base.host import ON_WINDOWS
 from buildcfg.binaries.binary import WINDOWS_NAME
 from buildcfg.binaries.elf.constants import LIBRARY_NAME, MAGIC
@@ -39,7 +39,7 @@ def unpack(wheel: str, prefix: str, site: str | None = None) -> UnpackedWheel:
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError) as problem:
         raise BuildcfgError(f"{wheel} is not a readable wheel: {problem}") from None
     except (FileNotFoundError, PermissionError) as problem:
-        raise BuildcfgError(f"{wheel} cannot be read: {(problem.strerror or '').lower()}") from None
+        raise BuildcfgError(f"{wheel} {why_unreadable(problem)}") from None
     except (FileExistsError, IsADirectoryError, NotADirectoryError):
         raise BuildcfgError(f"{wheel} is refused: a file and a folder have one name") from None
     name, requires = os.path.basename(wheel), []

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from buildcfg.binaries.elf import ElfError, ElfFile, Lookup, Symbol, Use, Version
 from buildcfg.binaries.elf.symbols import TableList
+from buildcfg.inspector.loader.rules import chain_to
 
 
 class SearchRule(StrEnum):
@@ -78,11 +79,7 @@ class LoadedObject:
         return list(dict.fromkeys(self.providers.values()))
 
     def chain(self) -> list[LoadedObject]:
-        """From the program, or the library that dlopen named, down to this one."""
-        links = [self]
-        while links[-1].needed_by:
-            links.append(links[-1].needed_by)
-        return links[::-1]
+        return chain_to(self)
 
     def __repr__(self) -> str:
         return f"<{self.path}>"

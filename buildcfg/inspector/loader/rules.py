@@ -47,6 +47,22 @@ class AnyObject(Protocol):
     def found_by(self) -> str: ...
 
 
+class _Needed(Protocol):
+    @property
+    def needed_by(self) -> Self | None: ...
+
+
+Linked = TypeVar("Linked", bound=_Needed)
+
+
+def chain_to(member: Linked) -> list[Linked]:
+    """From the program, or the library that was opened by name, down to this one."""
+    links = [member]
+    while user := links[-1].needed_by:
+        links.append(user)
+    return links[::-1]
+
+
 class AnyLoad(Protocol):
     """Start-up, or one later request for a library."""
 

@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from buildcfg.base.errors import BuildcfgError
+from buildcfg.base.errors import BuildcfgError, why_unreadable
 from buildcfg.binaries.binary import Defect
 from buildcfg.binaries.pe import NotPe, PeError, PeFile
 from buildcfg.inspector.checks.ownership import with_owners
@@ -61,7 +61,7 @@ class WindowsScan:
             self._inspection.why_unchecked.append(str(problem))
             return None
         except OSError as problem:
-            message = f"{path} cannot be read: {(problem.strerror or '').lower()}"
+            message = f"{path} {why_unreadable(problem)}"
             if named:
                 raise BuildcfgError(message) from None
             self._collector.unchecked.append(message)

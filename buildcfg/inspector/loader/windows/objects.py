@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from buildcfg.binaries.binary import BinaryError
 from buildcfg.binaries.pe import Export, Imported, PeFile
+from buildcfg.inspector.loader.rules import chain_to
 
 
 class LoadFlags(IntFlag):
@@ -88,11 +89,7 @@ class Dll:
         return self.providers.get(key_of(name))
 
     def chain(self) -> list[Dll]:
-        """From the program, or the DLL that LoadLibrary named, down to this one."""
-        links = [self]
-        while links[-1].needed_by:
-            links.append(links[-1].needed_by)
-        return links[::-1]
+        return chain_to(self)
 
     def __repr__(self) -> str:
         return f"<{self.path}>"

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from buildcfg.base.errors import why_unreadable
 from buildcfg.base.host import ON_WINDOWS
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.binary import Defect
@@ -125,7 +126,7 @@ class DllSearch:
         except PeError as problem:
             return DllRefusal(place, problem)
         except OSError as problem:
-            reason = f"cannot be read: {(problem.strerror or '').lower()}"
+            reason = why_unreadable(problem)
             return DllRefusal(place, PeError(path, reason, Defect.NO_PERMISSION))
         if file.is_wines and place.folder.startswith(self.system.windows_folder or "\0"):
             return None

@@ -18,6 +18,7 @@ from buildcfg.inspector.installed.dlls import known_dll
 from buildcfg.inspector.loader.windows import DllLoad, DllRule, LoadFlags
 from buildcfg.inspector.loader.windows.search import PYTHON_DLL
 from buildcfg.report import Fault, Severity
+from buildcfg.report.findings import gravest_first
 from buildcfg.report.wording import listing
 
 AbsentDlls = DllNotInstalled | DllOutOfReach | DllOfOtherPython
@@ -57,7 +58,7 @@ def absence_faults(context: WindowsContext, load: DllLoad) -> Iterator[Fault]:
 def merge_absences(faults: list[Fault]) -> Iterator[Fault]:
     """Those with one subject become one, as severe as the worst."""
     groups: dict[Hashable, list[Fault]] = {}
-    for fault in sorted(faults, key=lambda fault: list(Severity).index(fault.severity)):
+    for fault in sorted(faults, key=lambda fault: gravest_first(fault.severity)):
         groups.setdefault((type(fault.cause), fault.subject), []).append(fault)
     for first, *others in groups.values():
         causes = [each.cause for each in (first, *others) if isinstance(each.cause, AbsentDlls)]
