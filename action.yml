@@ -11,6 +11,9 @@ inputs:
     description: Folders with the old release's public headers, one a line
   used-by:
     description: Clients to ask about, one a line
+  require-dwarf:
+    description: Whether to fail if a library has no debug information, so that its types go unchecked
+    default: "false"
   wheel:
     description: Wheels to inspect, one a line
   target:
@@ -30,7 +33,7 @@ inputs:
     description: error or warning
     default: error
   baseline:
-    description: A file of accepted findings, from --write-baseline
+    description: Files of accepted findings, from --write-baseline, one a line
 
 runs:
   using: composite
@@ -59,6 +62,7 @@ runs:
         GATE_NEW: ${{ inputs.new }}
         GATE_HEADERS: ${{ inputs.headers }}
         GATE_USED_BY: ${{ inputs.used-by }}
+        GATE_REQUIRE_DWARF: ${{ inputs.require-dwarf }}
         GATE_WHEEL: ${{ inputs.wheel }}
         GATE_TARGET: ${{ inputs.target }}
         GATE_PYTHON: ${{ inputs.python }}

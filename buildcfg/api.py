@@ -110,6 +110,7 @@ def diff(
     headers: StrPath | Iterable[StrPath] = (),
     used_by: StrPath | Iterable[StrPath] = (),
     debug_dir: StrPath | Iterable[StrPath] = (),
+    require_dwarf: bool = False,
     ignore: str | Iterable[str] = (),
 ) -> Report:
     """Do what `buildcfg diff` does, and return the report.
@@ -125,9 +126,14 @@ def diff(
         headers=_strings(headers or ()),
         used_by=_strings(used_by or ()),
         debug_folders=_strings(debug_dir or ()),
+        require_dwarf=require_dwarf,
         ignore=_strings(ignore),
     )
-    return find_breaks(request).report()
+    found = find_breaks(request)
+    report = found.report()
+    if found.undone and not report.errors:
+        raise BuildcfgError(found.why_undone())
+    return report
 
 
 def _strings(given: StrPath | Iterable[StrPath]) -> tuple[str, ...]:

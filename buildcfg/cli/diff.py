@@ -4,6 +4,7 @@ import argparse
 import gc
 import sys
 
+from buildcfg.base.errors import BuildcfgError
 from buildcfg.cli import reporting
 from buildcfg.cli.parser import Parser
 from buildcfg.releases.pipeline import find_breaks
@@ -19,12 +20,16 @@ def main(arguments: list[str]) -> int:
         headers=tuple(options.headers),
         used_by=tuple(options.used_by),
         debug_folders=tuple(options.debug_dir),
+        require_dwarf=options.require_dwarf,
         ignore=reporting.ignored_codes(options),
     )
     found = find_breaks(request, reporting.progress("comparing", least=3))
     report = reporting.without_accepted(found.report(), options)
     sys.stdout.write(reporting.render(report, options, command="diff"))
-    return int(reporting.fails(report, options))
+    fails = reporting.fails(report, options)
+    if found.undone and not fails:
+        raise BuildcfgError(found.why_undone())
+    return int(fails)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -43,6 +48,7 @@ def _parser() -> argparse.ArgumentParser:
         ("--debug-dir", "DIR", "also look here for separate debug files"),
     ):
         add(flag, action="append", default=[], metavar=metavar, help=text)
+    add("--require-dwarf", action="store_true", help="do not pass a library that has none")
     add = parser.add_argument_group("the report").add_argument
     reporting.add_report_flags(add, verbose="also show notes, and every symbol")
     return parser

@@ -49,7 +49,13 @@ def add_report_flags(add: AddArgument, *more_formats: str, verbose: str) -> None
         default="text",
     )
     add("--fail-on", choices=("error", "warning"), default="error", help="what gives status 1")
-    add("--baseline", metavar="FILE", help="leave out the findings that this file accepts")
+    add(
+        "--baseline",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="leave out the findings that this file accepts",
+    )
     add("--write-baseline", metavar="FILE", help="accept today's findings")
     add("--config", metavar="FILE", help="take ignores from here, not from the nearest project")
     add("--no-config", action="store_true", help="do not look for the project's ignores")
@@ -70,7 +76,7 @@ def without_accepted(report: AnyReport, options: argparse.Namespace) -> AnyRepor
             report = load_policy(options.config, spellings).apply(report)
         else:
             report = find_policy(".", spellings).apply(report)
-    if path := options.write_baseline or options.baseline:
+    for path in [options.write_baseline] if options.write_baseline else options.baseline:
         from buildcfg.report.baseline import without_baseline, write_baseline
 
         if options.write_baseline:
@@ -92,6 +98,8 @@ def render(
         settings = {"colour": colour, "verbose": options.verbose, "notes": notes}
     elif options.format == "junit":
         settings = {"fail_on": Severity(options.fail_on), "command": command}
+    elif options.format == "github":  # a diff without DWARF passes, so the log must say so
+        settings = {"with_unchecked": command == "diff"}
     renderer = importlib.import_module(f"buildcfg.report.{options.format}_format")
     return str(renderer.render(report, **settings))
 

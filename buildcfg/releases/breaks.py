@@ -69,9 +69,11 @@ def faults_for(breaks: Iterable[Break]) -> Iterator[Fault]:
 
 def _keys(change: AbiChange) -> tuple[str, ...]:
     """A baseline accepts a finding only as far as these go, so a further change is a new one."""
-    is_type = change.subject.topic in (AbiTopic.TYPE, AbiTopic.TYPEDEF)
-    keys = [change.title.partition(" ")[2] if is_type else change.title]
-    keys += (f"{e.part} {e.after}".strip() for e in change.own_edits if not e.symbol or e.before)
+    name = change.title.partition("(")[0]
+    if change.subject.topic in (AbiTopic.TYPE, AbiTopic.TYPEDEF):
+        name = change.title.partition(" ")[2]
+    details = (f"{e.part} {e.after}".strip() for e in change.own_edits if not e.symbol or e.before)
+    keys = [name, *(f"{name}: {detail}" if name else detail for detail in details if detail)]
     return tuple(filter(None, dict.fromkeys(keys)))
 
 

@@ -25,6 +25,10 @@ def capped(harm: Harm, ceiling: Severity) -> Harm:
     return ceiling if harm and harm.reaches(ceiling) else harm
 
 
+def in_bytes(size: int | None) -> str:
+    return f"{size:,} byte{'s' * (size != 1)}"
+
+
 class AbiTopic(Enum):
     LIBRARY = auto()
     VERSION = auto()
@@ -75,11 +79,13 @@ class How(Enum):
     MEMBER_RETYPED = auto()
     MEMBER_RETIRED = auto()
     PADDING_USED = auto()
+    TAIL_USED = auto()
     REORDERED = auto()
     REALIGNED = auto()
     REPACKED = auto()
     MEMBER_MOVED = auto()
     PASSING = auto()
+    OTHER_REGISTERS = auto()
 
     VIRTUAL_ADDED = auto()
     VIRTUAL_REMOVED = auto()
@@ -90,6 +96,7 @@ class How(Enum):
     ENUMERATOR_REMOVED = auto()
     RENUMBERED = auto()
     COUNT_GREW = auto()
+    ENUM_RESIZED = auto()
 
     THIS = auto()
     CONVENTION = auto()
@@ -138,6 +145,7 @@ class Doubt(Enum):
     PRIVATE_MEMBER = auto()
     PRIVATE_CLASS = auto()
     NOT_DECLARED = auto()
+    NEWER_HEADERS = auto()
     INLINE = auto()
     EXTERN_TEMPLATE = auto()
     UNREACHED = auto()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+from buildcfg.base.errors import BuildcfgError
 from buildcfg.binaries.dwarf.info import reading
 from buildcfg.binaries.elf import ElfFile, Symbol, machine_name
 from buildcfg.binaries.python_extensions import is_extension
@@ -12,7 +13,7 @@ from buildcfg.inspector.loader import Machine
 from buildcfg.releases.changes import AbiChange, AbiTopic, Changes, Edit, How, Subject
 from buildcfg.releases.interface.audience import Audience
 from buildcfg.releases.interface.exports import Exports
-from buildcfg.releases.libraries import ReleaseFiles, Shipped
+from buildcfg.releases.libraries import ReleaseFiles, Shipped, family_of
 from buildcfg.releases.symbols.binding import Rebinding, rebind
 from buildcfg.releases.symbols.classes import compare_classes
 from buildcfg.releases.symbols.removals import report_removals
@@ -42,6 +43,11 @@ def compare_library(
         return Compared([_library_change(How.LIBRARY_GONE, _harm_of_losing(audience))], [])
     old, new, changes = audience.old, Exports(successor), Changes()
     release, debug_folders = setting.release, (setting.old_debug_folders, setting.new_debug_folders)
+    families = {family_of(each.library.name) for each in (old, new)}
+    if len(families) > 1 and old.file.soname and old.by_name.keys().isdisjoint(new.by_name):
+        raise BuildcfgError(
+            f"nothing to compare: {old.library.name} and {successor.name} share no name or symbol"
+        )
     if old.file.machine != new.file.machine:
         machines = (machine_name(each.file.machine) for each in (old, new))
         return Compared([_library_change(How.OTHER_MACHINE, Severity.ERROR, "", *machines)], [])

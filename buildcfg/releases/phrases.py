@@ -135,8 +135,13 @@ PHRASES = {
     ),
     How.PADDING_USED: Phrase(
         "{title} gained {parts} in its padding",
-        "{part} ({after}) is new at {before}, which old clients leave unset or use themselves",
+        "{part} ({after}) is new at {before}, which old clients leave unset",
         "read {parts} only in objects that the library has initialised",
+    ),
+    How.TAIL_USED: Phrase(
+        "{title} gained {parts} in the padding at its end",
+        "{part} ({after}) is new at {before}, where a client's subclass keeps its own first member",
+        _NEW_MEMBERS,
     ),
     How.REORDERED: Phrase("{title} has its members in another order", "", _OLD_PLACES),
     How.REALIGNED: Phrase(
@@ -155,8 +160,13 @@ PHRASES = {
     How.PASSING: Phrase(
         "{title} {after}, so calls pass it in another way",
         "it {after}",
-        "keep its destructor, its copy and move constructors and its members as they were; "
-        "`= default` in the class is safe",
+        "keep its destructor and its copy and move constructors as they were: one with a body, "
+        "even an empty one, makes calls pass the class by address",
+    ),
+    How.OTHER_REGISTERS: Phrase(
+        "{title} is passed in other registers",
+        "integers and floating-point numbers now share its words differently",
+        "keep its members as they were, or pass the new form by pointer to new functions",
     ),
     How.VIRTUAL_ADDED: Phrase(
         "{title} gained the virtual {parts}", "{part} is new, in {after}", _NEW_VIRTUALS
@@ -196,6 +206,12 @@ PHRASES = {
         "{title} has another value for {parts}",
         "{part} was {before} and is {after}; that hurts only where it sizes a client's array",
         "",
+    ),
+    How.ENUM_RESIZED: Phrase(
+        "{title} has another size",
+        "it had {before} and has {after}",
+        "keep its underlying type: do not name another, add a number that needs a wider one, or "
+        "change -fshort-enums",
     ),
     How.THIS: Phrase(
         "{title} {after}",
@@ -239,7 +255,7 @@ PHRASES = {
     How.RESIZED: Phrase(
         "{title} has another size",
         "the size was {before} and is {after}",
-        "keep the size; clients can get something larger from a function that returns a pointer",
+        "keep the size, and offer the new form through a function that returns a pointer",
     ),
     How.REMOVED: Phrase(
         "{parts} {is} gone",
@@ -262,6 +278,7 @@ DOUBTS = {
     Doubt.PRIVATE_MEMBER: "only a private member leads to it, and no inline code uses that",
     Doubt.PRIVATE_CLASS: "the class is private to another, so only inline code can use it",
     Doubt.NOT_DECLARED: "the headers do not spell the name out, so clients may never use it",
+    Doubt.NEWER_HEADERS: "the headers lack it, but look like the new release's; give the old ones",
     Doubt.INLINE: "only inline code leads to it, and a client may keep to its own copy of that",
     Doubt.EXTERN_TEMPLATE: "that hurts only if an `extern template` means this instance",
     Doubt.UNREACHED: "it is in a public header, but no exported function names it",

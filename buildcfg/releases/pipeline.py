@@ -62,7 +62,13 @@ def find_breaks(request: DiffRequest, track: Track = iter) -> Collector:
         collector.add_faults(faults_for(breaks))
     if not collector.objects:
         raise BuildcfgError(f"nothing to compare: {listing(passed_over, most=3)}")
-    collector.unchecked[:0] = (_types_left(*each) for each in without_dwarf.items() if each[0])
+    types_left = [_types_left(*each) for each in without_dwarf.items() if each[0]]
+    if request.require_dwarf and types_left:
+        collector.undone.append(f"--require-dwarf: nothing shows {types_left[0]}")
+    collector.unchecked[:0] = types_left
+    if renamed := [each.new_soname for each in breaks if each.new_soname]:
+        line = f"old clients with {listing(renamed)}, since they do not load a new soname"
+        collector.unchecked.insert(0, line)
     collector.unchecked += () if clients else passed_over
     collector.unchecked.append("what functions do, and the macros and inline code in the headers")
     return collector

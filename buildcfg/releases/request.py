@@ -10,4 +10,5 @@ class DiffRequest:
     headers: tuple[str, ...] = ()  # of the old release
     used_by: tuple[str, ...] = ()
     debug_folders: tuple[str, ...] = ()
+    require_dwarf: bool = False
     ignore: tuple[str, ...] = ()

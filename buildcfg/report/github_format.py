@@ -8,8 +8,11 @@ from buildcfg.report.wording import printable, shown_path
 _COMMANDS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.NOTE: "notice"}
 
 
-def render(report: Report) -> str:
-    return "".join(map(_annotation, report.findings)) + tally(report) + "\n"
+def render(report: Report, with_unchecked: bool = False) -> str:
+    lines = report.unchecked if with_unchecked else ()
+    # The runner also acts on an older form of its commands, anywhere in a line.
+    unchecked = (f"not checked: {printable(u)}\n".replace("##[", "## [") for u in lines)
+    return "".join((*map(_annotation, report.findings), *unchecked, tally(report), "\n"))
 
 
 def _annotation(finding: Finding) -> str:

@@ -28,7 +28,8 @@ class Ignore(NamedTuple):
     def covers(self, finding: Finding, spellings: Spellings) -> bool:
         """One file must match, but every symbol or key: a name that was not listed is reported."""
         names = finding.keys or finding.symbols
-        listed = (self._names_symbol(spellings(name)) for name in names)
+        # A key such as "options: level" is a detail of what its first part names.
+        listed = (self._names_symbol((*spellings(n), n.partition(": ")[0])) for n in names)
         return (
             finding.code == self.code
             and (not self.files or any(map(self._names_file, finding.objects)))

@@ -54,6 +54,39 @@ def test_a_baseline_accepts_one_break_and_not_the_next(shop):
     assert shop.command("diff", "old", "new", "--baseline", "known.json").returncode == 1
 
 
+def test_two_baselines(shop):
+    build_releases(shop, CASE)
+    shop.command("diff", *FILES, "--write-baseline", "breaks.json")
+    shop.command("inspect", FILES[1], "--write-baseline", "loads.json")
+    both = ["--baseline", "breaks.json", "--baseline", "loads.json"]
+    assert shop.command("diff", *FILES, *both).returncode == 0
+    assert shop.command("diff", *FILES, *both[2:]).returncode == 1
+
+
+@pytest.mark.parametrize(("name", "status"), [("box", 0), ("b*", 0), ("crate", 1)])
+def test_a_type_is_ignored_by_name(shop, name, status):
+    build_releases(shop, CASE)
+    entry = f'[[inspect.ignore]]\ncode = "abi-break"\nreason = "meant"\nsymbols = ["{name}"]'
+    shop.write("buildcfg.toml", f"schema = 1\n{entry}")
+    assert shop.command("diff", *FILES).returncode == status
+
+
+def test_a_stripped_release_says_so_in_ci_and_can_be_refused(shop):
+    build_releases(shop, CASE)
+    shop.sh(f"strip {FILES[1]}")
+    assert "no debug information" in shop.command("diff", *FILES, "--format", "github").stdout
+    assert shop.command("diff", *FILES, "--require-dwarf").returncode == 2
+    with pytest.raises(buildcfg.BuildcfgError, match="the new release has no debug information"):
+        diff(require_dwarf=True)
+    assert buildcfg.diff(FILES[0], FILES[0], require_dwarf=True).findings == ()
+
+
+def test_the_new_releases_headers_do_not_hide_a_removal(shop):
+    case = {"header": "int one(); int «two|three»();", "library": functions("one", "«two|three»")}
+    build_releases(shop, case)
+    shop.expect(diff(headers="new/include"), "abi-break", "warning", "two", "give the old ones")
+
+
 def test_a_break_under_a_new_soname_is_a_note(shop):
     build_releases(shop, CASE | {"flags": "«|-Wl,-soname,liblib.so.2»"})
     shop.sh("mv new/liblib.so.1 new/liblib.so.2")
@@ -61,6 +94,7 @@ def test_a_break_under_a_new_soname_is_a_note(shop):
     assert [finding.severity for finding in report.findings] == ["note", "note"]
     assert report.findings[0].summary == "liblib.so.1 is now liblib.so.2"
     assert "struct box gained depth" in report.findings[1].summary
+    assert "liblib.so.2" in report.unchecked[0]
 
 
 def test_a_folder_loses_a_library_and_moves_a_function(shop):
@@ -166,6 +200,7 @@ def test_headers_as_people_save_them(shop):
         (["old/include", "new"], "nothing to compare: no ELF"),
         ([FILES[0], "cut.so"], "cut.so is truncated"),
         (["empty.so", "empty.so"], "exports nothing"),
+        ([FILES[0], "libother.so"], "share no name or symbol"),
         ([*FILES, "--headers", "absent"], "--headers absent: no such folder"),
         ([*FILES, "--headers", "sources"], "there is no header in it"),
         ([*FILES, "--headers", "other"], "the headers declare none of the names"),
@@ -176,6 +211,7 @@ def test_headers_as_people_save_them(shop):
 def test_nothing_compared_is_status_2(shop, words, message):
     build_releases(shop, CASE)
     shop.library("empty.so", "")
+    library(shop, "libother.so", functions("other"))
     shop.write("other/other.h", "int unrelated(void);")
     shop.sh(f"head -c 5000 {FILES[1]} > cut.so")
     done = shop.command("diff", *words)

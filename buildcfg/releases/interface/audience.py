@@ -26,6 +26,7 @@ class Standing(NamedTuple):
 
 
 PUBLIC, PRIVATE = Standing(True), Standing(False)
+UNDECLARED = Standing(False, Doubt.NOT_DECLARED)
 
 
 class Audience:

@@ -12,8 +12,8 @@ from buildcfg.binaries.elf.constants import STB_LOCAL
 from buildcfg.binaries.names import Name, parse
 from buildcfg.binaries.names.differences import Difference, Kind, c_spellings, compare, release_stem
 from buildcfg.releases.changes import AbiChange, AbiTopic, Changes, Doubt, Edit, How, Subject
-from buildcfg.releases.interface.audience import Audience, Standing, is_template
-from buildcfg.releases.interface.exports import Exports
+from buildcfg.releases.interface.audience import UNDECLARED, Audience, Standing, is_template
+from buildcfg.releases.interface.exports import Exports, is_vague
 from buildcfg.releases.libraries import Shipped
 from buildcfg.releases.symbols.binding import Rebinding
 from buildcfg.report import Severity
@@ -38,11 +38,14 @@ def report_removals(
     losses = []
     for symbol in rebinding.lost:
         standing = audience.of_symbol(symbol)
+        is_undeclared = standing == UNDECLARED
         if standing.is_public and audience.needs_the_librarys_copy(symbol):
             doubt = audience.doubt_about_loss(symbol) or (
                 Doubt.DEPENDENCY_ABSENT if rebinding.absent else None
             )
             losses.append((reasons.loss_of(symbol), doubt))
+        elif is_undeclared and not is_vague(symbol) and reasons.has_newer_headers:
+            losses.append((reasons.loss_of(symbol), Doubt.NEWER_HEADERS))
         elif how := _unimportant(symbol, standing, audience):
             subject = Subject(AbiTopic.SYMBOLS, how.name)
             changes.add(
@@ -65,7 +68,7 @@ def _unimportant(symbol: Symbol, standing: Standing, audience: Audience) -> How 
         return None
     if is_template(name):
         return How.INSTANCE_GONE if standing.is_public and not audience.headers else None
-    return How.UNDECLARED_GONE if standing == (False, Doubt.NOT_DECLARED) else None
+    return How.UNDECLARED_GONE if standing == UNDECLARED else None
 
 
 def _edit(how: How, symbol: Symbol, before: str = "", after: str = "") -> Edit:
@@ -124,6 +127,18 @@ class _Reasons:
             return _Loss(Subject(AbiTopic.SYMBOLS, owner), owner, edit)
         kind = Subject(AbiTopic.SYMBOLS, How.REMOVED.name)
         return _Loss(Subject(AbiTopic.SYMBOLS, edit.part), "", edit, kind)
+
+    @cached_property
+    def has_newer_headers(self) -> bool:
+        """They declare a name that only the new release has."""
+        headers, old = self._audience.headers, self._audience.old
+        known = {parse(name).keyword for name in old.by_name}
+        added = (
+            parse(s.name)
+            for s in self._new.symbols
+            if s.name not in old.by_name and not is_vague(s)
+        )
+        return bool(headers and any(n.keyword not in known and headers.declares(n) for n in added))
 
     @cached_property
     def _in_vtables(self) -> set[str]:

@@ -9,7 +9,16 @@ from collections.abc import Iterator
 from buildcfg.binaries.dwarf.spelling import source_name
 from buildcfg.binaries.elf import FUNCTIONS, ElfFile, Symbol
 from buildcfg.binaries.elf import constants as c
-from buildcfg.releases.changes import AbiChange, AbiTopic, Changes, Doubt, Edit, How, Subject
+from buildcfg.releases.changes import (
+    AbiChange,
+    AbiTopic,
+    Changes,
+    Doubt,
+    Edit,
+    How,
+    Subject,
+    in_bytes,
+)
 from buildcfg.releases.interface.audience import Audience
 from buildcfg.releases.interface.exports import is_vague
 from buildcfg.releases.symbols.binding import Rebinding
@@ -57,7 +66,7 @@ def _edits(
     demand = audience.demands.get(old) if audience.demands else None
     is_copied = demand.is_copied if demand else old.type == c.STT_OBJECT
     if old.size and new.size and old.size != new.size and (is_copied or new.size < old.size):
-        sizes = f"{old.size:,} bytes", f"{new.size:,} bytes"
+        sizes = in_bytes(old.size), in_bytes(new.size)
         yield edit(How.RESIZED, Severity.ERROR, *sizes)._replace(because=cause)
     if old.type != c.STT_OBJECT or is_vague(old) or not audience.old.file.is_mutable(old.value):
         return

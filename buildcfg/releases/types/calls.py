@@ -142,7 +142,7 @@ class CallComparison:
                 Edit(How.PASSING, None, after=f"{'now has' if gained else 'no longer has'} {has}")
             )
         else:
-            change.edits.append(Edit(How.PASSING, None, after="holds other kinds of member"))
+            change.edits.append(Edit(How.OTHER_REGISTERS, None))
         self._comparer.changes.add(change)
         return change.subject
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from buildcfg.binaries.dwarf.types import EnumType
-from buildcfg.releases.changes import Edit, How
+from buildcfg.releases.changes import Edit, How, in_bytes
 from buildcfg.releases.conventions import RELEASE_NUMBER, SENTINEL
 from buildcfg.report import Severity
 
 
 def enum_edits(old: EnumType, new: EnumType) -> Iterator[Edit]:
     if old.size != new.size:  # whatever holds one says how much that hurts
-        yield Edit(How.RESIZED, None, "", f"{old.size} bytes", f"{new.size} bytes")
+        yield Edit(How.ENUM_RESIZED, None, "", in_bytes(old.size), in_bytes(new.size))
     if not old.values or not new.values:
         return
     mask = (1 << 8 * min(old.size or 8, new.size or 8, 8)) - 1

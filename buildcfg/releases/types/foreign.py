@@ -17,6 +17,7 @@ from buildcfg.releases.changes import (
     Subject,
     TypeRoute,
     change_of,
+    in_bytes,
     worst,
 )
 from buildcfg.releases.conventions import STANDARD_NAMESPACES, STANDARD_POINTERS
@@ -57,7 +58,7 @@ def compare_foreign(
         return mismatches[0]
     change = change_of(old, reach.route)
     harm = None if reach.hold is Hold.MEMBER else Severity.WARNING
-    change.edits.append(Edit(How.RESIZED, None, "", f"{old.size:,} bytes", f"{new.size:,} bytes"))
+    change.edits.append(Edit(How.RESIZED, None, "", in_bytes(old.size), in_bytes(new.size)))
     comparer.changes.add(change)
     return Mismatch(Severity.ERROR if reach.hold is Hold.VALUE else harm, change.subject)
 

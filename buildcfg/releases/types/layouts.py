@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from buildcfg.binaries.dwarf import types as t
 from buildcfg.binaries.dwarf.spelling import spelt, tidied
-from buildcfg.releases.changes import AbiChange, Doubt, Edit, Harm, How, Subject, capped
+from buildcfg.releases.changes import AbiChange, Doubt, Edit, Harm, How, Subject, capped, in_bytes
 from buildcfg.releases.interface.audience import Audience
 from buildcfg.releases.types.leaves import bits_of
 from buildcfg.releases.types.members import Matching, is_reserved, overlap
-from buildcfg.releases.types.ownership import harm_of_growth, is_sealed
+from buildcfg.releases.types.ownership import harm_of_filling_the_tail, harm_of_growth, is_sealed
 from buildcfg.releases.types.reach import Exposure, Mismatch
 from buildcfg.report import Severity
 
@@ -52,7 +52,7 @@ class LayoutJudge:
             harm = self._seen(old, Severity.ERROR)
             edits.append(Edit(how, harm, _title(old), _place(old), _place(new), because))
         if is_resized:
-            was, now = (f"{each.size:,} bytes" for each in (self._old, self._new))
+            was, now = in_bytes(self._old.size), in_bytes(self._new.size)
             edits.append(Edit(How.RESIZED, self._harm_of_resizing(), "", was, now, because))
         return edits
 
@@ -128,6 +128,8 @@ class LayoutJudge:
             ):
                 self._causes.append(None)
                 yield Edit(How.MEMBER_ADDED, None, _title(member), *detail)
+            elif not shares and (harm := self._harm_in_the_tail(member)):
+                yield Edit(How.TAIL_USED, harm, _title(member), *detail)
             elif not shares and bits_of(member):
                 is_set = is_sealed(self._old, member, self._audience)
                 is_unset = (
@@ -135,6 +137,12 @@ class LayoutJudge:
                 )
                 harm = Severity.WARNING if is_unset else None
                 yield Edit(How.PADDING_USED, harm, _title(member), *detail)
+
+    def _harm_in_the_tail(self, member: t.DataMember) -> Harm:
+        ends = ((old.bit_offset or 0) + (bits_of(old) or 0) for old in self._old.body.members)
+        if (member.bit_offset or 0) < -(-max(ends, default=0) // 8) * 8:
+            return None
+        return harm_of_filling_the_tail(self._old, self._exposure, self._audience)
 
     def _bases(self) -> Iterator[Edit]:
         for how, bases in (

@@ -4,7 +4,7 @@ from collections import Counter
 
 from buildcfg.binaries.dwarf import types as t
 from buildcfg.binaries.names import parse
-from buildcfg.releases.changes import Harm
+from buildcfg.releases.changes import Harm, capped
 from buildcfg.releases.conventions import STATED_SIZE
 from buildcfg.releases.interface.audience import Audience
 from buildcfg.releases.types.passing import why_non_trivial
@@ -20,7 +20,7 @@ def harm_of_growth(record: t.RecordType, exposure: Exposure, audience: Audience)
         return None
     is_taken = exposure.is_accepted or exposure.is_this
     if not is_taken:  # clients may still walk an array of them
-        return Severity.NOTE if exposure.is_returned or exposure.is_lent else None
+        return Severity.NOTE
     if _states_its_size(record):
         return Severity.WARNING
     if not exposure.may_be_the_librarys:
@@ -42,6 +42,20 @@ def harm_of_new_virtual(record: t.RecordType, exposure: Exposure, audience: Audi
         return Severity.ERROR
     is_the_librarys = exposure.is_lent or (mangled and audience.classes.has_subclass(mangled))
     return Severity.ERROR if exposure.is_this and not is_the_librarys else Severity.WARNING
+
+
+def harm_of_filling_the_tail(record: t.RecordType, exposure: Exposure, audience: Audience) -> Harm:
+    """A subclass puts its own members in the padding that ends its base, unless that is plain C."""
+    members, methods, _ = record.body
+    accesses = {each.access for each in members} | {each.access for each in methods}
+    is_plain = not record.constructors and not any(method.is_virtual for method in methods)
+    if is_plain and all(member.access is t.Access.PUBLIC for member in members):
+        return None
+    harm = harm_of_new_virtual(record, exposure, audience)
+    # Most classes that could be a base never are.
+    mangled = audience.classes.mangled_name(record.name)
+    is_a_base = t.Access.PROTECTED in accesses or (mangled and audience.clients_derive(mangled))
+    return harm if is_a_base else capped(harm, Severity.WARNING)
 
 
 @t.per_record

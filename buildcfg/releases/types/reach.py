@@ -26,6 +26,7 @@ class Giver(Enum):
     # The library too, but it may be the client's own object that comes back.
     LOAN = auto()
     CALLBACK = auto()
+    UNKNOWN = auto()  # no signature names the type
 
 
 class TypeReach(NamedTuple):

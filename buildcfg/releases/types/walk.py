@@ -84,8 +84,8 @@ class TypeWalk:
     def add_type(
         self, old: t.AnyType, new: t.AnyType, route: TypeRoute, doubt: Doubt | None
     ) -> None:
-        """One that no signature names. Clients may meet it, and nothing says that they make it."""
-        self.comparison.compare(old, new, TypeReach(route, Giver.LOAN, Hold.POINTER, doubt))
+        """One that no signature need name, and that clients may still meet."""
+        self.comparison.compare(old, new, TypeReach(route, Giver.UNKNOWN, Hold.POINTER, doubt))
 
     def _add_call(
         self,
@@ -207,7 +207,9 @@ class TypeWalk:
             change.edits += self._class_edits(old, new, exposure)
             warnings = {edit.how for edit in change.edits if edit.harm is Severity.WARNING}
             change.doubts += [Doubt.WHO_ALLOCATES] * (How.RESIZED in warnings)
-            change.doubts += [Doubt.WHO_DERIVES] * (How.VIRTUAL_ADDED in warnings)
+            change.doubts += [Doubt.WHO_DERIVES] * bool(
+                {How.VIRTUAL_ADDED, How.TAIL_USED} & warnings
+            )
             self._changes.add(change, pair.doubt)
             if table_of(old).is_whole and table_of(new).is_whole:
                 judged.add(change.subject)
