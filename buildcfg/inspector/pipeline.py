@@ -31,6 +31,13 @@ def find_faults(
 ) -> Collector:
     """`observe` sees each process, with the wheels' folders; `track` can show progress."""
     surroundings = surroundings_for(request)
+    if surroundings.python and len(request.paths) > 1:
+        from buildcfg.inspector.scans.sibling_wheels import inspect_in_turn
+
+        if found := inspect_in_turn(
+            request, surroundings, lambda r: find_faults(r, observe, track)
+        ):
+            return found
     inspection = Inspection(request, surroundings)
     if paths := inspection.paths_for_the_loader():
         with _roots(inspection, paths) as roots:

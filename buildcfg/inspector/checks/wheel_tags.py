@@ -86,23 +86,23 @@ def _difference(tags: Tags, path: str, machine: int) -> str | None:
 
 
 class NotForThisPython(NamedTuple):
-    wheel: UnpackedWheel
+    wheel: str
     python: Interpreter
     has: str
 
     def wording(self) -> Wording:
         wheel, python, has = self
         return Wording(
-            f"{os.path.basename(wheel.path)} is tagged {wheel.tags}, and {python.executable} {has}",
+            f"{os.path.basename(wheel)} is tagged {Tags.of(wheel)}, and {python.executable} {has}",
             ["effect: pip refuses it: not a supported wheel on this platform"],
             [f"or build the wheel with {python.executable}"],
             ["name the wheel that was built for this Python, or the Python that it was built for"],
         )
 
 
-def check_installable(wheel: UnpackedWheel, python: Interpreter, start: Process) -> Fault | None:
+def check_installable(wheel: str, python: Interpreter, start: Process) -> Fault | None:
     """`start` is the interpreter's process."""
-    tags = wheel.tags
+    tags = Tags.of(wheel)
     if not tags.abis:
         return None
     if not any(_is_accepted(python, tag, abi) for tag in tags.pythons for abi in tags.abis):
@@ -114,7 +114,7 @@ def check_installable(wheel: UnpackedWheel, python: Interpreter, start: Process)
         code, has = "wrong-platform", f"runs on {processor} Linux with {start.libc} {release}"
     else:
         return None
-    return Fault(code, Severity.ERROR, NotForThisPython(wheel, python, has), (wheel.path,))
+    return Fault(code, Severity.ERROR, NotForThisPython(wheel, python, has), (wheel,))
 
 
 def _abi_of(python: Interpreter) -> str:

@@ -43,6 +43,8 @@ def install(paths: Sequence[str], python: Interpreter, files: Files) -> Iterator
         new_site = os.path.join(copy, os.path.relpath(site, prefix))
         roots = Roots(files)
         roots.unpacked = [wheels.unpack(os.path.abspath(p), copy, new_site) for p in paths]
+        if len({wheel.name for wheel in roots.unpacked}) < len(paths):  # as renamed files may be
+            raise BuildcfgError("two of these wheels hold one distribution; inspect each by itself")
         roots.add_folder(copy)
         roots.folders.clear()  # most of that folder will be the environment's
         roots.refuse_if_empty(paths)

@@ -40,6 +40,10 @@ class Unmodelled(StrEnum):
     ON_WINDOWS = "is a Linux binary, which buildcfg can judge only when it runs on Linux"
 
 
+class NoNativeFile(BuildcfgError):
+    """The paths hold nothing that a loader would load."""
+
+
 class Root(NamedTuple):
     path: str
     file: ElfFile
@@ -138,7 +142,7 @@ class Roots:
             for path in paths:
                 if glob.glob(f"{glob.escape(path)}/*.whl"):
                     reasons = [f"{reasons[0]}; name its wheels, as in {Path(path, '*.whl')}"]
-            raise BuildcfgError(f"nothing to {verb}: {reasons[0]}")
+            raise NoNativeFile(f"nothing to {verb}: {reasons[0]}")
 
     def _add_elf_files(self, entries: list[os.DirEntry[str]]) -> None:
         links = []

@@ -42,7 +42,7 @@ def installed_roots(inspection: Inspection, python: Interpreter) -> Iterator[Roo
         roots.add_file(python.program, named=True)
         if any(root.named for root in roots.roots):
             start = Process(python.program, request.environment, machine)
-            refusals = [check_installable(wheel, python, start) for wheel in roots.unpacked]
+            refusals = [check_installable(wheel.path, python, start) for wheel in roots.unpacked]
             if any(refusals):
                 collector.add_faults(filter(None, refusals))
                 collector.unchecked.append("the files, since this Python does not take the wheel")

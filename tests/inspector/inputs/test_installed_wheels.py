@@ -201,3 +201,29 @@ def test_a_library_that_the_tag_promises_is_no_optional_back_end(env):
         ("libanl.so.1",)
     ]
     assert not imports_once_installed(env, wheel, "one._core")
+
+
+def test_wheels_of_one_distribution_are_judged_one_at_a_time(env):
+    broken = addon(env, "-Wl,-rpath,'$ORIGIN'")
+    env.sh("cp frame-1/frame/lib/libframe.so addon/addon")
+    sound = make_wheel("addon", "1.1")
+    for wheels in ([broken, sound], [sound, broken]):
+        report = buildcfg.inspect(wheels, python=PYTHON)
+        assert [broken in each.objects[0] for each in report.errors] == [True]
+        assert any(sound in each.path for each in report.objects)
+    with pytest.raises(buildcfg.BuildcfgError, match="belong together"):
+        buildcfg.inspect([broken, sound, frame(env, 1), frame(env, 2)], python=PYTHON)
+    os.rename(broken, "renamed.whl")
+    with pytest.raises(buildcfg.BuildcfgError, match="one distribution"):
+        buildcfg.inspect(["renamed.whl", sound], python=PYTHON)
+
+
+def test_siblings_that_are_not_for_this_python_or_not_native(env):
+    env.write("one/one/__init__.py")
+    pure = make_wheel("one", tags="py3-none-any")
+    env.extension("one.one._core")
+    others = [make_wheel("one", tags=f"{tag}-{tag}-linux_x86_64") for tag in ("cp38", "cp39")]
+    report = buildcfg.inspect([*others, pure, make_wheel("one")], python=PYTHON)
+    assert report.findings == ()
+    assert all(any(wheel in line for line in report.unchecked) for wheel in (*others, pure))
+    assert len(buildcfg.inspect(others, python=PYTHON).errors) == len(others)
