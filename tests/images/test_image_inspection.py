@@ -324,3 +324,13 @@ def test_an_arm64_image_is_judged_by_its_own_libraries(shop):
     assert verdict_on(Image(*layers, architecture="arm64", Cmd=["/serve"])).is_sound()
     lacking = Image(*layers, {"lib/.wh.libm.so.6": WHITEOUT}, architecture="arm64")
     verdict_on(lacking).only("missing-library", "error", "removed /lib/libm.so.6")
+
+
+def test_one_line_installs_every_library_of_a_finding(shop):
+    names = [f"libboost_{part}.so.1.74.0" for part in "abcdefgh"]
+    shop.library("libany.so", "")
+    shop.sh("; ".join(f"cp libany.so {name}" for name in names))
+    shop.program("serve", "int main() {}", "-L. " + " ".join(f"-l:{name}" for name in names))
+    image = Image(glibc_layer(), {"serve": Path("serve"), "usr/bin/dnf": ""})
+    wanted = " ".join(f"'{name}()(64bit)'" for name in names)
+    verdict_on(image).only("missing-library", "error", f"RUN dnf install -y {wanted}")

@@ -31,10 +31,10 @@ from buildcfg.inspector.loader.files import Files
 from buildcfg.inspector.loader.libc import Libc
 from buildcfg.inspector.shared_causes import OnlyOptional
 from buildcfg.report import Fault, Severity, Wording
+from buildcfg.report.wording import listing
 
 _ADD = "add to the Dockerfile"
 _BUILT_ELSEWHERE = ("missing-version", "undefined-symbol")
-_MOST_CURES = 6
 
 
 class DockerfileCure(NamedTuple):
@@ -99,11 +99,11 @@ class Adviser:
         if fault.severity is Severity.NOTE:
             return fault
         cures = [cure for name, each in removals.items() for cure in self._restoring(name, each)]
-        for name in (name for name in by_name if name not in removals):
-            cures += self._supplying(by_name[name], copies[name])
+        never_there = [each for name, each in by_name.items() if name not in removals]
+        cures += self._supplying(never_there, copies)
         cures += () if removals else self._for_others(fault)
         usable = [cure for cure in dict.fromkeys(cures) if cure.line and cure.line.isprintable()]
-        return fault.with_remark(DockerfileCures(usable[:_MOST_CURES], self._container.plain_user))
+        return fault.with_remark(DockerfileCures(usable, self._container.plain_user))
 
     def _regraded(
         self, fault: Fault, absences: list[Absence], was_removed: bool, has_copies: bool
@@ -162,17 +162,32 @@ class Adviser:
         purpose = f"leave {base} in place in layer {removal.layer}, or copy it from a stage before"
         yield DockerfileCure(purpose, dockerfile.copy("build", path, path))
 
-    def _supplying(self, absence: Absence, copy: str | None) -> Iterator[DockerfileCure]:
+    def _supplying(
+        self, absences: list[Absence], copies: dict[str, str | None]
+    ) -> Iterator[DockerfileCure]:
+        """One line installs all that can be installed, since the load needs every one."""
+        wanted = {}
+        for absence in (each for each in absences if "/" not in each.missing.name):
+            name, places = absence.missing.name, absence.missing.searched
+            listed = (f"{place.folder}/{name}" for place in places if place.folder)
+            if line := next(filter(None, map(self._suppliers.reinstall, listed)), None):
+                yield DockerfileCure(f"a package has lost {name}; {_ADD}", line)
+            else:
+                wanted[name] = absence
+        users = {
+            name: absence.user.path
+            for name, absence in wanted.items()
+            if not (copy := copies[name]) or package_folder(copy)
+        }
+        names, line = self._suppliers.install_libraries(users)
+        verb = "are" if len(names) > 1 else "is"
+        yield DockerfileCure(f"if {listing(names)} {verb} the distribution's, {_ADD}", line)
+        for name, absence in wanted.items():
+            if len(names) == 1 or name not in names:
+                yield from self._placing(absence, copies[name])
+
+    def _placing(self, absence: Absence, copy: str | None) -> Iterator[DockerfileCure]:
         name = absence.missing.name
-        if "/" in name:
-            return
-        listed = (f"{place.folder}/{name}" for place in absence.missing.searched if place.folder)
-        if line := next(filter(None, map(self._suppliers.reinstall, listed)), None):
-            yield DockerfileCure(f"a package has lost {name}; {_ADD}", line)
-            return
-        if not copy or package_folder(copy):
-            line = self._suppliers.install_library(name, absence.user.path)
-            yield DockerfileCure(f"if {name} is the distribution's, {_ADD}", line)
         if not copy:
             path = f"{self._library_folder(absence)}/{name}"
             yield DockerfileCure(

@@ -5,13 +5,14 @@ import os
 import re
 import shlex
 import shutil
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from buildcfg.base.knowledge import knowledge
 from buildcfg.binaries.elf import ElfError
 from buildcfg.environments.cures.library_names import listed_package
 from buildcfg.environments.cures.shell import Shell, is_package_name
-from buildcfg.environments.cures.steps import Treatment
+from buildcfg.environments.cures.steps import CureStep, Treatment, Turn
 from buildcfg.environments.cures.system_packages import SystemManager
 from buildcfg.images.advice import dockerfile
 from buildcfg.images.advice.history import LayerHistory
@@ -57,14 +58,35 @@ class Suppliers:
     def install(self, package: str) -> str | None:
         return self._line(self._system.install(package))
 
-    def install_library(self, soname: str, user: str) -> str | None:
+    def install_libraries(self, users: Mapping[str, str]) -> tuple[list[str], str | None]:
+        """`users` has a file that needs each soname. Gives those that can be had, and one line."""
+        steps = {soname: self._steps_for(soname, users[soname]) for soname in sorted(users)}
+        joined: dict[CureStep, CureStep] = {}
+        for step in (step for each in steps.values() for step in each):
+            joined[step.kind] = joined.get(step.kind, step).joined(step)
+        lines = dockerfile.from_shell([step.line(Shell()) for step in joined.values()])
+        line = " && ".join(each.removeprefix("RUN ") for each in lines)
+        return [soname for soname in steps if steps[soname]], f"RUN {line}" if line else None
+
+    def _steps_for(self, soname: str, user: str) -> Sequence[CureStep]:
         owner, package = self.packages.owner(user), listed_package("conda-forge", soname)
-        if owner and owner.manager == "conda" and package and (line := self.conda(user, package)):
-            return line
-        return self._line(self._system.install_library(soname))
+        if owner and owner.manager == "conda" and package and (install := self._conda_for(user)):
+            return [CureStep(Turn.SYSTEM, shlex.join(install), (package,))]
+        return self._system.install_library(soname).steps if self._manager_starts else ()
 
     def conda(self, inside: str, wanted: str, again: Package | None = None) -> str | None:
         """For the environment that holds the file `inside`. `again` is installed, and damaged."""
+        if not (install := self._conda_for(inside)):
+            return None
+        program, _, _, _, prefix, *_ = install
+        if again and os.path.basename(program) != "conda":
+            # mamba 2 can force a reinstall only from its cache, which images seldom keep.
+            removal = dockerfile.run(program, "remove", "-y", "-p", prefix, "--force", again.name)
+            return f"{removal} && {shlex.join((*install, wanted))}"
+        return dockerfile.run(*install, *["--force-reinstall"] * bool(again), wanted)
+
+    def _conda_for(self, inside: str) -> tuple[str, ...] | None:
+        """The command that installs in the environment of that file, less the packages."""
         prefixes = [inside]
         while os.path.basename(folder := os.path.dirname(prefixes[-1])):
             prefixes.append(folder)
@@ -73,12 +95,7 @@ class Suppliers:
         program = next(filter(None, (shutil.which(n, path=folders) for n in _CONDA_PROGRAMS)), None)
         if not (prefix and program):
             return None
-        install = (program, "install", "-y", "-p", prefix, "-c", "conda-forge")
-        if again and os.path.basename(program) != "conda":
-            # mamba 2 can force a reinstall only from its cache, which images seldom keep.
-            removal = dockerfile.run(program, "remove", "-y", "-p", prefix, "--force", again.name)
-            return f"{removal} && {shlex.join((*install, wanted))}"
-        return dockerfile.run(*install, *["--force-reinstall"] * bool(again), wanted)
+        return program, "install", "-y", "-p", prefix, "-c", "conda-forge"
 
     def pip(self, beside: Package, *arguments: str) -> str | None:
         """For the folder that holds that package."""
