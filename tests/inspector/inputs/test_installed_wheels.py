@@ -227,3 +227,23 @@ def test_siblings_that_are_not_for_this_python_or_not_native(env):
     assert report.findings == ()
     assert all(any(wheel in line for line in report.unchecked) for wheel in (*others, pure))
     assert len(buildcfg.inspect(others, python=PYTHON).errors) == len(others)
+
+
+@pytest.mark.parametrize(
+    ("bundled", "flags", "cure"),
+    [
+        (2, "-lframe", "put the libframe.so that"),
+        (None, "-lframe", "bundle libframe.so in the wheel"),
+        (None, "", "link _ops"),
+    ],
+)
+def test_a_stray_copy_is_no_cure_for_a_wheel(env, bundled, flags, cure):
+    frame(env, 1), frame(env, 2)
+    flags = f"-Lframe-1/frame/lib {flags} -Wl,-rpath,'$ORIGIN'"
+    env.extension("addon.addon._ops", CALLS_FRAME, flags)
+    env.write("addon/addon/__init__.py", "from . import _ops")
+    if bundled:
+        env.sh(f"cp frame-{bundled}/frame/lib/libframe.so addon/addon")
+    (error,) = buildcfg.inspect(make_wheel("addon"), python=PYTHON, search="frame-1").errors
+    assert error.fix[0].startswith(cure)
+    assert "frame-1" not in str(error.fix)

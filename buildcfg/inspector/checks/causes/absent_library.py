@@ -83,10 +83,7 @@ class NotInstalled(NamedTuple):
                     "or install a build that was made for what this machine has",
                 ]
         elif self.in_wheel and "/" not in first.name:
-            bundle = (
-                f"bundle {names} in the wheel, as auditwheel repair does, or link it statically"
-            )
-            workarounds, fix = [], [bundle]
+            workarounds, fix = [], [_bundling(names)]
         others = [
             f"{n} in {folder}" for a in self.absences for n, folder in a.other_releases.items()
         ]
@@ -149,9 +146,11 @@ class OffThePath(NamedTuple):
         if self.may_be_loaded_already:
             evidence.append("it loads if its package or program has loaded that library already")
         summary = f"{users} cannot find {names}, installed outside the search path"
+        folder, (missing, user, *_) = os.path.dirname(self.copies[0]), self.absences[0]
+        if self.in_wheel and _rpath_entry(user, folder) == folder and "/" not in missing.name:
+            return Wording(summary, evidence, [_bundling(names)])  # only this machine has the copy
         if self.in_wheel:
             return Wording(summary, evidence, fix[:1])  # the others name the scratch folder
-        folder, missing = os.path.dirname(self.copies[0]), self.absences[0].missing
         if "/" in missing.name or any(place.folder == folder for place in missing.searched):
             return Wording(summary, evidence, fix)
         setting = f"set {with_folder(self.library_path, folder)}"
@@ -201,6 +200,10 @@ class OffThePath(NamedTuple):
                 return ["ld.so.cache does not list it"], ["run ldconfig as root", f"or {relink}"]
             case Unsearched.ON_NO_PATH:
                 return [], [relink]
+
+
+def _bundling(names: str) -> str:
+    return f"bundle {names} in the wheel, as auditwheel repair does, or link it statically"
 
 
 def _users_and_names(absences: list[Absence]) -> tuple[str, str]:

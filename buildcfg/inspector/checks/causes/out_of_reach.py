@@ -21,14 +21,21 @@ _MOST_LIBRARIES_OPENED = 5000
 class InLocalScope(NamedTuple):
     user: LoadedObject
     library: LoadedObject
+    in_wheel: bool
 
     def wording(self) -> Wording:
         user, library, opened = self.user.name, self.library.name, self.library.chain()[0].name
-        return Wording(
-            f"{user} uses {library} without linking it, and RTLD_LOCAL hides it",
-            fix=[f"or link {user} with {library}", f"or open {opened} with RTLD_GLOBAL"],
-            workarounds=[f"put it in the global scope: LD_PRELOAD={self.library.path}"],
-        )
+        summary = f"{user} uses {library} without linking it, and RTLD_LOCAL hides it"
+        link, reopen = f"link {user} with {library}", f"or open {opened} with RTLD_GLOBAL"
+        if self.in_wheel:
+            return Wording(summary, fix=[link, reopen])
+        preload = f"put it in the global scope: LD_PRELOAD={self.library.path}"
+        return Wording(summary, fix=[f"or {link}", reopen], workarounds=[preload])
+
+
+def _in_wheel(unbound: UnboundSymbols) -> bool:
+    """Then the reader is its maker, and a setting on this machine is no cure."""
+    return unbound.user.path.startswith(unbound.context.surroundings.wheels)
 
 
 def local_scope(unbound: UnboundSymbols) -> Iterator[Explained]:
@@ -36,7 +43,7 @@ def local_scope(unbound: UnboundSymbols) -> Iterator[Explained]:
     for member in unbound.context.process.objects:
         if member not in in_scope:
             diagnosis = SymbolDiagnosis(
-                InLocalScope(unbound.user, member), member, host_may_cure=True
+                InLocalScope(unbound.user, member, _in_wheel(unbound)), member, host_may_cure=True
             )
             yield from _exported_by(unbound, member.file, diagnosis)
 
@@ -137,6 +144,7 @@ class NotLinked(NamedTuple):
     path: str  # of the library that has the symbols
     soname: str
     other_release: LoadedObject | None  # of that library, which is loaded instead
+    in_wheel: bool
 
     def wording(self) -> Wording:
         user = self.user.name
@@ -151,7 +159,8 @@ class NotLinked(NamedTuple):
         if driver := knowledge("libraries")["drivers"]["by_runtime"].get(family(self.soname)):
             fix = [f"link {user} with {driver}, which adds the runtime that its code needs"]
         summary = f"{user} uses {self.soname}, but was not linked with it"
-        return Wording(summary, evidence, fix, [f"preload it: LD_PRELOAD={self.path}"])
+        preload = [] if self.in_wheel else [f"preload it: LD_PRELOAD={self.path}"]
+        return Wording(summary, evidence, fix, preload)
 
 
 def not_linked(unbound: UnboundSymbols) -> Iterator[Explained]:
@@ -170,7 +179,7 @@ def not_linked(unbound: UnboundSymbols) -> Iterator[Explained]:
     for path, file in _best_providers(unbound, libraries[:_MOST_LIBRARIES_OPENED]):
         soname = file.soname or os.path.basename(path)
         sibling = loaded.get(family(soname))
-        cause = NotLinked(user, path, soname, sibling)
+        cause = NotLinked(user, path, soname, sibling, _in_wheel(unbound))
         diagnosis = SymbolDiagnosis(cause, sibling, other_paths=(path,), host_may_cure=True)
         yield from _exported_by(unbound, file, diagnosis)
 

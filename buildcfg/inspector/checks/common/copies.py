@@ -10,7 +10,7 @@ from buildcfg.binaries.elf import ElfFile
 from buildcfg.inspector.checks.common.arrivals import arrivals_of
 from buildcfg.inspector.checks.common.library_path import with_folder, without_folder
 from buildcfg.inspector.checks.context import Context
-from buildcfg.inspector.installed.libraries import is_other_major
+from buildcfg.inspector.installed.libraries import is_other_major, package_folder
 from buildcfg.inspector.loader import LoadedObject, SearchRule
 from buildcfg.inspector.loader.libc import Libc, built_for
 
@@ -57,6 +57,7 @@ class Shadowing(NamedTuple):
     order: str | None  # the advice to load the user first
     lost_link: str | None  # by which the loader would know the good copy
     libc: Libc
+    wheels: tuple[str, ...]  # where those under inspection are unpacked
 
     def evidence(self) -> list[str]:
         lines = [f"shadowed: {self.good_path} has what is needed"]
@@ -79,6 +80,25 @@ class Shadowing(NamedTuple):
         return lines
 
     def cures(self) -> list[str]:
+        if not self.user.path.startswith(self.wheels):
+            return self._cures_here()
+        # This machine's other files will not go with the wheel.
+        is_by_setting = self.won_by in (WonBy.LIBRARY_PATH, WonBy.EARLIER_LOAD)
+        here = self._cures_here()[:1] if is_by_setting and not self.lost_link else []
+        return [self._cure_for_the_wheel(), *(f"or, on this machine, {cure}" for cure in here)]
+
+    def _cure_for_the_wheel(self) -> str:
+        wanted = f"the {self.loaded.name} that {self.user.name} was built against"
+        if self.loaded.path.startswith(self.wheels):
+            return f"put {wanted} in the wheel, in place of this one"
+        if package_folder(self.loaded.path) and not self.good_path.startswith(self.wheels):
+            return f"have the wheel require the release of the package with {wanted}"
+        return (
+            f"bundle {wanted} under a name of its own, as auditwheel repair does, "
+            "or link it statically"
+        )
+
+    def _cures_here(self) -> list[str]:
         user, loaded = self.user, self.loaded
         folder = os.path.dirname(self.good_path)
         preload = f"or force the good copy: LD_PRELOAD={self.good_path}"
@@ -148,6 +168,7 @@ def find_shadowing(
                     order,
                     lost,
                     context.process.libc,
+                    context.surroundings.wheels,
                 )
     return None
 
