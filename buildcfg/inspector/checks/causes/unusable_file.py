@@ -27,8 +27,8 @@ _CURES = {
     Defect.NO_PERMISSION: "make the file, and the folders above it, readable",
     Defect.LINK_LOOP: "remove the loop of links",
     Defect.EXECUTABLE_STACK: (
-        "run patchelf --clear-execstack on it, or set GLIBC_TUNABLES=glibc.rtld.execstack=2; "
-        "its maintainer should link it with -Wl,-z,noexecstack"
+        "link it with -Wl,-z,noexecstack; or run patchelf --clear-execstack on it, with patchelf "
+        "0.18 or later; or set GLIBC_TUNABLES=glibc.rtld.execstack=2"
     ),
     Defect.BREAKS_OWN_ALIGNMENT: (
         "relink it, and run any strip before patchelf, not after; or use glibc 2.35 or later"

@@ -27,7 +27,7 @@ class ExecutableStack(NamedTuple):
             [
                 "link it with -Wl,-z,noexecstack; the usual cause is assembly with no "
                 ".note.GNU-stack section",
-                "or run patchelf --clear-execstack on it",
+                "or run patchelf --clear-execstack on it, with patchelf 0.18 or later",
             ],
         )
 
