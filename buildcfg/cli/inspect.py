@@ -92,7 +92,7 @@ def _parser() -> argparse.ArgumentParser:
     add("paths", nargs="*", metavar="PATH", help="a program, a library, a folder or a wheel")
 
     add = parser.add_argument_group("later loads, made in the order written").add_argument
-    add("--python", metavar="EXE", help="start from this interpreter, with any wheels named")
+    add("--python", metavar="EXE", help="start from this interpreter or environment")
     add(
         "--import",
         dest="loads",

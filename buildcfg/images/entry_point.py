@@ -33,9 +33,22 @@ class CannotStart(NamedTuple):
     name: str  # of the file that has the obstacle, as it is asked for
     script: str | None = None  # whose interpreter that is
     machine: int = 0
+    behind: Obstacle | None = None  # what the same file meets once that one is gone
 
     def wording(self) -> Wording:
-        problem, effect, cure = {
+        problem, effect, cure = self._phrases(self.obstacle)
+        subject = f"{self.script} needs {self.name}, which" if self.script else self.name
+        summary = f"the image's {self.instruction} cannot start: {subject} {problem}"
+        if self.behind is None:
+            return Wording(summary, [f"effect: {effect}"], [cure])
+        also, _, next_cure = self._phrases(self.behind)
+        return Wording(
+            summary, [f"effect: {effect}", f"it also {also}"], [cure, f"and {next_cure}"]
+        )
+
+    def _phrases(self, obstacle: Obstacle) -> tuple[str, str, str]:
+        """The problem, its effect and its cure."""
+        return {
             Obstacle.ABSENT: (
                 "is not in the image" if "/" in self.name else "is not on the image's PATH",
                 "no such file or directory" if "/" in self.name else "not found",
@@ -61,10 +74,7 @@ class CannotStart(NamedTuple):
                 "exec format error",
                 "build it for the image's platform",
             ),
-        }[self.obstacle]
-        subject = f"{self.script} needs {self.name}, which" if self.script else self.name
-        summary = f"the image's {self.instruction} cannot start: {subject} {problem}"
-        return Wording(summary, [f"effect: {effect}"], [cure])
+        }[obstacle]
 
 
 class EntryPoint(NamedTuple):
@@ -81,8 +91,10 @@ def entry_point_of(container: Container) -> EntryPoint:
     name, script, texts = words[0], None, " ".join(words).encode()
     instruction = "ENTRYPOINT" if manifest.entry_point else "CMD"
 
-    def stopped(obstacle: Obstacle, path: str | None, machine: int = 0) -> EntryPoint:
-        cause = CannotStart(instruction, obstacle, path or name, script, machine)
+    def stopped(
+        obstacle: Obstacle, path: str | None, machine: int = 0, behind: Obstacle | None = None
+    ) -> EntryPoint:
+        cause = CannotStart(instruction, obstacle, path or name, script, machine, behind)
         is_replaceable = obstacle is Obstacle.ABSENT and not (script or manifest.entry_point)
         severity = Severity.WARNING if is_replaceable else Severity.ERROR
         files = tuple(filter(None, (path, script)))
@@ -92,11 +104,16 @@ def entry_point_of(container: Container) -> EntryPoint:
         path = _located(name, container)
         if path is None:
             return stopped(Obstacle.ABSENT, None)
-        if not (os.path.isfile(path) and os.access(path, os.X_OK)):
-            return stopped(Obstacle.NOT_EXECUTABLE, path)
         # Through the tree, since a program need not be readable to be started.
-        contents = container.image.tree.find(path)[1].entry.contents
+        inode = container.image.tree.find(path)[1]
+        if inode.kind != stat.S_IFREG:
+            return stopped(Obstacle.NOT_EXECUTABLE, path)
+        contents = inode.entry.contents
         start = contents.read(0, _FIRST_LINE)
+        if not os.access(path, os.X_OK):
+            has_crlf = (interpreter_in(start) or "").endswith("\r")
+            behind = Obstacle.CARRIAGE_RETURN if has_crlf else None
+            return stopped(Obstacle.NOT_EXECUTABLE, path, behind=behind)
         if start.startswith(MAGIC):
             machine = int.from_bytes(start[18:20], "little")
             if machine not in _RUNNABLE[manifest.architecture]:

@@ -167,6 +167,8 @@ def test_the_drivers_libraries_are_a_note_and_hide_nothing(shop):
         ({}, "/start is not in the image"),
         ({"start": File(b"#!/app/serve\n", 0o644)}, "RUN chmod a+rx /start"),
         ({"start": "#!/app/serve\r\n"}, "RUN sed -i 's/\\r$//' /start"),
+        ({"start": File(b"#!/app/serve\r\n", 0o644)}, "RUN chmod a+rx /start && sed -i 's/\\r$//'"),
+        ({"start": FOLDER}, "/start cannot be executed"),
         ({"start": "#!/bin/bash\n", **FAKE_APT}, "/start needs /bin/bash, which is not in"),
         ({"start": "#!/usr/bin/env python\n", "usr/bin/env": ""}, "python, which is not on"),
         ({"start": "echo\n"}, "exec format error"),
@@ -334,3 +336,8 @@ def test_one_line_installs_every_library_of_a_finding(shop):
     image = Image(glibc_layer(), {"serve": Path("serve"), "usr/bin/dnf": ""})
     wanted = " ".join(f"'{name}()(64bit)'" for name in names)
     verdict_on(image).only("missing-library", "error", f"RUN dnf install -y {wanted}")
+
+
+def test_an_image_that_is_named_as_a_path(shop, sound):
+    done = shop.command("inspect", Image(*sound).save())
+    assert (done.returncode, "use --image image.tar" in done.stderr) == (2, True)

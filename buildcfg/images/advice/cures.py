@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import shlex
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -257,10 +258,13 @@ class Adviser:
 
     def _starting(self, cause: CannotStart) -> str | None:
         name = os.path.basename(cause.name)
+        to_lf = ("sed", "-i", r"s/\r$//", cause.name)
         if cause.obstacle is Obstacle.NOT_EXECUTABLE and not os.path.isdir(cause.name):
-            return self._opening_up(cause.name)
+            line = self._opening_up(cause.name)
+            has_crlf = cause.behind is Obstacle.CARRIAGE_RETURN
+            return f"{line} && {shlex.join(to_lf)}" if line and has_crlf else line
         if cause.obstacle is Obstacle.CARRIAGE_RETURN:
-            return dockerfile.run("sed", "-i", r"s/\r$//", cause.name)
+            return dockerfile.run(*to_lf)
         is_interpreter = cause.obstacle is Obstacle.ABSENT and cause.script
         if (
             is_interpreter

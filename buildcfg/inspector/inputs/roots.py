@@ -142,6 +142,8 @@ class Roots:
             for path in paths:
                 if glob.glob(f"{glob.escape(path)}/*.whl"):
                     reasons = [f"{reasons[0]}; name its wheels, as in {Path(path, '*.whl')}"]
+                elif verb == "inspect" and _may_be_an_image(path):
+                    reasons = [f"{reasons[0]}; if it is a container image, use --image {path}"]
             raise NoNativeFile(f"nothing to {verb}: {reasons[0]}")
 
     def _add_elf_files(self, entries: list[os.DirEntry[str]]) -> None:
@@ -198,6 +200,11 @@ class Roots:
             return 2 if {root.file.soname, os.path.basename(root.path)} & needed else 1
 
         return sorted(first_seen.values(), key=rank)
+
+
+def _may_be_an_image(path: str) -> bool:
+    is_tarball = {".tar", ".tgz"}.intersection(Path(path.lower()).suffixes) and os.path.isfile(path)
+    return bool(is_tarball) or os.path.isfile(os.path.join(path, "oci-layout"))
 
 
 def _is_for_windows(path: str) -> bool:

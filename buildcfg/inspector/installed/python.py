@@ -67,13 +67,14 @@ def ask_interpreter(python: str, environment: Mapping[str, str]) -> Interpreter:
 
 def answer_of(python: str, environment: Mapping[str, str]) -> str:
     """The one place where inspection runs something."""
-    command = shutil.which(python, path=environment.get("PATH"))
+    # The folder comes first, since many an environment is called env.
+    inside = shutil.which(os.path.join(python, "bin", "python"))
+    command = inside or shutil.which(python, path=environment.get("PATH"))
     if command is None:
-        inside = shutil.which("python", path=f"{python}/bin")
-        advice = f"; did you mean {inside}?" if inside else ""
+        advice = ""
         if "\\" in python and not ON_WINDOWS:
             advice = "; on Linux, write the path as Linux has it, with slashes"
-        elif os.path.isdir(python) and not inside:
+        elif os.path.isdir(python):
             advice = "; name the interpreter, or the folder that has bin/python or python.exe"
         if os.path.islink(python) and not os.path.exists(python):
             advice = (

@@ -247,3 +247,9 @@ def test_a_stray_copy_is_no_cure_for_a_wheel(env, bundled, flags, cure):
     (error,) = buildcfg.inspect(make_wheel("addon"), python=PYTHON, search="frame-1").errors
     assert error.fix[0].startswith(cure)
     assert "frame-1" not in str(error.fix)
+
+
+def test_an_environments_folder_stands_for_its_interpreter(env):
+    wheel = addon(env)
+    install(frame(env, 1))
+    assert buildcfg.inspect(wheel, python="env") == buildcfg.inspect(wheel, python=PYTHON)
