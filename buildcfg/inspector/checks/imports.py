@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from buildcfg.inspector.checks.common.grammar import with_verb
 from buildcfg.inspector.checks.context import AnyContext
 from buildcfg.inspector.inputs.steps import AbsentModule, Call, Likelihood, Step
 from buildcfg.inspector.installed.python import Interpreter
@@ -22,9 +23,9 @@ class TaggedForOtherPython(NamedTuple):
         return tuple(path for module in self.modules for path in module.for_other_pythons)
 
     def wording(self) -> Wording:
-        modules, python = listing(module.name for module in self.modules), self.python
+        were, python = with_verb((module.name for module in self.modules), "was"), self.python
         return Wording(
-            f"{modules} was built for another Python or machine than this Python {python.release}",
+            f"{were} built for another Python or machine than this Python {python.release}",
             [
                 f"found: {listing(map(os.path.basename, self.paths))}",
                 f"this interpreter takes only names that end in {listing(python.suffixes)}",

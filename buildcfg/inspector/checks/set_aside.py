@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from buildcfg.binaries.elf import machine_name
+from buildcfg.inspector.checks.common.grammar import with_verb
 from buildcfg.inspector.inputs.roots import Root, Roots, Unmodelled
 from buildcfg.inspector.installed.targets import Target
 from buildcfg.report import Fault, Severity, Wording
-from buildcfg.report.wording import listing
 
 _SYSTEMS = {Unmodelled.MUSL: "musl", Unmodelled.GLIBC: "glibc", Unmodelled.ANDROID: "Android"}
 
@@ -21,13 +21,13 @@ class ForOtherLibc(NamedTuple):
     def wording(self) -> Wording:
         paths, libc, target = self
         system = _SYSTEMS[libc]
-        names = listing(map(os.path.basename, paths))
+        are = with_verb(map(os.path.basename, paths), "is")
         fix = [f"or build it in the {target.name} image"]
         if libc is not Unmodelled.ANDROID:
             family = "musllinux" if libc is Unmodelled.MUSL else "manylinux"
             fix.append(f"or tag it {family}, so that pip installs it only where it works")
         return Wording(
-            f"{names} is built for {system}, and {target.name} has {target.libc}",
+            f"{are} built for {system}, and {target.name} has {target.libc}",
             ["effect: its C library is not there"],
             fix,
             [f"install the package's {target.family} wheel"],

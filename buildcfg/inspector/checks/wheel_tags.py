@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from buildcfg.binaries.elf import machine_name
 from buildcfg.binaries.python_extensions import is_extension
+from buildcfg.inspector.checks.common.grammar import with_verb
 from buildcfg.inspector.installed.python import Interpreter
 from buildcfg.inspector.installed.targets import PROCESSORS, target_of
 from buildcfg.inspector.installed.wheel import Tags, UnpackedWheel
 from buildcfg.inspector.loader import Process
 from buildcfg.inspector.loader.files import Files
 from buildcfg.report import Fault, Severity, Wording
-from buildcfg.report.wording import listing
 
 # As in .cpython-311-x86_64-linux-gnu.so, .cpython-313t-aarch64-linux-musl.so or .cpython-36m.so.
 _SUFFIX = re.compile(
@@ -29,9 +29,9 @@ class ExtensionsOffTag(NamedTuple):
 
     def wording(self) -> Wording:
         wheel, paths, difference = self
+        are = with_verb(map(os.path.basename, paths), "is")
         return Wording(
-            f"{listing(map(os.path.basename, paths))} {difference}, and its wheel is tagged "
-            f"{wheel.tags}",
+            f"{are} {difference}, and the wheel is tagged {wheel.tags}",
             ["effect: pip installs the wheel where the import of that module then fails"],
             [
                 "build the extension and the wheel with one Python (CMake: -DPython_EXECUTABLE), "
@@ -64,16 +64,16 @@ def check_extensions(wheel: UnpackedWheel, files: Files) -> Iterator[Fault]:
 
 
 def _difference(tags: Tags, path: str, machine: int) -> str | None:
-    """Completes "the file ...". None if it suits the tags."""
+    """Completes "the file is ...". None if it suits the tags."""
     if not any(tag.endswith(PROCESSORS[machine]) for tag in tags.platforms):
-        return f"is built for Linux on {machine_name(machine)}"
+        return f"built for Linux on {machine_name(machine)}"
     suffix = _SUFFIX.search(path)
     if suffix is None:
         return None
     abi = f"cp{suffix['abi']}"
     is_named = abi in tags.abis or (tags.abis == ("none",) and abi.rstrip("dmu") in tags.pythons)
     if not is_named:
-        return f"is only for Python {abi[2]}.{abi[3:]}"
+        return f"only for Python {abi[2]}.{abi[3:]}"
     targets = filter(None, map(target_of, tags.platforms))
     is_musl = any(target.family == "musllinux" for target in targets)
     if (
@@ -81,7 +81,7 @@ def _difference(tags: Tags, path: str, machine: int) -> str | None:
         and suffix["libc"] == "gnu"
         and max(tags.releases, default=()) >= _MUSL_IN_SUFFIX_FROM
     ):
-        return "is named for a Python on glibc"
+        return "named for a Python on glibc"
     return None
 
 

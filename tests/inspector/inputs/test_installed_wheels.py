@@ -253,3 +253,12 @@ def test_an_environments_folder_stands_for_its_interpreter(env):
     wheel = addon(env)
     install(frame(env, 1))
     assert buildcfg.inspect(wheel, python="env") == buildcfg.inspect(wheel, python=PYTHON)
+
+
+def test_the_verb_agrees_with_the_files(env):
+    env.library("libc10_cuda.so", "")
+    for name, start in (("liba", "liba.so needs "), ("libb", "liba.so and libb.so need ")):
+        env.library(f"one/one/{name}.so", "", "-lc10_cuda")
+        os.rename("libc10_cuda.so", "hidden")
+        assert buildcfg.inspect(make_wheel("one")).findings[0].summary.startswith(start)
+        os.rename("hidden", "libc10_cuda.so")

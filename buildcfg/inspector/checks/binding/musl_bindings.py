@@ -9,6 +9,7 @@ from buildcfg.binaries.names import readable
 from buildcfg.inspector.checks import Check, Context, Stage
 from buildcfg.inspector.checks.causes.other_libc import cures_for_glibc_build, is_versioned_by_glibc
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to
+from buildcfg.inspector.checks.common.grammar import with_verb
 from buildcfg.inspector.checks.common.interposition import is_runtime
 from buildcfg.inspector.loader import Load, LoadedObject
 from buildcfg.inspector.loader.rules import MUSL
@@ -40,9 +41,9 @@ class OtherMeaning(NamedTuple):
     differences: dict[str, str]
 
     def wording(self) -> Wording:
-        names = listing(self.differences)
+        have = with_verb(self.differences, "has")
         return Wording(
-            f"{self.user.name} is built for glibc, and musl's {names} has another interface",
+            f"{self.user.name} is built for glibc, and musl's {have} another interface",
             [*(f"{name}: {how}" for name, how in self.differences.items()), route_to(self.user)],
             *cures_for_glibc_build(self.user),
         )

@@ -11,6 +11,7 @@ from buildcfg.binaries.elf import ElfError, ForeignElf, machine_name
 from buildcfg.inspector.checks.causes.other_libc import installed_for_glibc
 from buildcfg.inspector.checks.common.copies import relatives
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to
+from buildcfg.inspector.checks.common.grammar import with_verb
 from buildcfg.inspector.checks.common.library_path import with_folder
 from buildcfg.inspector.checks.common.renamed import is_renamed
 from buildcfg.inspector.checks.context import Context
@@ -75,7 +76,8 @@ class NotInstalled(NamedTuple):
         workarounds, fix = self._cures(names), []
         if self.known:
             sonames = [absence.missing.name for absence in self.absences]
-            summary = f"{users} needs {self.known.subject}"
+            need = with_verb((absence.user.name for absence in self.absences), "needs")
+            summary = f"{need} {self.known.subject}"
             evidence.insert(0, f"missing: {names}")
             if release := self.known.release_of(sonames):
                 workarounds[-1:] = [

@@ -8,6 +8,7 @@ from buildcfg.binaries.elf.notes import isa_level_needed
 from buildcfg.binaries.names import readable
 from buildcfg.inspector.checks.causes.musl_symbols import WITHOUT_IFUNC
 from buildcfg.inspector.checks.common.evidence import paths_of, route_to
+from buildcfg.inspector.checks.common.grammar import with_verb
 from buildcfg.inspector.loader import Binding, Load, LoadedObject, Objection
 from buildcfg.inspector.loader.libc import Libc, built_for
 from buildcfg.inspector.loader.refusals import moved_symbols
@@ -25,9 +26,9 @@ class NeedsNewerProcessor(NamedTuple):
 
     def wording(self) -> Wording:
         members, level, level_here = self
-        names, here = listing(m.name for m in members), _level_name(level_here)
+        are, here = with_verb((m.name for m in members), "is"), _level_name(level_here)
         return Wording(
-            f"{names} is marked as needing {_level_name(level)}, and this processor is {here}",
+            f"{are} marked as needing {_level_name(level)}, and this processor is {here}",
             [route_to(members[0]), "effect: CPU ISA level is lower than required"],
             [
                 f"or rebuild it with -march={here}, without -mneeded or -z {_level_name(level)}; "
@@ -49,16 +50,16 @@ class PackedRelocations(NamedTuple):
     is_ignored: bool  # by a loader that is too old; a newer one refuses the file
 
     def wording(self) -> Wording:
-        names, route = listing(m.name for m in self.members), route_to(self.members[0])
+        have, route = with_verb((m.name for m in self.members), "has"), route_to(self.members[0])
         if self.is_ignored:
             return Wording(
-                f"{names} has packed relocations (DT_RELR), which need glibc 2.36 or later",
+                f"{have} packed relocations (DT_RELR), which need glibc 2.36 or later",
                 [route, "effect: this loader skips them, and the first such pointer used crashes"],
                 ["or link it without --pack-dyn-relocs=relr"],
                 ["run it on a system with glibc 2.36 or later"],
             )
         return Wording(
-            f"{names} has packed relocations (DT_RELR), without the mark that glibc requires",
+            f"{have} packed relocations (DT_RELR), without the mark that glibc requires",
             [route, "effect: DT_RELR without GLIBC_ABI_DT_RELR dependency"],
             ["or link it with -Wl,-z,pack-relative-relocs instead of --pack-dyn-relocs=relr"],
             ["install a build for glibc; those for ChromeOS and Android lack the mark"],
@@ -88,9 +89,9 @@ class TooNewForMusl(NamedTuple):
     members: list[LoadedObject]
 
     def wording(self) -> Wording:
-        names, route = listing(m.name for m in self.members), route_to(self.members[0])
+        have, route = with_verb((m.name for m in self.members), "has"), route_to(self.members[0])
         return Wording(
-            f"{names} has packed relocations (DT_RELR), which need musl 1.2.4 or later",
+            f"{have} packed relocations (DT_RELR), which need musl 1.2.4 or later",
             [route, "effect: this loader skips them, and the first such pointer used crashes"],
             ["or link it with -Wl,-z,nopack-relative-relocs"],
             ["run it on a system with musl 1.2.4 or later"],

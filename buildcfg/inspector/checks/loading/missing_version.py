@@ -9,6 +9,7 @@ from buildcfg.binaries.names.releases import release_of, split_version
 from buildcfg.inspector.checks import Check, Context, Stage
 from buildcfg.inspector.checks.common.copies import Disguise, Shadowing, disguise_of, find_shadowing
 from buildcfg.inspector.checks.common.evidence import build_of, route_to
+from buildcfg.inspector.checks.common.grammar import with_verb
 from buildcfg.inspector.checks.common.versions import for_symbols, symbols_needing, with_release
 from buildcfg.inspector.loader import Load, LoadedObject, MissingVersion
 from buildcfg.inspector.loader.glibc_releases import GlibcChange
@@ -47,9 +48,10 @@ class TooOld(NamedTuple):
             fix = [f"run it on a system with {release} or later; glibc cannot be swapped"]
         else:
             fix = [f"use a {provider.name} that has {with_release(version.name)}"]
-        users = listing(lack.user.name for lack, _ in lacks)
+        names = [lack.user.name for lack, _ in lacks]
+        users, need = listing(names), with_verb(names, "needs")
         return Wording(
-            f"{users} needs {with_release(version.name)}, which this {provider.name} lacks",
+            f"{need} {with_release(version.name)}, which this {provider.name} lacks",
             [*evidence, f"effect: version `{version.name}' not found (required by {user.name})"],
             [f"or rebuild {users} against this {provider.name}, or one as old"],
             fix,
@@ -84,10 +86,10 @@ class Unversioned(NamedTuple):
             Reaction.MAY_STOP: "may stop with an assertion in check_match",
             Reaction.STOPS: "stops with an assertion in check_match",
         }[reaction]
-        users = listing(lack.user.name for lack in lacks)
+        need = with_verb((lack.user.name for lack in lacks), "needs")
         wanted = listing(lack.version.name for lack in lacks)
         return Wording(
-            f"{users} needs {wanted}, and {provider.name} has no versions",
+            f"{need} {wanted}, and {provider.name} has no versions",
             [route_to(provider), f"effect: the loader {effect}"],
             [f"use the build of {provider.name} that {lacks[0].user.name} was linked against"],
         )

@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from buildcfg.binaries.pe import Architecture
+from buildcfg.inspector.checks.common.grammar import with_verb
 from buildcfg.inspector.checks.windows.causes.evidence import route_to, searched
 from buildcfg.inspector.installed.dlls import KnownDll, is_bundled
 from buildcfg.inspector.loader.windows import Dll, MissingDll
@@ -157,9 +158,10 @@ class DllOfOtherPython(NamedTuple):
     present: str
 
     def wording(self) -> Wording:
-        users, names = _users_and_names(self.absences)
+        _, names = _users_and_names(self.absences)
+        need = with_verb((absence.user.name for absence in self.absences), "needs")
         return Wording(
-            f"{users} needs {names}: it was built for Python {self.wanted}, not {self.present}",
+            f"{need} {names}: it was built for Python {self.wanted}, not {self.present}",
             self.absences[0].evidence(),
             [f"or rebuild it with Python {self.present}"],
             [f"install the build for Python {self.present}, or use Python {self.wanted}"],
