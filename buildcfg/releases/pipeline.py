@@ -22,6 +22,7 @@ from buildcfg.report.collector import Collector
 from buildcfg.report.wording import listing
 
 Track = Callable[[Sequence[Any]], Iterable[Any]]  # of libraries
+_WORTH_COLLECTING = 1 << 20
 
 
 def find_breaks(request: DiffRequest, track: Track = iter) -> Collector:
@@ -56,7 +57,8 @@ def find_breaks(request: DiffRequest, track: Track = iter) -> Collector:
             without_dwarf.setdefault(bare, []).append(library.name)
             breaks += (Break(change, library, successor, audience.demands) for change in changes)
             collector.unchecked += unchecked
-            if audience.old.debug:  # whose types refer to each other, and hold its sections
+            # Types refer to each other, and hold the debug sections. A collection is slow, though.
+            if audience.old.debug and os.path.getsize(audience.old.debug.path) > _WORTH_COLLECTING:
                 del audience
                 gc.collect()
         collector.add_faults(faults_for(breaks))

@@ -22,7 +22,7 @@ from buildcfg.configure.solve.solver import solve
 NAME = r"[a-z][a-z0-9+.-]*[a-z0-9+](?=[ \",;)])"  # not the start of a template, as libicu\1 is
 IN_ADVICE = re.compile(
     rf"(?:Debian: |on Debian, install )({NAME})(?:(?: and |, )({NAME})(?=[\");]))?"
-    r"|[\s\"]([a-z][a-z0-9+.-]*-dev)\b"
+    r"|(?<!Alpine:)[\s\"]([a-z][a-z0-9+.-]*-dev)\b"
 )
 
 
