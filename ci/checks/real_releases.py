@@ -24,7 +24,10 @@ def unpacked(top, name):
 
 def library_in(folder, name):
     found = folder.rglob(f"{PAIRS[name]['library']}*")
-    return next(path for path in found if not path.is_symlink() and path.parent.match("lib/*-gnu"))
+    files = (path for path in found if not path.is_symlink())
+    return next(
+        path for path in files if {"debug", "share"}.isdisjoint(path.relative_to(folder).parts)
+    )
 
 
 def commands(old, new, name):
