@@ -2,6 +2,7 @@
 
 A case in tests/releases/cases has:
   header, library    the public header and the source; `private` is a header that is not installed
+  other              a second public header, other.h
   client             an expression that is true with the old release; `before` precedes its main()
   flags, script      for the library's build, and its version script; `client_flags` for the client
   headers, used_by   whether diff gets those options
@@ -27,6 +28,7 @@ def build_release(shop, side, case, compiler="gcc", flags="-g -O2"):
     suffix = "cc" if "++" in compiler else "c"
     texts = {key: in_release(case.get(key, ""), side) for key in ("private", "script", "flags")}
     shop.write(f"{side}/include/lib.h", in_release(case["header"], side))
+    shop.write(f"{side}/include/other.h", case.get("other", ""))
     shop.write(f"{side}-source/state.h", texts["private"])
     source = '#include "lib.h"\n#include "state.h"\n' + in_release(case["library"], side)
     shop.write(f"{side}-source/lib.{suffix}", source)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from functools import cached_property, wraps
@@ -216,3 +216,19 @@ def element_of(type_: AnyType) -> BareType:
     while isinstance(held, ArrayType) and not held.is_vector:
         held = bare(held.element)
     return held
+
+
+def members_inside(holder: DataMember, record: RecordType) -> Iterator[DataMember]:
+    for member in record.body.members:
+        at = None if member.bit_offset is None else member.bit_offset + (holder.bit_offset or 0)
+        yield member._replace(bit_offset=at, access=max(member.access, holder.access))
+
+
+def flattened(members: Iterable[DataMember]) -> Iterator[DataMember]:
+    """The members of an anonymous struct or union count as the holder's own."""
+    for member in members:
+        held = bare(member.type)
+        if not member.name and isinstance(held, RecordType):
+            yield from flattened(members_inside(member, held))
+        else:
+            yield member

@@ -7,7 +7,14 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from buildcfg.binaries.dwarf.types import DataMember, EnumType, NamedType, RecordType
+from buildcfg.binaries.dwarf.types import (
+    DataMember,
+    EnumType,
+    NamedType,
+    RecordType,
+    flattened,
+    per_record,
+)
 from buildcfg.binaries.elf import Symbol
 from buildcfg.binaries.names import Name, is_standard, parse
 from buildcfg.binaries.python_extensions import is_extension
@@ -167,15 +174,9 @@ class Audience:
             return Standing(True, Doubt.PRIVATE_HEADER)
         return PUBLIC
 
-    def hides(self, record: NamedType, member: DataMember) -> bool:
+    def hides(self, record: RecordType, member: DataMember) -> bool:
         """The library may compile a longer definition than the one that it installs."""
-        headers = self.headers
-        if not headers:
-            return False
-        is_theirs = os.path.basename(record.file) in headers.file_names
-        is_theirs = is_theirs or (len(record.path) == 1 and headers.defines(record.name))
-        is_plain = member.name.isidentifier() and not member.is_base
-        return is_theirs and is_plain and not headers.has_member(member.name)
+        return self.headers is not None and member.name in _uninstalled(record, self.headers)
 
     def is_system_file(self, path: str) -> bool:
         is_own = self.headers and os.path.basename(path) in self.headers.file_names
@@ -187,6 +188,20 @@ class Audience:
 
     def is_final(self, class_name: str) -> bool:
         return bool(self.headers and self.headers.is_final(class_name.partition("<")[0]))
+
+
+@per_record
+def _uninstalled(record: RecordType, headers: PublicHeaders) -> set[str]:
+    is_defined = len(record.path) == 1 and headers.defines(record.name)
+    if not is_defined and os.path.basename(record.file) not in headers.file_names:
+        return set()
+    members = flattened(record.body.members)
+    names = {each.name for each in members if each.name.isidentifier() and not each.is_base}
+    unknown = {name for name in names if not headers.has_member(name)}
+    # With so many unknown, a name in some other header is more likely chance than a macro's.
+    if is_defined and 2 * len(unknown) > len(names):
+        return {name for name in names if not headers.mentions(record.name, name)}
+    return unknown
 
 
 def home_of(type_: NamedType) -> str:

@@ -181,12 +181,12 @@ class PublicHeaders:
             for definition in definitions
             for words, end in _private_statements(definition)
         )
-        return 0 < private == self._mentions(owner, method)
+        return 0 < private == self.mentions(owner, method)
 
     def mentions_only_once(self, owner: str, word: str) -> bool:
-        return self.defines(owner) and self._mentions(owner, word) == 1
+        return self.defines(owner) and self.mentions(owner, word) == 1
 
-    def _mentions(self, owner: str, word: str) -> int:
+    def mentions(self, owner: str, word: str) -> int:
         """In the headers that define that class."""
         texts = {definition.text for definition in self._definitions[owner]}
         return sum(len(re.findall(rf"\b{re.escape(word)}\b", text)) for text in texts)

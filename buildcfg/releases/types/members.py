@@ -1,10 +1,18 @@
 """Which member of the new record is which of the old. Names and grouping may both have changed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from buildcfg.binaries.dwarf.spelling import comparable
-from buildcfg.binaries.dwarf.types import AnyType, DataMember, RecordType, ScalarType, bare
+from buildcfg.binaries.dwarf.types import (
+    AnyType,
+    DataMember,
+    RecordType,
+    ScalarType,
+    bare,
+    flattened,
+    members_inside,
+)
 from buildcfg.binaries.names.abi_markers import without_abi
 from buildcfg.releases.conventions import RESERVED
 from buildcfg.releases.types.leaves import Leaf, bits_of, leaves_of
@@ -22,7 +30,7 @@ class Matching(NamedTuple):
 
 
 def match_members(old: RecordType, new: RecordType) -> Matching:
-    before, after = list(_flat(old.body.members)), list(_flat(new.body.members))
+    before, after = list(flattened(old.body.members)), list(flattened(new.body.members))
     added_bases: list[DataMember] = []
     removed_bases: list[DataMember] = []
     for _ in range(_MOST_NESTING):
@@ -73,22 +81,6 @@ def _key(member: DataMember) -> str:
     return f":{comparable(without_abi(member.name))}" if member.is_base else member.name
 
 
-def _inside(holder: DataMember, record: RecordType) -> Iterator[DataMember]:
-    for member in record.body.members:
-        at = None if member.bit_offset is None else member.bit_offset + (holder.bit_offset or 0)
-        yield member._replace(bit_offset=at, access=max(member.access, holder.access))
-
-
-def _flat(members: Iterable[DataMember]) -> Iterator[DataMember]:
-    """The members of an anonymous struct or union count as the holder's own."""
-    for member in members:
-        held = bare(member.type)
-        if not member.name and isinstance(held, RecordType):
-            yield from _flat(_inside(member, held))
-        else:
-            yield member
-
-
 def _open_bases(
     members: list[DataMember], others: list[DataMember], unmatched: list[DataMember]
 ) -> list[DataMember]:
@@ -106,7 +98,7 @@ def _open_bases(
             and base.size
             and member.bit_offset is not None
         ):
-            opened += _flat(_inside(member, base))
+            opened += flattened(members_inside(member, base))
         else:
             opened.append(member)
     return opened
